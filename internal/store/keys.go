@@ -13,6 +13,7 @@ const (
 
 // Tables of one instance that hold the truth.
 const (
+	TableHeads   Table = 'H'
 	TableVolumes Table = 'V'
 	TablePacks   Table = 'P'
 	TableErased  Table = 'E'
@@ -24,6 +25,7 @@ const (
 const (
 	TableLocations    Table = 't'
 	TableWords        Table = 'x'
+	TableChanges      Table = 'c'
 	TableTimeline     Table = 'w'
 	TableSessions     Table = 's'
 	TableSessionTurns Table = 'm'

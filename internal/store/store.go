@@ -7,6 +7,9 @@ import (
 	"errors"
 )
 
+// FormatVersion names the layout in docs/format.md. A store with a later one is refused.
+const FormatVersion = 1
+
 var (
 	// ErrConflict means that a condition of a batch did not hold. Nothing was written.
 	ErrConflict = errors.New("another writer got there first")

@@ -1,0 +1,158 @@
+package content
+
+import (
+	"bytes"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/lenscol/lenscol/internal/words"
+)
+
+// place is a pack's number and an offset in its text.
+type place uint64
+
+func placeOf(pack uint32, offset int) place { return place(pack)<<32 | place(offset) }
+func (p place) pack() uint32                { return uint32(p >> 32) }
+func (p place) offset() int                 { return int(uint32(p)) }
+
+// nowhere is where a body stands before its first extent.
+const nowhere = ^place(0)
+
+const (
+	// window is how many bytes a hint is looked up by.
+	window = 48
+	// An extent shorter than these costs more than the text it saves. One that an anchor found also
+	// splits new text in two, for every later call of its conversation.
+	shortestFollowed = 24
+	shortestAnchored = 192
+	// shortestForeign holds for text of another group, which a read must fetch another pack for.
+	shortestForeign = 1024
+	// anchorBits gives one anchor to every 128 bytes of new text.
+	anchorBits = 7
+)
+
+// matcher finds text that the volume already holds. Its two tables only give hints: every match is
+// confirmed by comparing the bytes, so there is no hash to collide.
+type matcher struct {
+	// texts holds each pack's text. The last one is still growing.
+	texts [][]byte
+	// followers says where a body went on, given where its last extent ended and its next bytes.
+	// It takes a resent history from message to message with one lookup and one comparison each.
+	followers map[uint64]place
+	// anchors finds text again by content, after a changed line or a trimmed start.
+	anchors map[uint64]place
+	// groupStart is where the current group's own text begins.
+	groupStart place
+}
+
+// match is a stretch of a body that the volume holds at a place.
+type match struct {
+	from, to int
+	at       place
+}
+
+func followerKey(after place, rest []byte) uint64 {
+	return xxh3.Hash(rest[:min(window, len(rest))]) + uint64(after)*0x9E3779B97F4A7C15
+}
+
+// follow tries the hint for the body's bytes at from.
+func (m *matcher) follow(key uint64, body []byte, from int) (match, bool) {
+	at, ok := m.followers[key]
+	if !ok {
+		return match{}, false
+	}
+	found := m.confirm(body, from, from, at)
+	return found, found.from == from && m.worthIt(found, shortestFollowed)
+}
+
+// search scans the body from that offset for the first long match, and notes the anchors that it passes
+// as being at next, where the caller will put those bytes.
+func (m *matcher) search(body []byte, from int, next place) (match, bool) {
+	if len(body)-from < shortestAnchored {
+		return match{}, false
+	}
+	for at, hash := nextAnchor(body, from); at < len(body); at, hash = nextAnchor(body, at) {
+		if known, ok := m.anchors[hash]; ok {
+			if found := m.confirm(body, from, at, known); m.worthIt(found, shortestAnchored) {
+				return found, true
+			}
+		}
+		m.anchors[hash] = next + place(at-from)
+	}
+	return match{}, false
+}
+
+// learn notes the anchors of a pack that an earlier process wrote.
+func (m *matcher) learn(pack uint32) {
+	text := m.texts[pack]
+	for at, hash := nextAnchor(text, 0); at < len(text); at, hash = nextAnchor(text, at) {
+		m.anchors[hash] = placeOf(pack, at)
+	}
+}
+
+// nextAnchor returns the next offset that the 64 bytes before it mark as an anchor, and their hash.
+func nextAnchor(text []byte, from int) (at int, hash uint64) {
+	const gap = 16 // keeps a run of one byte from being all anchors
+	for _, b := range text[max(0, from+gap-64):min(from+gap, len(text))] {
+		hash = hash<<1 + gear[b]
+	}
+	for at = from + gap; at < len(text); at++ {
+		if hash>>(64-anchorBits) == 0 {
+			return at, hash
+		}
+		hash = hash<<1 + gear[text[at]]
+	}
+	return len(text), 0
+}
+
+var gear = func() (table [256]uint64) {
+	for b := range table {
+		table[b] = xxh3.Hash([]byte{byte(b)})
+	}
+	return table
+}()
+
+func (m *matcher) worthIt(found match, shortest int) bool {
+	if found.at < m.groupStart {
+		shortest = shortestForeign
+	}
+	return found.to-found.from >= shortest
+}
+
+// confirm compares the body around an offset with the text around a place, back no further than floor.
+// It keeps to whole words on both sides, so that each word of a body is a word of the indexed text.
+func (m *matcher) confirm(body []byte, floor, offset int, at place) match {
+	if int(at.pack()) >= len(m.texts) || at.offset() > len(m.texts[at.pack()]) {
+		return match{}
+	}
+	text := m.texts[at.pack()]
+	shift := at.offset() - offset
+	from, to := offset, offset+commonPrefix(body[offset:], text[at.offset():])
+	for from > floor && from+shift > 0 && body[from-1] == text[from+shift-1] {
+		from--
+	}
+	for to > from && (insideWord(body, to) || insideWord(text, to+shift)) {
+		to--
+	}
+	for from < to && (insideWord(body, from) || insideWord(text, from+shift)) {
+		from++
+	}
+	return match{from, to, placeOf(at.pack(), from+shift)}
+}
+
+func insideWord(text []byte, at int) bool {
+	return at > 0 && at < len(text) && !words.Separates(text[at-1]) && !words.Separates(text[at])
+}
+
+func commonPrefix(a, b []byte) (n int) {
+	size := min(len(a), len(b))
+	for _, step := range [...]int{512, 64, 8} {
+		for n+step <= size && bytes.Equal(a[n:n+step], b[n:n+step]) {
+			n += step
+		}
+	}
+	for n < size && a[n] == b[n] {
+		n++
+	}
+	return n
+}
