@@ -11,7 +11,7 @@
 //	l  hash(list) time(last seen) name(session)      a byte: bit n is set if a turn had outcome n
 //	u  hash(folded user) name(session)               empty
 //	a  name(agent)                                   int(sessions) text(agent)
-//	r  kind[1] level[1] time(bucket) hash(cell)      text(agent) text(name) text(provider) counts
+//	r  kind[1] level[1] time(bucket) hash(cell)      text(agent) text(name) counts
 //
 // time is Unix nanoseconds in 8 big-endian bytes with the top bit flipped. hash is the first 8 bytes
 // of a SHA-256. An id is folded by mapping each letter to upper case and then to lower. name is the
@@ -19,7 +19,7 @@
 // bytes of the folded id, hash(id) and a 1.
 //
 // A session is on the list "*", and on "=" followed by each of its agents. One with more than 16
-// agents is on "*" and "+" instead. A cell is hashed as the three texts that start its value. Its
+// agents is on "*" and "+" instead. A cell is hashed as the two texts that start its value. Its
 // kind is 0 for whole turns, 1 for a model, 2 for a tool and 3 for a retrieval source. Levels 0, 1
 // and 2 have buckets of a day, an hour and five minutes, and a turn counts in the one it starts in.
 //

@@ -22,8 +22,8 @@ const (
 
 // Cell is one agent's turns, or its use of one model, tool or source.
 type Cell struct {
-	Kind                  Kind
-	Agent, Name, Provider string
+	Kind        Kind
+	Agent, Name string
 }
 
 // Findings is the number of bits of turn.Findings.
@@ -39,11 +39,40 @@ type Counts struct {
 	// Spans is for turns, and Tokens for turns and models.
 	Spans  int64
 	Tokens turn.Tokens
-	// Calls is for models and tools. The rest are as in turn.ToolUse, ModelUse and SourceUse.
-	Calls, Errors, Nanos             int64
-	ReportedNanoUSD, UnreportedCalls int64
-	Unreported                       turn.Tokens
-	Fetched, Judged, Used            int64
+	// Spend is for models. The rest are as in turn.ToolUse and turn.SourceUse.
+	Spend                 Spend
+	Calls, Errors, Nanos  int64
+	Fetched, Judged, Used int64
+}
+
+// Spend sorts the calls to one model by what is known of their cost.
+type Spend struct {
+	// Reported calls came with a cost, Metered ones with tokens alone, and Unknown ones with neither.
+	Reported, Metered, Unknown int64
+	ReportedNanoUSD            int64
+	MeteredTokens              turn.Tokens
+}
+
+// SpendOf sorts a turn's calls to one model.
+func SpendOf(m *turn.ModelUse) Spend {
+	s := Spend{Reported: int64(m.Calls - m.UnreportedCalls), ReportedNanoUSD: m.ReportedNanoUSD, MeteredTokens: m.Unreported}
+	if m.Unreported == (turn.Tokens{}) {
+		s.Unknown = int64(m.UnreportedCalls)
+	} else {
+		s.Metered = int64(m.UnreportedCalls)
+	}
+	return s
+}
+
+// Add adds other to s.
+func (s *Spend) Add(other Spend) { s.add(other, 1) }
+
+func (s *Spend) add(other Spend, sign int64) {
+	s.Reported += sign * other.Reported
+	s.Metered += sign * other.Metered
+	s.Unknown += sign * other.Unknown
+	s.ReportedNanoUSD += sign * other.ReportedNanoUSD
+	addTokens(&s.MeteredTokens, other.MeteredTokens, sign)
 }
 
 // Turns is how many turns were counted.
@@ -54,14 +83,16 @@ func (c *Counts) Turns() (turns int64) {
 	return turns
 }
 
-const counters = 19 + Outcomes + Findings
+const counters = 21 + Outcomes + Findings
 
 // counters lists the numbers in the order that they are stored.
 func (c *Counts) counters() [counters]*int64 {
+	spend, metered := &c.Spend, &c.Spend.MeteredTokens
 	all := [counters]*int64{
-		&c.Spans, &c.Calls, &c.Errors, &c.Nanos, &c.ReportedNanoUSD, &c.UnreportedCalls, &c.Fetched, &c.Judged, &c.Used,
+		&c.Spans, &c.Calls, &c.Errors, &c.Nanos, &c.Fetched, &c.Judged, &c.Used,
 		&c.Tokens.Input, &c.Tokens.Output, &c.Tokens.CacheRead, &c.Tokens.CacheWrite, &c.Tokens.Reasoning,
-		&c.Unreported.Input, &c.Unreported.Output, &c.Unreported.CacheRead, &c.Unreported.CacheWrite, &c.Unreported.Reasoning,
+		&spend.Reported, &spend.Metered, &spend.Unknown, &spend.ReportedNanoUSD,
+		&metered.Input, &metered.Output, &metered.CacheRead, &metered.CacheWrite, &metered.Reasoning,
 	}
 	for i := range c.ByOutcome {
 		all[counters-Findings-Outcomes+i] = &c.ByOutcome[i]
@@ -83,6 +114,26 @@ func (c *Counts) Add(other *Counts) {
 	}
 }
 
+// Count adds a turn to the counts of whole turns.
+func (c *Counts) Count(e *Entry) { c.count(e, 1) }
+
+func (c *Counts) count(e *Entry, sign int64) {
+	c.join(e, sign)
+	c.Spans += sign * int64(e.Spans)
+	addTokens(&c.Tokens, e.Tokens, sign)
+}
+
+// join counts a turn that the cell had a part in.
+func (c *Counts) join(e *Entry, sign int64) {
+	c.ByOutcome[e.Outcome] += sign
+	for rest := uint8(e.Findings); rest != 0; rest &= rest - 1 {
+		c.ByFinding[bits.TrailingZeros8(rest)] += sign
+	}
+	if took, ended := e.Duration(); ended {
+		c.Latency.add(binOf(took), sign)
+	}
+}
+
 // Cells is a set of cells being counted.
 type Cells map[Cell]*Counts
 
@@ -99,43 +150,26 @@ func (cells Cells) of(cell Cell) *Counts {
 }
 
 func (cells Cells) count(e *Entry, sign int64) {
-	took, ended := e.Duration()
-	latency := binOf(took)
-	join := func(kind Kind, name, provider string, counted bool) *Counts {
-		c := cells.of(Cell{kind, e.Agent, name, provider})
-		if counted {
-			return c
-		}
-		c.ByOutcome[e.Outcome] += sign
-		for rest := uint8(e.Findings); rest != 0; rest &= rest - 1 {
-			c.ByFinding[bits.TrailingZeros8(rest)] += sign
-		}
-		if ended {
-			c.Latency.add(latency, sign)
-		}
-		return c
-	}
-	c := join(KindTurn, "", "", false)
-	c.Spans += sign * int64(e.Spans)
-	addTokens(&c.Tokens, e.Tokens, sign)
+	cells.of(Cell{Kind: KindTurn, Agent: e.Agent}).count(e, sign)
 	for i := range e.Models {
 		m := &e.Models[i]
-		// A turn that reached one model through two providers counts once for that model.
-		c := join(KindModel, m.Model, m.Provider, i > 0 && e.Models[i-1].Model == m.Model)
-		c.Calls += sign * int64(m.Calls)
-		c.ReportedNanoUSD += sign * m.ReportedNanoUSD
-		c.UnreportedCalls += sign * int64(m.UnreportedCalls)
+		c := cells.of(Cell{KindModel, e.Agent, m.Model})
+		if i == 0 || e.Models[i-1].Model != m.Model { // one model may be reached through two providers
+			c.join(e, sign)
+		}
+		c.Spend.add(SpendOf(m), sign)
 		addTokens(&c.Tokens, m.Tokens, sign)
-		addTokens(&c.Unreported, m.Unreported, sign)
 	}
 	for _, tool := range e.Tools {
-		c := join(KindTool, tool.Name, "", false)
+		c := cells.of(Cell{KindTool, e.Agent, tool.Name})
+		c.join(e, sign)
 		c.Calls += sign * int64(tool.Calls)
 		c.Errors += sign * int64(tool.Errors)
 		c.Nanos += sign * tool.Nanos
 	}
 	for _, source := range e.Sources {
-		c := join(KindSource, source.Name, "", false)
+		c := cells.of(Cell{KindSource, e.Agent, source.Name})
+		c.join(e, sign)
 		c.Fetched += sign * int64(source.Fetched)
 		c.Judged += sign * int64(source.Judged)
 		c.Used += sign * int64(source.Used)
@@ -221,12 +255,17 @@ func (h Histogram) Percentile(percent int64) time.Duration {
 	}
 	rank := (total*percent + 99) / 100
 	for _, b := range h {
-		if rank -= b.turns; rank <= 0 && b.index > 0 {
-			micros := math.Exp2((float64(b.index) - 0.5) / binsPerDoubling)
-			return time.Duration(min(micros, math.MaxInt64/1024) * float64(time.Microsecond))
-		} else if rank <= 0 {
-			break
+		if rank -= b.turns; rank <= 0 {
+			return b.middle()
 		}
 	}
 	return 0
+}
+
+func (b bin) middle() time.Duration {
+	if b.index == 0 {
+		return 0
+	}
+	micros := math.Exp2((float64(b.index) - 0.5) / binsPerDoubling)
+	return time.Duration(min(micros, math.MaxInt64/1024) * float64(time.Microsecond))
 }

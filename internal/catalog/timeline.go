@@ -53,6 +53,8 @@ type Walk struct {
 	// Window bounds the turns' start times.
 	Window      Window
 	NewestFirst bool
+	// After, if set, is the last turn of an earlier pass over the same window.
+	After *Ref
 	// Expect is about how many turns will be visited, or 0 for all.
 	Expect int
 }
@@ -61,6 +63,11 @@ type Walk struct {
 func (c *Catalog) Scan(ctx context.Context, walk Walk, visit func(*Entry) bool) error {
 	r := during(c.space.Key(store.TableTimeline), walk.Window)
 	r.Reverse, r.Expect = walk.NewestFirst, walk.Expect
+	if walk.After != nil && walk.NewestFirst {
+		r.To = c.entryKey(*walk.After)
+	} else if walk.After != nil {
+		r.From = append(c.entryKey(*walk.After), 0)
+	}
 	return c.scan(ctx, r, func(key, value []byte) (bool, error) {
 		e, err := decodeEntry(refFrom(key), value)
 		return err == nil && visit(e), err

@@ -73,7 +73,7 @@ func (c *Catalog) updateTotals(ctx context.Context, revisions []revision, batch 
 					continue
 				}
 				head := make(writer, 0, 256)
-				head.text(cell.Agent, cell.Name, cell.Provider)
+				head.text(cell.Agent, cell.Name)
 				key := c.space.Key(store.TableTotals, []byte{byte(cell.Kind), byte(level)}, timeBytes(start), hashOf(string(head)))
 				keys, heads, gains = append(keys, key), append(heads, head), append(gains, gain)
 			}
@@ -103,7 +103,7 @@ func (c *Catalog) updateTotals(ctx context.Context, revisions []revision, batch 
 
 func decodeCell(value []byte) (Cell, *Counts, error) {
 	r := read(value)
-	cell := Cell{Agent: r.text(), Name: r.text(), Provider: r.text()}
+	cell := Cell{Agent: r.text(), Name: r.text()}
 	counts := r.counts()
 	return cell, counts, r.close()
 }
