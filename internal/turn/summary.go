@@ -2,6 +2,7 @@
 package turn
 
 import (
+	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
@@ -12,16 +13,16 @@ type Stored interface {
 }
 
 // Outcome is how a turn ended.
-type Outcome uint8
+type Outcome = dialect.Outcome
 
 // The outcomes of the Lens API.
 const (
-	OutcomeUnset Outcome = iota
-	OutcomeCompleted
-	OutcomeFailed
-	OutcomeAbandoned
-	OutcomeRefused
-	OutcomeTimeout
+	OutcomeUnset     = dialect.OutcomeUnset
+	OutcomeCompleted = dialect.OutcomeCompleted
+	OutcomeFailed    = dialect.OutcomeFailed
+	OutcomeAbandoned = dialect.OutcomeAbandoned
+	OutcomeRefused   = dialect.OutcomeRefused
+	OutcomeTimeout   = dialect.OutcomeTimeout
 )
 
 // Findings is a set of things that went wrong in a turn.
@@ -37,9 +38,7 @@ const (
 )
 
 // Tokens counts usage. Input includes both cache counts, and Output includes Reasoning.
-type Tokens struct {
-	Input, Output, CacheRead, CacheWrite, Reasoning int64
-}
+type Tokens = dialect.Tokens
 
 // Summary is what lists, filters and totals know of a turn. It holds no content. Its ids fit the Lens
 // schema, and its slices are sorted by name.
@@ -91,8 +90,4 @@ type SourceUse struct {
 }
 
 // Score is the latest feedback or evaluation under one name.
-type Score struct {
-	Name, Label string
-	Value       float64
-	HasValue    bool
-}
+type Score = dialect.Score

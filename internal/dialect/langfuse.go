@@ -1,0 +1,70 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	langfuseUsageKey = "langfuse.observation.usage_details"
+	langfuseCostKey  = "langfuse.observation.cost_details"
+)
+
+var langfuse = dialect{
+	name:  "Langfuse",
+	marks: []string{langfuseUsageKey, langfuseCostKey},
+	operations: map[string]map[string]Operation{"langfuse.observation.type": {
+		"generation": OpModel, "embedding": OpEmbedding, "tool": OpTool, "agent": OpAgent, "retriever": OpRetrieval,
+	}},
+	keys: keys{
+		fieldSession: {"langfuse.session.id"},
+		fieldUser:    {"langfuse.user.id"},
+		fieldModel:   {"langfuse.observation.model.name"},
+		fieldInput:   {"langfuse.observation.input", "langfuse.trace.input"},
+		fieldOutput:  {"langfuse.observation.output", "langfuse.trace.output"},
+	},
+	usage: func(v *view, u *usage) {
+		if details := parseJSON(v.attrs.Get(langfuseUsageKey).Text()); details.IsObject() && u.Tokens == (Tokens{}) {
+			langfuseTokens(details, u)
+		}
+		costs := objectOf(parseJSON(v.attrs.Get(langfuseCostKey).Text()))
+		if total := costs.get("total", "total_cost", "totalCost"); total.Exists() {
+			u.readCost(total)
+		} else if !u.hasCost {
+			for _, cost := range costs {
+				u.usd, u.hasCost = u.usd+cost.value.Num, u.hasCost || cost.value.Type == gjson.Number
+			}
+		}
+	},
+}
+
+// langfuseTokens reads Langfuse's own form, in which each token is in just one member, or else a provider's.
+func langfuseTokens(details gjson.Result, u *usage) {
+	members := objectOf(details)
+	if !members.get("input", "output").Exists() {
+		u.readJSON(details)
+		u.cacheApart = members.get("cache_read_input_tokens", "cache_creation_input_tokens").Exists() && u.total == 0
+		return
+	}
+	for _, m := range members {
+		name, n := strings.ToLower(m.name), jsonCount(m.value)
+		switch {
+		case strings.Contains(name, "cache") && (strings.Contains(name, "creation") || strings.Contains(name, "write")):
+			u.Input, u.CacheWrite = u.Input+n, u.CacheWrite+n
+		case strings.Contains(name, "cache"):
+			u.Input, u.CacheRead = u.Input+n, u.CacheRead+n
+		case strings.Contains(name, "reasoning"), strings.Contains(name, "thought"):
+			u.Output, u.Reasoning = u.Output+n, u.Reasoning+n
+		case strings.Contains(name, "input"):
+			u.Input += n
+		case strings.Contains(name, "output"):
+			u.Output += n
+		}
+	}
+	// Some integrations list the details without taking them out, which their total shows.
+	input, output := jsonCount(members.get("input")), jsonCount(members.get("output"))
+	if jsonCount(members.get("total")) == input+output {
+		u.Input, u.Output = input, output
+	}
+}

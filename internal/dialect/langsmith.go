@@ -1,0 +1,33 @@
+package dialect
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// langSmith's langsmith.trace.session_id is a project, and langsmith.trace.name is any run's name.
+// Neither says whose turn it is.
+var langSmith = dialect{
+	name: "LangSmith",
+	operations: map[string]map[string]Operation{"langsmith.span.kind": {
+		"llm": OpModel, "embedding": OpEmbedding, "tool": OpTool, "retriever": OpRetrieval,
+	}},
+	keys: keys{
+		fieldSession: {"langsmith.metadata.thread_id", "langsmith.metadata.session_id", "langsmith.metadata.conversation_id"},
+		fieldUser:    {"langsmith.metadata.user_id"},
+		fieldModel:   {"langsmith.metadata.ls_model_name"},
+	},
+	usage: func(v *view, u *usage) {
+		input, output := pythonDict(v, "gen_ai.usage.input_token_details"), pythonDict(v, "gen_ai.usage.output_token_details")
+		u.CacheRead = cmp.Or(u.CacheRead, jsonCount(input.Get("cache_read")))
+		u.CacheWrite = cmp.Or(u.CacheWrite, jsonCount(input.Get("cache_creation")))
+		u.Reasoning = cmp.Or(u.Reasoning, jsonCount(output.Get("reasoning")))
+	},
+}
+
+// pythonDict reads a printed dict of names and numbers.
+func pythonDict(v *view, key string) gjson.Result {
+	return parseJSON(strings.ReplaceAll(v.attrs.Get(key).Text(), "'", `"`))
+}

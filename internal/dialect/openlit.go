@@ -1,0 +1,11 @@
+package dialect
+
+var openLIT = dialect{
+	name:  "OpenLIT",
+	scope: "@openlit/",
+	marks: []string{"openlit.agent.version_hash"},
+	keys: keys{
+		fieldArguments:    {"gen_ai.tool.args"},
+		fieldOtherContent: {"gen_ai.content.reasoning"},
+	},
+}
