@@ -31,6 +31,7 @@ func Run(t *testing.T, open func(*testing.T) store.Engine) {
 		{"the largest batch", largestBatch},
 		{"huge values", hugeValues},
 		{"a visit may use the engine", nestedUse},
+		{"a scan of the whole store is a snapshot", wholeScanIsSnapshot},
 		{"bad keys are refused", badKeys},
 		{"a cancelled call fails", cancelled},
 		{"status", status},
