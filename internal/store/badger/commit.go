@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	badgerdb "github.com/dgraph-io/badger/v4"
 )
@@ -24,10 +23,17 @@ type transaction struct {
 	mutations []mutation
 }
 
-// transactions cuts mutations into as few transactions as Badger takes.
+// transactions reorders mutations and cuts them into as few transactions as Badger takes.
 func (e *Engine) transactions(mutations []mutation) (all []transaction, totalBytes int64) {
-	for _, t := range e.trees() {
-		own := slices.DeleteFunc(slices.Clone(mutations), func(m mutation) bool { return e.treeOf(m.Key) != t })
+	split := 0 // the index's mutations are moved before it
+	for i, m := range mutations {
+		if e.treeOf(m.Key) == e.index {
+			mutations[split], mutations[i] = m, mutations[split]
+			split++
+		}
+	}
+	for _, rest := range []transaction{{e.index, mutations[:split]}, {e.packs, mutations[split:]}} {
+		t, own := rest.tree, rest.mutations
 		for len(own) > 0 {
 			count, size := 0, entryBytes(nil, nil) // the mark that ends a transaction
 			for count < len(own) && int64(count)+2 < t.db.MaxBatchCount() {

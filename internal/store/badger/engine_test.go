@@ -65,7 +65,7 @@ func TestLockedFolder(t *testing.T) {
 func TestMustExist(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "mistyped")
 	_, err := Open(dir, Options{MustExist: true})
-	require.ErrorContains(t, err, "holds no lenscol store")
+	require.ErrorIs(t, err, ErrNoStore)
 	require.NoDirExists(t, dir)
 }
 

@@ -15,8 +15,12 @@ import (
 
 const formatFile = "FORMAT"
 
-// ErrLocked means that another process has the folder open.
-var ErrLocked = errors.New("is in use by another lenscol")
+var (
+	// ErrLocked means that another process has the folder open.
+	ErrLocked = errors.New("is in use by another lenscol")
+	// ErrNoStore means that a store which must exist does not.
+	ErrNoStore = errors.New("holds no lenscol store")
+)
 
 // prepareFolder checks a store's format before Badger touches any file, or stamps a new one.
 func prepareFolder(dir string, mustExist bool) error {
@@ -28,7 +32,7 @@ func prepareFolder(dir string, mustExist bool) error {
 	case !errors.Is(err, fs.ErrNotExist):
 		return describeOpenError(dir, err)
 	case mustExist:
-		return fmt.Errorf("%s holds no lenscol store", dir)
+		return fmt.Errorf("%s %w", dir, ErrNoStore)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return describeOpenError(dir, err)

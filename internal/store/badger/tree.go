@@ -37,7 +37,7 @@ func openIndex(dir string, logger *zap.Logger) (*tree, error) {
 		WithCompression(options.ZSTD).
 		WithBlockSize(16 << 10).
 		WithBlockCacheSize(24 << 20).
-		WithBaseTableSize(2 << 20).
+		WithBaseTableSize(1 << 20).
 		WithBaseLevelSize(16 << 20).
 		WithCompactL0OnClose(true))
 }
@@ -46,16 +46,14 @@ func openPacks(dir string, logger *zap.Logger) (*tree, error) {
 	t := &tree{name: "packs"}
 	return t, t.open(commonOptions(filepath.Join(dir, t.name), logger).
 		WithCompression(options.None).
-		WithBlockSize(16 << 10).
 		WithBlockCacheSize(0).
-		WithBaseTableSize(8 << 20).
+		WithBaseTableSize(2 << 20).
 		WithBaseLevelSize(64 << 20))
 }
 
+// commonOptions keeps memtables and files small, because Badger builds each file in memory and keeps the buffers.
 func commonOptions(dir string, logger *zap.Logger) badgerdb.Options {
-	opts := badgerdb.DefaultOptions(dir)
-	opts.TableSizeMultiplier = 1 // a file is built in memory, so deep levels get no larger ones
-	return opts.
+	return badgerdb.DefaultOptions(dir).
 		WithLogger(badgerLogger{logger.Sugar()}).
 		WithSyncWrites(true).
 		WithDetectConflicts(false).

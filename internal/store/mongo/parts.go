@@ -81,13 +81,11 @@ func (e *Engine) settle(ctx context.Context, uploads []upload) {
 	}
 }
 
-func (e *Engine) download(ctx context.Context, key []byte, s *split) ([]byte, error) {
+func (e *Engine) download(inSession context.Context, key []byte, s *split) ([]byte, error) {
 	value, count := make([]byte, 0, s.Parts*partBytes), 0
-	err := e.read(ctx, func(ctx context.Context) error {
-		return eachDocument(ctx, e.entries, uploadFilter(key, s.Upload), options.Find().SetSort(bson.M{"_id": 1}), func(p part) (bool, error) {
-			value, count = append(value, p.Value...), count+1
-			return true, nil
-		})
+	err := eachDocument(inSession, e.entries, uploadFilter(key, s.Upload), options.Find().SetSort(bson.M{"_id": 1}), func(p part) (bool, error) {
+		value, count = append(value, p.Value...), count+1
+		return true, nil
 	})
 	if err == nil && count != s.Parts {
 		err = fmt.Errorf("%w: a long value was replaced while it was being read", store.ErrUnavailable)

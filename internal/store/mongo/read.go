@@ -12,7 +12,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
 	"github.com/lenscol/lenscol/internal/store"
 	"github.com/lenscol/lenscol/internal/store/keyrange"
@@ -37,7 +36,7 @@ func (e *Engine) Get(ctx context.Context, keys ...[]byte) ([][]byte, error) {
 			size += len(rest[0]) + 16
 		}
 		filter := bson.M{"_id": bson.M{"$in": ids}, "p": bson.M{"$in": slices.Collect(maps.Keys(partitions))}}
-		err := e.find(ctx, e.entries, filter, options.Find().SetBatchSize(int32(len(ids)+1)), func(key, value []byte) bool {
+		err := e.find(ctx, filter, options.Find().SetBatchSize(int32(len(ids)+1)), func(key, value []byte) bool {
 			found[string(key)] = value
 			return true
 		})
@@ -70,7 +69,7 @@ func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value 
 	for limit := r.Expect; !bounds.Empty(); limit *= 4 {
 		count, more := 0, true
 		var last []byte
-		err := e.find(ctx, e.entries, rangeFilter(bounds), sorted.SetLimit(int64(limit)), func(key, value []byte) bool {
+		err := e.find(ctx, rangeFilter(bounds), sorted.SetLimit(int64(limit)), func(key, value []byte) bool {
 			count, last = count+1, key
 			more = visit(key, value)
 			return more
@@ -89,31 +88,37 @@ func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value 
 
 func (e *Engine) scanSnapshot(ctx context.Context, sorted *options.FindOptionsBuilder, visit func(key, value []byte) bool) error {
 	// Asking every shard first puts the snapshot after all writes, whichever mongos took them.
-	if err := e.find(ctx, e.entries, bson.M{"_id": ""}, options.Find(), visit); err != nil {
+	if err := e.find(ctx, bson.M{"_id": ""}, options.Find(), visit); err != nil {
 		return err
 	}
-	snapshot := e.entries.Clone(options.Collection().SetReadConcern(readconcern.Snapshot()))
-	err := e.find(ctx, snapshot, rangeFilter(keyrange.All), sorted, visit)
+	session, err := e.client.StartSession(options.Session().SetSnapshot(true))
+	if err != nil {
+		return classify(ctx, err)
+	}
+	defer session.EndSession(ctx)
+	err = e.eachEntry(driver.NewSessionContext(ctx, session), rangeFilter(keyrange.All), sorted, visit)
 	if hasCode(err, codeSnapshotTooOld) {
 		return fmt.Errorf("reading the whole store took longer than MongoDB keeps a snapshot: raise minSnapshotHistoryWindowInSeconds: %w", err)
 	}
-	return err
+	return classify(ctx, err)
 }
 
 // find visits the entries that match. The visitor may keep what it is given.
-func (e *Engine) find(ctx context.Context, from *driver.Collection, filter any, opts *options.FindOptionsBuilder, visit func(key, value []byte) bool) error {
-	return e.read(ctx, func(inSession context.Context) error {
-		return eachDocument(inSession, from, filter, opts, func(doc document) (bool, error) {
-			e.observe(driver.SessionFromContext(inSession).OperationTime()) // the visitor may read too
-			key, err := hex.DecodeString(doc.ID)
-			if err == nil && doc.Split != nil {
-				doc.Value, err = e.download(ctx, key, doc.Split)
-			}
-			if doc.Value == nil {
-				doc.Value = []byte{}
-			}
-			return err == nil && visit(key, doc.Value), err
-		})
+func (e *Engine) find(ctx context.Context, filter any, opts *options.FindOptionsBuilder, visit func(key, value []byte) bool) error {
+	return e.read(ctx, func(inSession context.Context) error { return e.eachEntry(inSession, filter, opts, visit) })
+}
+
+func (e *Engine) eachEntry(inSession context.Context, filter any, opts *options.FindOptionsBuilder, visit func(key, value []byte) bool) error {
+	return eachDocument(inSession, e.entries, filter, opts, func(doc document) (bool, error) {
+		e.observe(driver.SessionFromContext(inSession).OperationTime()) // the visitor may read too
+		key, err := hex.DecodeString(doc.ID)
+		if err == nil && doc.Split != nil {
+			doc.Value, err = e.download(inSession, key, doc.Split)
+		}
+		if doc.Value == nil {
+			doc.Value = []byte{}
+		}
+		return err == nil && visit(key, doc.Value), err
 	})
 }
 

@@ -17,10 +17,11 @@ import (
 
 // plan is a batch as MongoDB's writes.
 type plan struct {
-	// guarded writes each affect one document, unless their condition fails.
-	guarded []driver.WriteModel
-	plain   []driver.WriteModel
-	uploads []upload
+	// Inserts and swaps each affect one document, unless their condition fails. They go apart: a failed
+	// insert aborts the transaction, and the rest of its bulk would report that as a reason to retry.
+	inserts, swaps []driver.WriteModel
+	plain          []driver.WriteModel
+	uploads        []upload
 }
 
 // Write returns once a majority has journaled the batch. One change is one operation, and more are a transaction.
@@ -95,21 +96,21 @@ func (p *plan) addPlain(change store.Entry) {
 func (p *plan) addGuarded(change store.Entry, old []byte) {
 	switch {
 	case old == nil:
-		p.guarded = append(p.guarded, driver.NewInsertOneModel().SetDocument(p.documentOf(change)))
+		p.inserts = append(p.inserts, driver.NewInsertOneModel().SetDocument(p.documentOf(change)))
 		if change.Value == nil { // the insert only proves the absence
 			p.addPlain(change)
 		}
 	case change.Value == nil:
-		p.guarded = append(p.guarded, driver.NewDeleteOneModel().SetFilter(valueFilter(change.Key, old)))
+		p.swaps = append(p.swaps, driver.NewDeleteOneModel().SetFilter(valueFilter(change.Key, old)))
 	default:
 		doc := p.documentOf(change)
 		doc.Nonce = rand.Int32()
-		p.guarded = append(p.guarded, driver.NewReplaceOneModel().SetFilter(valueFilter(change.Key, old)).SetReplacement(doc))
+		p.swaps = append(p.swaps, driver.NewReplaceOneModel().SetFilter(valueFilter(change.Key, old)).SetReplacement(doc))
 	}
 }
 
 func (e *Engine) commit(ctx context.Context, p plan) error {
-	if len(p.guarded)+len(p.plain) == 1 {
+	if len(p.inserts)+len(p.swaps)+len(p.plain) == 1 {
 		return e.apply(ctx, p)
 	}
 	session, err := e.client.StartSession()
@@ -123,9 +124,12 @@ func (e *Engine) commit(ctx context.Context, p plan) error {
 
 func (e *Engine) apply(ctx context.Context, p plan) error {
 	unordered := options.BulkWrite().SetOrdered(false) // lets mongos write to all shards at once
-	if len(p.guarded) > 0 {
-		result, err := e.entries.BulkWrite(ctx, p.guarded, unordered)
-		if isTaken(err) || err == nil && result.InsertedCount+result.MatchedCount+result.DeletedCount < int64(len(p.guarded)) {
+	for _, guarded := range [][]driver.WriteModel{p.inserts, p.swaps} {
+		if len(guarded) == 0 {
+			continue
+		}
+		result, err := e.entries.BulkWrite(ctx, guarded, unordered)
+		if isTaken(err) || err == nil && result.InsertedCount+result.MatchedCount+result.DeletedCount < int64(len(guarded)) {
 			return store.ErrConflict
 		}
 		if err != nil {

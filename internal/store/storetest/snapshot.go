@@ -16,7 +16,7 @@ func wholeScanIsSnapshot(t *testing.T, engine store.Engine) {
 		want = append(want, store.Entry{Key: Key(store.TableErased, i), Value: []byte("old")})
 	}
 	last := store.Entry{Key: Key(store.TableTimeline, 1), Value: []byte("old")}
-	want = append(want, store.Entry{Key: Key(store.TablePacks, 1), Value: Noise(1, 2<<20)}, last)
+	want = append(want, store.Entry{Key: Key(store.TablePacks, 1), Value: Noise(1, 5<<20)}, last)
 	Write(t, engine, want...)
 
 	var got []store.Entry
