@@ -27,6 +27,8 @@ const (
 	shortestAnchored = 192
 	// shortestForeign holds for text of another group, which a read must fetch another pack for.
 	shortestForeign = 1024
+	// longestWord bounds the search for the edge of a word.
+	longestWord = 256
 	// anchorBits gives one anchor to every 128 bytes of new text.
 	anchorBits = 7
 )
@@ -131,10 +133,18 @@ func (m *matcher) confirm(body []byte, floor, offset int, at place) match {
 	for from > floor && from+shift > 0 && body[from-1] == text[from+shift-1] {
 		from--
 	}
-	for to > from && (insideWord(body, to) || insideWord(text, to+shift)) {
+	canCut := func(at, trimmed int) bool {
+		switch {
+		case !insideWord(body, at) && !insideWord(text, at+shift), trimmed > 2*longestWord:
+			return true
+		default: // in a script without spaces, each character is a word
+			return trimmed > longestWord && (body[at] >= 0xC0 || body[at] == '\\' && body[at-1] != '\\')
+		}
+	}
+	for end := to; to > from && !canCut(to, end-to); {
 		to--
 	}
-	for from < to && (insideWord(body, from) || insideWord(text, from+shift)) {
+	for start := from; from < to && !canCut(from, from-start); {
 		from++
 	}
 	return match{from, to, placeOf(at.pack(), from+shift)}

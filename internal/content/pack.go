@@ -8,6 +8,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/lenscol/lenscol/internal/packed"
 	"github.com/lenscol/lenscol/internal/words"
 )
 
@@ -133,44 +134,11 @@ func ReadText(stored []byte) (*Text, error) {
 		return nil, err
 	}
 	text := &Text{Bytes: plain}
-	for r, at := (reader{rest: breaks}), 0; len(r.rest) > 0; {
-		if at += r.count(); r.bad || at > len(plain) {
+	for r, at := packed.NewReader(breaks), 0; r.More(); {
+		if at += r.Count(); r.Failed() || at > len(plain) {
 			return nil, ErrDamaged
 		}
 		text.breaks = append(text.breaks, at)
 	}
 	return text, nil
-}
-
-// reader consumes varints and bytes. After running short it is empty and bad.
-type reader struct {
-	rest []byte
-	bad  bool
-}
-
-func (r *reader) uvarint() uint64 {
-	value, size := binary.Uvarint(r.rest)
-	if size <= 0 {
-		r.rest, r.bad = nil, true
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return value
-}
-
-func (r *reader) varint() int64 {
-	folded := r.uvarint()
-	return int64(folded>>1) ^ -int64(folded&1)
-}
-
-func (r *reader) count() int { return int(uint32(r.uvarint())) }
-
-func (r *reader) bytes(size int) []byte {
-	if size > len(r.rest) {
-		r.rest, r.bad = nil, true
-		return nil
-	}
-	data := r.rest[:size:size]
-	r.rest = r.rest[size:]
-	return data
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/packed"
 )
 
 // Records is a pack's records section.
@@ -13,6 +14,8 @@ type Records struct {
 	section []byte
 	blobs   [][]byte
 	entries []entry
+	// textBytes is the size of the text section that goes with it.
+	textBytes int
 }
 
 type entry struct {
@@ -27,41 +30,44 @@ type entry struct {
 // ParseRecords reads a records section that is not compressed.
 func ParseRecords(number uint32, section []byte) (*Records, error) {
 	records := &Records{number: number, section: section}
-	r := reader{rest: section}
+	r := packed.NewReader(section)
 	var e entry
-	for len(r.rest) > 0 {
-		flags := r.uvarint()
+	for r.More() {
+		flags := r.Uvarint()
 		e.Signal, e.idsCut = otlp.Traces, flags&flagIDsCut != 0
 		if flags&flagLog != 0 {
 			e.Signal = otlp.Logs
 		}
-		e.Arrived += r.varint()
+		e.Arrived += r.Varint()
 		e.resource, e.scope = records.readBlob(&r), records.readBlob(&r)
 		if flags&flagSameTurn == 0 {
-			copy(e.Turn[:], r.bytes(len(e.Turn)))
+			copy(e.Turn[:], r.Bytes(len(e.Turn)))
 		}
-		copy(e.ID[:], r.bytes(len(e.ID)))
-		e.steps, e.size = uint32(len(section)-len(r.rest)), 0
+		copy(e.ID[:], r.Bytes(len(e.ID)))
+		e.steps, e.size = uint32(len(section)-r.Len()), 0
 
 		s := records.stepsOf(&e)
 		for s.next() {
 			e.size += uint32(s.length)
 		}
-		if r.bad || s.bad {
+		if r.Failed() || s.Failed() {
 			return nil, ErrDamaged
 		}
 		records.entries = append(records.entries, e)
-		r, e.newText = s.reader, uint32(s.newText.offset())
+		r, e.newText = s.Reader, uint32(s.newText.offset())
 	}
+	records.textBytes = int(e.newText)
 	return records, nil
 }
 
-func (rs *Records) readBlob(r *reader) uint32 {
-	number := r.count()
+func (rs *Records) readBlob(r *packed.Reader) uint32 {
+	number := r.Count()
 	if number == len(rs.blobs) {
-		rs.blobs = append(rs.blobs, r.bytes(r.count()))
+		rs.blobs = append(rs.blobs, r.Bytes(r.Count()))
 	}
-	r.bad = r.bad || number >= len(rs.blobs)
+	if number >= len(rs.blobs) {
+		r.Fail()
+	}
 	return uint32(number)
 }
 
@@ -74,12 +80,15 @@ func (rs *Records) Head(index int) *Head { return &rs.entries[index].Head }
 // WireBytes is the size of the record at that index as it was sent.
 func (rs *Records) WireBytes(index int) int { return int(rs.entries[index].size) }
 
+// PlainBytes is the size of the whole pack before compression.
+func (rs *Records) PlainBytes() int { return len(rs.section) + rs.textBytes }
+
 // Size is the memory that the section takes.
 func (rs *Records) Size() int { return len(rs.section) + 64*cap(rs.entries) }
 
 // steps walks the steps of one record.
 type steps struct {
-	reader
+	packed.Reader
 	newText place
 
 	length int
@@ -89,28 +98,28 @@ type steps struct {
 }
 
 func (rs *Records) stepsOf(e *entry) steps {
-	return steps{reader: reader{rest: rs.section[e.steps:]}, newText: placeOf(rs.number, int(e.newText))}
+	return steps{Reader: packed.NewReader(rs.section[e.steps:]), newText: placeOf(rs.number, int(e.newText))}
 }
 
 func (s *steps) next() bool {
-	step := s.uvarint()
+	step := s.Uvarint()
 	s.length, s.inline = int(uint32(step>>2)), nil
 	switch step & 3 {
 	case stepInline:
-		s.inline = s.bytes(s.length)
-		return !s.bad
+		s.inline = s.Bytes(s.length)
+		return !s.Failed()
 	case stepNew:
 		if s.length == 0 {
 			return false
 		}
 		s.at, s.newText = s.newText, s.newText+place(s.length+1)
 	case stepNear:
-		s.at = s.end + place(s.varint())
+		s.at = s.end + place(s.Varint())
 	case stepFar:
-		s.at = placeOf(uint32(s.uvarint()), s.count())
+		s.at = placeOf(uint32(s.Uvarint()), s.Count())
 	}
 	s.end = s.at + place(s.length)
-	return !s.bad
+	return !s.Failed()
 }
 
 // Extents visits the stretches of text that the record at that index uses, until visit returns false.

@@ -5,19 +5,26 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/lenscol/lenscol/internal/limits"
 )
+
+// ErrTooMany reports a request past limits.RequestRecords or limits.RequestMembers.
+var ErrTooMany = fmt.Errorf("a request may hold %d spans or log records, with %d attributes, events and links",
+	limits.RequestRecords, limits.RequestMembers)
 
 // Parser parses requests, and reuses its memory from one to the next.
 type Parser struct {
 	records []Record
 	attrs   Attrs
+	members int
 	err     error
 }
 
 // Request parses an export request. The records are valid until the parser's next use.
 // A record that cannot be kept is returned with its Fault set.
 func (p *Parser) Request(signal Signal, body []byte) ([]Record, error) {
-	p.records, p.attrs, p.err = p.records[:0], p.attrs[:0], nil
+	p.records, p.attrs, p.members, p.err = p.records[:0], p.attrs[:0], 0, nil
 	f := fields{rest: body}
 	for f.next() {
 		if f.tag == 1<<3|wireBytes {
@@ -73,7 +80,7 @@ func (p *Parser) resourceGroup(signal Signal, message []byte) {
 	shared := Origin{RawResource: p.splitGroup(message)}
 	p.resource(&shared)
 	for scopes := (fields{rest: message}); p.err == nil && scopes.next(); {
-		if scopes.tag != 2<<3|wireBytes {
+		if scopes.tag != 2<<3|wireBytes || !p.admit() {
 			continue
 		}
 		origin := shared
@@ -83,6 +90,9 @@ func (p *Parser) resourceGroup(signal Signal, message []byte) {
 			if f.tag == 2<<3|wireBytes {
 				p.records = append(p.records, Record{Signal: signal, Origin: &origin, Raw: f.data})
 				p.record(&p.records[len(p.records)-1])
+				if len(p.records) > limits.RequestRecords {
+					p.note(ErrTooMany)
+				}
 			}
 		}
 	}
@@ -200,10 +210,10 @@ func (p *Parser) span(r *Record) {
 
 	// Events and links come second, so that the span's own attributes lie together.
 	for f = (fields{rest: r.Raw}); nested && f.next(); {
-		switch f.tag {
-		case 11<<3 | wireBytes:
+		switch {
+		case f.tag == 11<<3|wireBytes && p.admit():
 			r.Events = append(r.Events, p.event(f.data))
-		case 13<<3 | wireBytes:
+		case f.tag == 13<<3|wireBytes && p.admit():
 			r.Links = append(r.Links, p.link(r, f.data))
 		}
 	}
@@ -306,7 +316,18 @@ func (p *Parser) logRecord(r *Record) {
 	r.Attrs = p.attrsFrom(from)
 }
 
+// admit counts an attribute, event, link or scope, and reports whether parsing goes on.
+func (p *Parser) admit() bool {
+	if p.members++; p.members > limits.RequestMembers {
+		p.note(ErrTooMany)
+	}
+	return p.err == nil
+}
+
 func (p *Parser) attr(message []byte) {
+	if !p.admit() {
+		return
+	}
 	attr, err := parseAttr(message)
 	if err == nil {
 		err = attr.Value.check(0)

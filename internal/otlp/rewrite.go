@@ -10,6 +10,7 @@ import (
 const (
 	BodyKey          = "(body)"
 	StatusMessageKey = "(status message)"
+	NameKey          = "(name)" // of a span or an event
 )
 
 // Edit returns a value's replacement and true, or false to keep it. It then sees the members of a kept
@@ -47,14 +48,18 @@ type rewriter func(data []byte) ([]byte, bool)
 func (edit Edit) span(message []byte) ([]byte, bool) {
 	return rewriteFields(message, func(number uint64, data []byte) ([]byte, bool) {
 		switch number {
+		case 5:
+			return edit.text(NameKey)(data)
 		case 9:
 			return edit.attr(data)
 		case 11:
-			return within(3, edit.attr)(data)
+			named, renamed := within(2, edit.text(NameKey))(data)
+			event, changed := within(3, edit.attr)(named)
+			return event, renamed || changed
 		case 13:
 			return within(4, edit.attr)(data)
 		case 15:
-			return within(2, edit.statusMessage)(data)
+			return within(2, edit.text(StatusMessageKey))(data)
 		}
 		return data, false
 	})
@@ -67,14 +72,20 @@ func (edit Edit) logRecord(message []byte) ([]byte, bool) {
 			return edit.value(BodyKey, data)
 		case 6:
 			return edit.attr(data)
+		case 12:
+			return edit.text(NameKey)(data)
 		}
 		return data, false
 	})
 }
 
-func (edit Edit) statusMessage(text []byte) ([]byte, bool) {
-	value, changed := edit(StatusMessageKey, StringValue(view(text)))
-	return unview(value.Text()), changed
+func (edit Edit) text(key string) rewriter {
+	return func(text []byte) ([]byte, bool) {
+		if value, changed := edit(key, StringValue(view(text))); changed {
+			return unview(value.Text()), true
+		}
+		return text, false
+	}
 }
 
 func (edit Edit) attr(message []byte) ([]byte, bool) {

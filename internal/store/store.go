@@ -13,6 +13,8 @@ const FormatVersion = 1
 var (
 	// ErrConflict means that a condition of a batch did not hold. Nothing was written.
 	ErrConflict = errors.New("another writer got there first")
+	// ErrDamaged wraps a failure to read a value whose bytes are not what was written.
+	ErrDamaged = errors.New("stored data is damaged")
 	// ErrUnavailable wraps a failure that may pass, such as a lost database or a nearly full disk.
 	// A write that returns it may still have landed.
 	ErrUnavailable = errors.New("the store is unavailable")

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
+
+	"github.com/lenscol/lenscol/internal/packed"
 )
 
 // Index maps words to the numbered pages that hold them. It keeps only the top bits of each hash, so it
@@ -139,23 +141,18 @@ var ErrBadShard = errors.New("the search index is damaged")
 // PagesIn returns what Index.Pages would, from the word's shard.
 func PagesIn(shard []byte, hash uint64, shards int) (pages []uint32, err error) {
 	want := hash >> (64 - bits.Len(uint(shards-1)) - keyBits) & (1<<keyBits - 1)
-	next := func() uint64 {
-		value, size := binary.Uvarint(shard)
-		if size <= 0 {
-			shard, err = nil, ErrBadShard
-			return 0
-		}
-		shard = shard[size:]
-		return value
-	}
-	for key := uint64(0); len(shard) > 0 && key <= want; {
-		key += next()
+	r := packed.NewReader(shard)
+	for key := uint64(0); r.More() && key <= want; {
+		key += r.Uvarint()
 		for page, more := uint32(0), true; more; {
-			step := next()
+			step := r.Uvarint()
 			if page, more = page+uint32(step>>1), step&1 == 1; key == want {
 				pages = append(pages, page)
 			}
 		}
 	}
-	return pages, err
+	if r.Failed() {
+		return nil, ErrBadShard
+	}
+	return pages, nil
 }

@@ -1,0 +1,168 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/store"
+)
+
+// head is an instance's state. Every write but a pack's is conditional on it.
+type head struct {
+	Instance string `json:"instance"`
+	Version  uint64 `json:"version"`
+	// Open lists the volumes whose seal has not been folded.
+	Open []volume `json:"open,omitempty"`
+	// SealedVersion is the Version that last changed the table of sealed volumes.
+	SealedVersion uint64 `json:"sealedVersion,omitempty"`
+	// Changes counts the folds that changed a turn.
+	Changes uint64 `json:"changes,omitempty"`
+	Turns   int64  `json:"turns,omitempty"`
+	// Removed counts the turns removed since the engine last reclaimed its space.
+	Removed  int64 `json:"removed,omitempty"`
+	Erasures int64 `json:"erasures,omitempty"`
+	// Dead counts each volume's locations that belong to no turn any more.
+	Dead map[volumeID]int `json:"dead,omitempty"`
+	// Due holds the volumes that must be repacked, each with the time in Unix milliseconds when it became so.
+	Due map[volumeID]int64 `json:"due,omitempty"`
+	// Purge says that erased data may still be in the engine's files.
+	Purge bool `json:"purge,omitempty"`
+	// Garbage lists volumes that were replaced or never finished, until their keys are dropped.
+	Garbage []volumeID `json:"garbage,omitempty"`
+	// Reindex says that the derived tables are being dropped.
+	Reindex   bool       `json:"reindex,omitempty"`
+	Retention *Retention `json:"retention,omitempty"`
+	Lease     lease      `json:"lease,omitzero"`
+}
+
+func decodeHead(value []byte) (*head, error) {
+	h := &head{Dead: map[volumeID]int{}, Due: map[volumeID]int64{}}
+	if value == nil {
+		return h, nil
+	}
+	if err := json.Unmarshal(value, h); err != nil {
+		return nil, fmt.Errorf("%w: an instance's head: %w", ErrDamaged, err)
+	}
+	return h, nil
+}
+
+func (h *head) open(id volumeID) *volume {
+	for i := range h.Open {
+		if h.Open[i].ID == id {
+			return &h.Open[i]
+		}
+	}
+	return nil
+}
+
+func (h *head) markDue(id volumeID, now int64) {
+	if _, due := h.Due[id]; !due {
+		h.Due[id] = now
+	}
+}
+
+// headCache spares each read the decoding of a head, and of the sealed volumes, that have not changed.
+type headCache struct {
+	updating sync.Mutex
+	latest   atomic.Pointer[decodedHead]
+	sealed   atomic.Pointer[sealedList]
+}
+
+type decodedHead struct {
+	value []byte
+	head  *head
+}
+
+func (in *Instance) headKey() []byte { return in.space.Key(store.TableHeads) }
+
+// head returns the current head, which must not be changed.
+func (in *Instance) head(ctx context.Context) (*head, error) {
+	value, err := store.GetOne(ctx, in.engine, in.headKey())
+	if err != nil {
+		return nil, err
+	}
+	if latest := in.heads.latest.Load(); latest != nil && bytes.Equal(latest.value, value) {
+		return latest.head, nil
+	}
+	h, err := decodeHead(value)
+	if err == nil {
+		in.heads.latest.Store(&decodedHead{value, h})
+	}
+	return h, err
+}
+
+// update writes a change to the head together with a batch. If another process changes the head first, the
+// change runs again, so what it reads from the engine is as good as a snapshot.
+func (in *Instance) update(ctx context.Context, change func(*head, *store.Batch) error) error {
+	in.heads.updating.Lock()
+	defer in.heads.updating.Unlock()
+	for {
+		old, err := store.GetOne(ctx, in.engine, in.headKey())
+		if err != nil {
+			return err
+		}
+		if err = in.tryUpdate(ctx, old, change); err == nil || !in.lostRace(ctx, old, err) {
+			return err
+		}
+		if err := sleep(ctx, rand.N(20*time.Millisecond)); err != nil {
+			return err
+		}
+	}
+}
+
+var errBatchTooLarge = errors.New("a change is too large for one write")
+
+func (in *Instance) tryUpdate(ctx context.Context, old []byte, change func(*head, *store.Batch) error) error {
+	h, err := decodeHead(old)
+	if err != nil {
+		return err
+	}
+	h.Instance, h.Version = in.name, h.Version+1
+	var batch store.Batch
+	if err := change(h, &batch); err != nil {
+		return err
+	}
+	batch.Swap(in.headKey(), old, marshal(h))
+	if !batch.Fits() {
+		return errBatchTooLarge
+	}
+	return in.engine.Write(ctx, &batch)
+}
+
+// lostRace reports that a failure came from another process's update, which can also make reads disagree.
+func (in *Instance) lostRace(ctx context.Context, old []byte, err error) bool {
+	if errors.Is(err, store.ErrConflict) {
+		return true
+	}
+	current, getErr := store.GetOne(ctx, in.engine, in.headKey())
+	return getErr == nil && !bytes.Equal(old, current)
+}
+
+// updateEach runs a change over items, as many in each update as one write takes. last marks the final call.
+func updateEach[T any](ctx context.Context, in *Instance, items []T, change func(h *head, batch *store.Batch, some []T, last bool) error) error {
+	for size := 2000; ; {
+		some := items[:min(size, len(items))]
+		last := len(some) == len(items)
+		err := in.update(ctx, func(h *head, batch *store.Batch) error { return change(h, batch, some, last) })
+		switch {
+		case errors.Is(err, errBatchTooLarge) && len(some) > 1:
+			size = len(some) / 2
+		case err != nil || last:
+			return err
+		default:
+			items = items[len(some):]
+		}
+	}
+}
+
+func marshal(state any) []byte {
+	value, _ := json.Marshal(state) // numbers and strings only
+	return value
+}
