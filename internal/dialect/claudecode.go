@@ -32,8 +32,11 @@ const (
 )
 
 // isClaudeCode looks past the body, which holds the event's full name, since content can expire.
-func isClaudeCode(r *otlp.Record) bool {
-	return strings.HasPrefix(r.Body.Str(), claudeCodePrefix) || !r.Attrs.Get(claudeCode.turn).IsEmpty() ||
+func isClaudeCode(r *otlp.Record, event string) bool {
+	if _, isStep := claudeCode.steps[event]; isStep && !r.Attrs.Get(claudeCode.turn).IsEmpty() {
+		return true
+	}
+	return strings.HasPrefix(r.Body.Str(), claudeCodePrefix) ||
 		r.Origin != nil && (strings.HasPrefix(r.Origin.ScopeName, claudeCodeScope) || r.Origin.Resource.Get("service.name").Str() == "claude-code")
 }
 
@@ -42,7 +45,7 @@ var claudeCodeSpans = dialect{
 	name:  claudeCode.name,
 	scope: claudeCodeScope,
 	spanNames: map[string]Operation{
-		claudeCodePrefix + "interaction": OpAgent, claudeCodePrefix + "llm_request": OpOther, claudeCodePrefix + "tool": OpOther,
+		claudeCodePrefix + "interaction": OpAgent, claudeCodePrefix + "llm_request": opMislabelled, claudeCodePrefix + "tool": opMislabelled,
 	},
 	usage: func(_ *view, u *usage) { *u = usage{} },
 }

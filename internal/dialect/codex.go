@@ -11,8 +11,9 @@ var codex = codingAgent{
 	user:    []string{"user.account_id", "user.email"},
 	steps: map[string]Operation{
 		"user_prompt": OpAgent, "sse_event": OpModel, "websocket_event": OpModel, "api_request": OpModel, "tool_result": OpTool,
+		"agent_response": OpOther,
 	},
-	prompt: "prompt", arguments: []string{"arguments"}, result: "output", callID: "call_id",
+	prompt: "prompt", completion: "response", arguments: []string{"arguments"}, result: "output", callID: "call_id",
 	usage: func(attrs otlp.Attrs) usage {
 		return usage{Tokens: Tokens{
 			Input: count(attrs.Get("input_token_count")), Output: count(attrs.Get("output_token_count")),

@@ -32,7 +32,7 @@ func codingAgentOf(r *otlp.Record) (*codingAgent, string) {
 	if event, found := strings.CutPrefix(name, codexPrefix); found {
 		return &codex, event
 	}
-	if event, found := strings.CutPrefix(name, claudeCodePrefix); found || name != "" && !strings.HasPrefix(name, "gen_ai.") && isClaudeCode(r) {
+	if event, found := strings.CutPrefix(name, claudeCodePrefix); found || name != "" && !strings.HasPrefix(name, "gen_ai.") && isClaudeCode(r, name) {
 		return &claudeCode, event
 	}
 	return nil, ""
@@ -65,7 +65,7 @@ func (a *codingAgent) extract(r *otlp.Record, event string, f *Facts) {
 		f.CutOff = isCutOff(r.Attrs.Get("stop_reason"))
 	case OpTool:
 		f.Name = cmp.Or(FitID(r.Attrs.Get("tool_name").Text()), Unknown)
-		f.Arguments = digest(first(r.Attrs, a.arguments...))
+		f.Arguments = digest(first(r.Attrs, a.arguments...).Text())
 	default:
 		f.HasCompletion = isCaptured(first(r.Attrs, a.completion))
 	}

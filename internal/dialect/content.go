@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
@@ -106,8 +104,8 @@ func (c *Content) BodiesAfter(r *Renderer) (bodies []Body) {
 	}
 	switch v := &c.view; v.operation {
 	case OpTool:
-		add(KindToolArguments, toolArguments(c.Record, v).Text())
-		add(KindToolResult, toolResult(c.Record, v).Text())
+		add(KindToolArguments, toolArguments(c.Record, v))
+		add(KindToolResult, toolResult(c.Record, v))
 	case OpRetrieval:
 		add(KindComponentInput, c.query())
 	default:
@@ -233,122 +231,40 @@ func (c *Content) findAround(f field) string {
 	return ""
 }
 
-// eventMessages reads the events that are one message each: the span's own, or else its log records.
-func (c *Content) eventMessages(replies bool) (messages []Message) {
-	add := func(name string, attrs otlp.Attrs, body otlp.Value) {
-		role, isPrompt := messageEvents[name]
-		if name == choiceEvent && replies {
-			messages = append(messages, eventMessage(RoleAssistant, attrs, body))
-		} else if isPrompt && !replies {
-			messages = append(messages, eventMessage(role, attrs, body))
+// Dialect returns the name of the most particular dialect that the step uses, or "" if it uses none.
+func (c *Content) Dialect() string {
+	if c.agent != nil {
+		return c.agent.name
+	}
+	name := ""
+	for place, d := range dialects {
+		if c.view.seen&(1<<place) != 0 && (name == "" || name == genAI.name) {
+			name = cmp.Or(d.name, name)
 		}
+	}
+	if name == "" && strings.HasPrefix(logEventName(c.Record), "gen_ai.") {
+		return genAI.name
+	}
+	return name
+}
+
+// Name returns a span's name, or a name for a log event that stands for a span.
+func (c *Content) Name() string {
+	if c.agent == nil {
+		return c.Record.Name
+	}
+	return strings.TrimSpace(c.event + " " + first(c.Record.Attrs, "tool_name", "model").Text())
+}
+
+// ErrorMessage returns what the producer said of the step's failure, or "".
+func (c *Content) ErrorMessage() string {
+	if c.agent != nil {
+		return eventError(c.Record)
 	}
 	for _, event := range c.Record.Events {
-		add(event.Name, event.Attrs, otlp.Value{})
-	}
-	if len(messages) == 0 {
-		for _, log := range c.Logs {
-			add(logEventName(log), log.Attrs, log.Body)
+		if event.Name == "exception" && c.Record.StatusMessage == "" {
+			return event.Attrs.Get("exception.message").Text()
 		}
 	}
-	return messages
-}
-
-func eventMessage(role string, attrs otlp.Attrs, body otlp.Value) Message {
-	if body.IsEmpty() {
-		body = attrs.Get("gen_ai.event.content")
-	}
-	text := body.Text()
-	if o := objectOf(parseContainer(text)); o != nil && (body.Type == otlp.TypeMap || o.get("content", "message", "tool_calls").Exists()) {
-		finish := finishOf(o)
-		if inner := o.get("message"); inner.IsObject() {
-			o = objectOf(inner)
-		} else if inner := o.get("content"); inner.Get("parts").IsArray() { // Google ADK's
-			o = objectOf(inner)
-		}
-		m := readMessage(o, role, 0)
-		m.Finish = cmp.Or(m.Finish, finish)
-		return m
-	}
-	m := Message{Role: cmp.Or(normalRole(attrs.Get("role").Str()), role), Finish: attrs.Get("finish_reason").Str()}
-	m.Parts = appendEmbedded(nil, cmp.Or(first(attrs, "content", "message").Text(), text))
-	each(parseContainer(attrs.Get("tool_calls").Text()), func(call gjson.Result) {
-		m.Parts = append(m.Parts, toolCallPart(objectOf(call)))
-	})
-	if m.Role == RoleTool {
-		m.markToolResult(attrs.Get("id").Text())
-	}
-	return m
-}
-
-func toolArguments(r *otlp.Record, v *view) otlp.Value {
-	return toolValue(r, v, [...]field{fieldArguments, fieldInput, fieldPrompt}, toolMessageEvent, "content")
-}
-
-func toolResult(r *otlp.Record, v *view) otlp.Value {
-	return toolValue(r, v, [...]field{fieldResult, fieldOutput, fieldCompletion}, choiceEvent, "message")
-}
-
-// toolValue looks in the span's fields, and then in the events that Strands puts on a tool span.
-func toolValue(r *otlp.Record, v *view, fields [3]field, eventName, key string) otlp.Value {
-	for _, f := range fields {
-		if v.at[f] != 0 {
-			return v.value(f)
-		}
-	}
-	for _, event := range r.Events {
-		if event.Name == eventName {
-			return event.Attrs.Get(key)
-		}
-		var details view
-		details.scan(event.Attrs)
-		if messages := fields[2]; details.at[messages] != 0 {
-			return details.value(messages)
-		}
-	}
-	return otlp.Value{}
-}
-
-// ToolDefinition is a tool that a model was offered.
-type ToolDefinition struct {
-	Name, Description string
-	// Parameters is the JSON Schema of its arguments, or empty.
-	Parameters string
-}
-
-// Tools returns the tools that the step's model was offered.
-func (c *Content) Tools() (tools []ToolDefinition) {
-	var add func(gjson.Result)
-	add = func(value gjson.Result) {
-		if embedded := parseContainer(value.Str); embedded.IsObject() {
-			value = embedded
-		}
-		o := objectOf(value)
-		if inner := o.get("function", "toolSpec"); inner.IsObject() {
-			o = objectOf(inner)
-		}
-		if name := cmp.Or(o.text("name"), value.Str, o.text("type")); name != "" {
-			tools = append(tools, ToolDefinition{name, o.text("description"),
-				o.text("parameters", "inputSchema", "input_schema", "parameters_json_schema")})
-		}
-	}
-	if c.view.hasList(fieldToolDefinitions) {
-		for _, it := range c.view.list(fieldToolDefinitions) {
-			if schema := it.last("json_schema").Text(); schema != "" {
-				add(parseContainer(schema))
-			} else {
-				tools = append(tools, ToolDefinition{it.last("name").Text(), it.last("description").Text(),
-					cmp.Or(it.last("parameters").Text(), it.last("arguments").Text())})
-			}
-		}
-		return tools
-	}
-	list := parseContainer(c.find(fieldToolDefinitions))
-	if request := parseContainer(cmp.Or(c.view.text(fieldPrompt), c.view.text(fieldInput))); !list.Exists() && request.IsObject() && c.view.operation == OpModel {
-		if list = request.Get("tools"); !list.Exists() {
-			list = request.Get("config.tools.0.function_declarations")
-		}
-	}
-	each(list, add)
-	return tools
+	return c.Record.StatusMessage
 }

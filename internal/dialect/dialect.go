@@ -5,11 +5,7 @@
 // dialects, so each field is decided by itself, from the best key that is present.
 package dialect
 
-import (
-	"strings"
-
-	"github.com/lenscol/lenscol/internal/otlp"
-)
+import "strings"
 
 // dialects is in order of precedence: where a span has two keys for one field, the earlier wins.
 var dialects = []*dialect{
@@ -28,7 +24,7 @@ type dialect struct {
 	lists map[string]field
 	// operations gives, for each key that names the kind of step, the kinds by lower-case value.
 	operations map[string]map[string]Operation
-	// spanNames gives the kind of step where no key does.
+	// spanNames gives the kind of step by a span's name.
 	spanNames map[string]Operation
 
 	// usage corrects what the keys gave, where the library counts in its own way.
@@ -59,7 +55,7 @@ const (
 	fieldTool
 	fieldToolCallID
 	fieldToolDescription
-	fieldToolStatus
+	fieldStatus
 	fieldErrorType
 	fieldSource
 	fieldUsedHashes
@@ -73,6 +69,8 @@ const (
 	fieldCacheWrite
 	fieldReasoning
 	fieldCost
+	fieldInputCost
+	fieldOutputCost
 	fieldFetched
 
 	// Content.
@@ -104,14 +102,13 @@ type rule struct {
 }
 
 type ruleBook struct {
-	keys, lists map[string]rule
-	spanNames   map[string]Operation
+	keys, lists, spanNames map[string]rule
 }
 
 var rules = compile()
 
 func compile() ruleBook {
-	book := ruleBook{keys: map[string]rule{}, lists: map[string]rule{}, spanNames: map[string]Operation{}}
+	book := ruleBook{keys: map[string]rule{}, lists: map[string]rule{}, spanNames: map[string]rule{}}
 	var ranks [fieldCount]uint8
 	for place, d := range dialects {
 		for _, key := range d.marks {
@@ -129,8 +126,8 @@ func compile() ruleBook {
 		for prefix, f := range d.lists {
 			book.lists[prefix] = rule{field: f, dialect: uint8(place)}
 		}
-		for name, operation := range d.spanNames {
-			book.spanNames[name] = operation
+		for name := range d.spanNames {
+			book.spanNames[name] = rule{dialect: uint8(place), operations: d.spanNames}
 		}
 	}
 	return book
@@ -152,133 +149,6 @@ func inList(key, prefix string) bool {
 	return n > 0 && len(key) > n+1 && key[n] == '.' && key[n+1]-'0' <= 9 && key[:n] == prefix
 }
 
-// view knows which attribute is the best for each field.
-type view struct {
-	attrs otlp.Attrs
-	scope string
-	at    [fieldCount]int32 // a place in attrs, counted from 1
-	rank  [fieldCount]uint8
-	lists uint64 // a bit for each field that came as a flattened list
-	seen  uint32 // a bit for each dialect
-
-	operation Operation
-	declared  bool // a key named the kind of step, if only as one that we do not tell apart
-}
-
-func (v *view) scan(attrs otlp.Attrs) {
-	v.attrs = attrs
-	list := ""
-	for i := range attrs {
-		key, value := attrs[i].Key, &attrs[i].Value
-		if inList(key, list) { // the usual case in a long flattened history
-			continue
-		}
-		r, known := rules.keys[key]
-		if !known {
-			prefix := listPrefix(key)
-			if r, known = rules.lists[prefix]; known {
-				list = prefix
-				v.lists |= 1 << r.field
-				v.seen |= 1 << r.dialect
-			}
-			continue
-		}
-		v.seen |= 1 << r.dialect
-		switch {
-		case r.operations != nil:
-			v.declare(r.operations, value.Str())
-		case (v.at[r.field] == 0 || r.rank < v.rank[r.field]) && fits(r.field, value):
-			v.at[r.field], v.rank[r.field] = int32(i+1), r.rank
-		}
-	}
-}
-
-func fits(f field, value *otlp.Value) bool {
-	if f.isNumber() {
-		number, ok := value.Float()
-		return ok && number >= 0
-	}
-	return !value.IsEmpty() && (value.Type != otlp.TypeString || value.Str() != "")
-}
-
-// declare notes the kind of step. Where two keys disagree, the more particular kind wins.
-func (v *view) declare(operations map[string]Operation, name string) {
-	operation, known := operations[name]
-	if !known {
-		operation = operations[strings.ToLower(unquote(name))]
-	}
-	v.operation, v.declared = max(v.operation, operation), true
-}
-
-// scanRecord also settles the kind of step.
-func (v *view) scanRecord(r *otlp.Record) {
-	v.scan(r.Attrs)
-	if r.Origin != nil {
-		v.scope = r.Origin.ScopeName
-	}
-	for place, d := range dialects {
-		if d.scope != "" && strings.HasPrefix(v.scope, d.scope) {
-			v.seen |= 1 << place
-		}
-	}
-	if !v.declared {
-		v.operation = v.guessOperation(r.Name)
-	}
-}
-
-func (v *view) guessOperation(name string) Operation {
-	if operation, known := rules.spanNames[name]; known {
-		return operation
-	}
-	switch {
-	case v.has(fieldDocuments):
-		return OpRetrieval
-	case v.has(fieldModel) && !v.has(fieldAgent), v.has(fieldModel) && v.has(fieldProvider):
-		return OpModel
-	case v.has(fieldTool):
-		return OpTool
-	case v.has(fieldModel) && (v.has(fieldInputTokens) || v.has(fieldPrompt)):
-		return OpModel
-	}
-	return OpOther
-}
-
-func (v *view) has(f field) bool     { return v.at[f] != 0 || v.hasList(f) }
-func (v *view) hasList(f field) bool { return v.lists&(1<<f) != 0 }
-
-func (v *view) value(f field) otlp.Value {
-	if v.at[f] == 0 {
-		return otlp.Value{}
-	}
-	return v.attrs[v.at[f]-1].Value
-}
-
-func (v *view) text(f field) string { return v.value(f).Text() }
-
-// name returns a field as a name of its own memory, which fits the Lens schema.
-func (v *view) name(f field) string {
-	if v.at[f] == 0 {
-		return ""
-	}
-	return FitID(unquote(v.text(f)))
-}
-
-func (v *view) flag(f field) bool {
-	if v.at[f] == 0 {
-		return false
-	}
-	set, _ := v.value(f).Bool()
-	return set
-}
-
-// unquote undoes the JSON encoding that some libraries give to every value.
-func unquote(text string) string {
-	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
-		return parseJSON(text).Str
-	}
-	return text
-}
-
 // IsContent reports that an attribute of a span, an event or a log record holds prompts,
 // completions, tool data or documents.
 func IsContent(key string) bool {
@@ -292,6 +162,7 @@ func IsContent(key string) bool {
 		}
 		return r.field.isContent() || strings.HasSuffix(key, ".explanation")
 	}
-	return strings.HasSuffix(key, ".input") && !strings.Contains(key, "token") ||
-		strings.HasSuffix(key, ".output") && !strings.Contains(key, "token")
+	// Mastra has such a pair for each of its many kinds of span.
+	return (strings.HasSuffix(key, ".input") || strings.HasSuffix(key, ".output")) &&
+		!strings.Contains(key, "token") && !strings.Contains(key, "cost")
 }

@@ -3,16 +3,12 @@ package dialect
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/lenscol/lenscol/internal/limits"
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
@@ -27,6 +23,9 @@ const (
 	OpModel
 	OpTool
 	OpRetrieval
+
+	// opMislabelled overrules another key that calls the span a model or a tool call. It ends as OpOther.
+	opMislabelled
 )
 
 func (op Operation) String() string {
@@ -58,6 +57,8 @@ type Facts struct {
 	// Start and End are Unix nanoseconds. End is 0, or not before Start.
 	Start, End int64
 	Op         Operation
+	// Guessed says that nothing named the kind of step, so Op comes from the keys that are present.
+	Guessed bool
 	// Errored says that its status is an error. Failed says that, or that an attribute tells of one.
 	Errored, Failed bool
 	// Entry marks a span by which a request entered its process.
@@ -124,10 +125,10 @@ func Extract(r *otlp.Record) Facts {
 		f.StandIn = true
 		return f
 	}
-	f.Identity, f.Op = v.identity(), v.operation
+	f.Identity, f.Op, f.Guessed = v.identity(), v.operation, !v.declared
 	f.Errored = r.Status == otlp.StatusError
 	f.Failed = f.Errored || r.Status != otlp.StatusOK && v.has(fieldErrorType) ||
-		v.value(fieldToolStatus).Str() == "error"
+		strings.EqualFold(v.value(fieldStatus).Str(), "error")
 	f.Entry = r.RemoteParent() || r.Kind == otlp.KindServer || r.Kind == otlp.KindConsumer || f.Op == OpAgent
 	f.Guest = v.flag(fieldGuest)
 	f.Iris = v.has(fieldIrisSDK) || v.has(fieldOutcome) || r.Name == irisTurnSpan
@@ -140,7 +141,9 @@ func Extract(r *otlp.Record) Facts {
 	switch f.Op {
 	case OpTool:
 		f.Name = toolName(r, &v)
-		f.Arguments = digest(toolArguments(r, &v))
+		if arguments := toolArguments(r, &v); arguments != "{}" || v.value(fieldResult).Str() != "{}" { // Google ADK's, with capture off
+			f.Arguments = digest(arguments)
+		}
 	case OpRetrieval:
 		f.Name = cmp.Or(v.name(fieldSource), v.name(fieldComponent), FitID(r.Name), Unknown)
 	default:
@@ -160,22 +163,26 @@ func (v *view) identity() Identity {
 
 func (f *Facts) readContent(r *otlp.Record, v *view) {
 	f.noteContent(v, holdsConversation(r, v.operation))
-	if r.Signal == otlp.Logs {
-		f.noteEvent(logEventName(r), r.Attrs, r.Body)
+	if r.Signal == otlp.Logs && !f.noteEvent(logEventName(r), r.Attrs, r.Body) && r.Body.Type == otlp.TypeMap {
+		f.noteDetails(r.Body.Map())
+	}
+	if f.Op == OpTool {
+		return
 	}
 	for i := range r.Events {
-		event := &r.Events[i]
-		if f.Op == OpTool {
-			break
+		if event := &r.Events[i]; !f.noteEvent(event.Name, event.Attrs, otlp.Value{}) && strings.HasPrefix(event.Name, "gen_ai.") {
+			f.noteDetails(event.Attrs)
 		}
-		if !f.noteEvent(event.Name, event.Attrs, otlp.Value{}) && strings.HasPrefix(event.Name, "gen_ai.") {
-			var details view
-			details.scan(event.Attrs)
-			f.noteContent(&details, false)
-			if f.Tokens == (Tokens{}) && !f.HasCost {
-				f.readUsage(&details)
-			}
-		}
+	}
+}
+
+// noteDetails reads an event that holds what could have been the span's attributes.
+func (f *Facts) noteDetails(attrs otlp.Attrs) {
+	var details view
+	details.scan(attrs)
+	f.noteContent(&details, false)
+	if f.Tokens == (Tokens{}) && !f.HasCost {
+		f.readUsage(&details)
 	}
 }
 
@@ -213,8 +220,7 @@ func toolName(r *otlp.Record, v *view) string {
 	return cmp.Or(v.name(fieldTool), FitID(strings.TrimPrefix(r.Name, "execute_tool ")), Unknown)
 }
 
-func digest(value otlp.Value) uint64 {
-	text := value.Encoded()
+func digest(text string) uint64 {
 	if text == "" || AvailabilityOf(text) != Available {
 		return 0
 	}
@@ -244,29 +250,4 @@ func resourceOf(origin *otlp.Origin) *Resource {
 	}
 	lastResource.Store(known)
 	return &known.Resource
-}
-
-// FitID returns a copy of id that fits the Lens schema. One that is too long, or not UTF-8, ends in
-// a digest of the whole, so that different ids stay different.
-func FitID(id string) string {
-	if utf8.ValidString(id) && (len(id) <= limits.IDLength || utf8.RuneCountInString(id) <= limits.IDLength) {
-		return strings.Clone(id)
-	}
-	sum := sha256.Sum256([]byte(id))
-	suffix := "~" + hex.EncodeToString(sum[:12])
-	return Clip(id, limits.IDLength-len(suffix)) + suffix
-}
-
-// Clip returns a copy of the first characters of text, as valid UTF-8.
-func Clip(text string, characters int) string {
-	if len(text) > characters {
-		for at := range text {
-			if characters == 0 {
-				text = text[:at]
-				break
-			}
-			characters--
-		}
-	}
-	return strings.Clone(strings.ToValidUTF8(text, "\uFFFD"))
 }

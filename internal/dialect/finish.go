@@ -11,6 +11,9 @@ func (v *view) cutOff() bool {
 	if v.has(fieldFinish) {
 		return isCutOff(v.value(fieldFinish))
 	}
+	if v.hasList(fieldCompletion) {
+		return isCutOff(v.attrs.Get("gen_ai.completion.0.finish_reason"))
+	}
 	completion := v.value(fieldCompletion)
 	for message := range completion.Items() {
 		if isCutOff(message.Map().Get("finish_reason")) {
@@ -49,13 +52,14 @@ func isLimitReason(name string) bool {
 // is escaped, so a reply that only talks of finish reasons does not match.
 func endsCutOff(reply string) bool {
 	for {
-		var found bool
-		if _, reply, found = strings.Cut(reply, `reason":`); !found {
+		before, after, found := strings.Cut(reply, `reason":`)
+		if !found {
 			return false
 		}
-		name, _, _ := strings.Cut(strings.TrimLeft(reply, ` "`), `"`)
-		if isLimitReason(name) {
+		name, _, _ := strings.Cut(strings.TrimLeft(after, ` "`), `"`)
+		if (strings.HasSuffix(before, `"finish_`) || strings.HasSuffix(before, `"stop_`)) && isLimitReason(name) {
 			return true
 		}
+		reply = after
 	}
 }

@@ -94,7 +94,8 @@ func flattenedMessage(it item, role string) Message {
 	nested := false
 	for i := range it {
 		attr := &it[i]
-		attr.Key = strings.TrimPrefix(attr.Key, "message.")
+		var isOpenInference bool
+		attr.Key, isOpenInference = strings.CutPrefix(attr.Key, "message.")
 		switch text := attr.Value.Text(); attr.Key {
 		case "role":
 			m.Role = normalRole(text)
@@ -105,7 +106,11 @@ func flattenedMessage(it item, role string) Message {
 		case "tool_call_id":
 			callID = text
 		case "content", "user":
-			m.Parts = appendEmbedded(m.Parts, text)
+			if isOpenInference {
+				m.Parts = appendText(m.Parts, text)
+			} else {
+				m.Parts = appendEmbedded(m.Parts, text)
+			}
 		case "function_call_name", "function_call.name":
 			call.Name = text
 		case "function_call_arguments_json", "function_call.arguments":

@@ -2,15 +2,18 @@ package dialect
 
 import "cmp"
 
-const adkResponseKey = "gcp.vertex.agent.llm_response"
+const (
+	adkResponseKey  = "gcp.vertex.agent.llm_response"
+	adkReasoningKey = "gen_ai.usage.experimental.reasoning_tokens"
+)
 
 var googleADK = dialect{
 	name:      "Google ADK",
 	marks:     []string{"gcp.vertex.agent.invocation_id"},
-	spanNames: map[string]Operation{"call_llm": OpModel},
+	spanNames: map[string]Operation{"call_llm": OpModel, "execute_tool (merged)": opMislabelled},
 	keys: keys{
 		fieldSession:      {"gcp.vertex.agent.session_id"},
-		fieldReasoning:    {"gen_ai.usage.experimental.reasoning_tokens"},
+		fieldReasoning:    {adkReasoningKey},
 		fieldPrompt:       {"gcp.vertex.agent.llm_request"},
 		fieldCompletion:   {adkResponseKey},
 		fieldArguments:    {"gcp.vertex.agent.tool_call_args"},
@@ -18,15 +21,16 @@ var googleADK = dialect{
 		fieldOtherContent: {"gcp.vertex.agent.data"},
 	},
 	usage: func(v *view, u *usage) {
-		// Older versions leave reasoning and the cache out of the attributes, but not out of the response.
+		// Older versions leave reasoning out of the output. They have it under a key of their own, or,
+		// like the cache, only in the response.
 		var reply usage
 		reply.readJSON(parseJSON(v.attrs.Get(adkResponseKey).Str()).Get("usage_metadata"))
-		switch {
-		case reply.Tokens == Tokens{}:
-		case u.Output == reply.Output || u.Tokens == Tokens{}:
-			u.Tokens, u.total = reply.Tokens, cmp.Or(reply.total, reply.Input+reply.Output+reply.Reasoning)
-		default:
-			u.CacheRead, u.Reasoning = cmp.Or(u.CacheRead, reply.CacheRead), cmp.Or(u.Reasoning, reply.Reasoning)
+		u.Input, u.Output = cmp.Or(u.Input, reply.Input), cmp.Or(u.Output, reply.Output)
+		u.CacheRead, u.Reasoning = cmp.Or(u.CacheRead, reply.CacheRead), cmp.Or(u.Reasoning, reply.Reasoning)
+		if reply.Output != 0 {
+			u.reasoningApart = u.Output == reply.Output && reply.total != reply.Input+reply.Output
+		} else {
+			u.reasoningApart = v.key(fieldReasoning) == adkReasoningKey
 		}
 	},
 }

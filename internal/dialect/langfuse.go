@@ -20,6 +20,7 @@ var langfuse = dialect{
 	keys: keys{
 		fieldSession: {"langfuse.session.id"},
 		fieldUser:    {"langfuse.user.id"},
+		fieldStatus:  {"langfuse.observation.level"},
 		fieldModel:   {"langfuse.observation.model.name"},
 		fieldInput:   {"langfuse.observation.input", "langfuse.trace.input"},
 		fieldOutput:  {"langfuse.observation.output", "langfuse.trace.output"},

@@ -13,6 +13,7 @@ var langSmith = dialect{
 	name: "LangSmith",
 	operations: map[string]map[string]Operation{"langsmith.span.kind": {
 		"llm": OpModel, "embedding": OpEmbedding, "tool": OpTool, "retriever": OpRetrieval,
+		"prompt": opMislabelled, // a template, which it also calls a chat
 	}},
 	keys: keys{
 		fieldSession: {"langsmith.metadata.thread_id", "langsmith.metadata.session_id", "langsmith.metadata.conversation_id"},

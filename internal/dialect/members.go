@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -188,42 +187,4 @@ func (m Members) Call(op Operation) Call {
 		return CallTool
 	}
 	return CallOperation
-}
-
-// Dialect returns the name of the most particular dialect that the step uses, or "" if it uses none.
-func (c *Content) Dialect() string {
-	if c.agent != nil {
-		return c.agent.name
-	}
-	name := ""
-	for place, d := range dialects {
-		if c.view.seen&(1<<place) != 0 && (name == "" || name == genAI.name) {
-			name = cmp.Or(d.name, name)
-		}
-	}
-	if name == "" && strings.HasPrefix(logEventName(c.Record), "gen_ai.") {
-		return genAI.name
-	}
-	return name
-}
-
-// Name returns a span's name, or a name for a log event that stands for a span.
-func (c *Content) Name() string {
-	if c.agent == nil {
-		return c.Record.Name
-	}
-	return strings.TrimSpace(c.event + " " + first(c.Record.Attrs, "tool_name", "model").Text())
-}
-
-// ErrorMessage returns what the producer said of the step's failure, or "".
-func (c *Content) ErrorMessage() string {
-	if c.agent != nil {
-		return eventError(c.Record)
-	}
-	for _, event := range c.Record.Events {
-		if event.Name == "exception" && c.Record.StatusMessage == "" {
-			return event.Attrs.Get("exception.message").Text()
-		}
-	}
-	return c.Record.StatusMessage
 }

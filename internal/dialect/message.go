@@ -82,6 +82,9 @@ func (m *Message) markToolResult(callID string) {
 	if m.Role != RoleTool && callID == "" {
 		return
 	}
+	if len(m.Parts) == 0 && callID != "" { // an empty result still answers its call
+		m.Parts = []Part{{Type: PartText}}
+	}
 	for i := range m.Parts {
 		if part := &m.Parts[i]; part.Type == PartText || part.Type == PartOther {
 			part.Type, part.ID, part.Name = PartToolResult, callID, m.Name

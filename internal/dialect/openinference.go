@@ -22,7 +22,9 @@ var openInference = dialect{
 		fieldCacheRead:    {"llm.token_count.prompt_details.cache_read"},
 		fieldCacheWrite:   {"llm.token_count.prompt_details.cache_write"},
 		fieldReasoning:    {"llm.token_count.completion_details.reasoning"},
-		fieldCost:         {"llm.cost.total", "llm.cost.prompt", "llm.cost.completion"},
+		fieldCost:         {"llm.cost.total"},
+		fieldInputCost:    {"llm.cost.prompt"},
+		fieldOutputCost:   {"llm.cost.completion"},
 
 		fieldInput:  {"input.value"},
 		fieldOutput: {"output.value"},
@@ -36,11 +38,5 @@ var openInference = dialect{
 		"reranker.input_documents": fieldOtherContent, "reranker.output_documents": fieldOtherContent,
 		"evaluations": fieldScore, "annotations": fieldScore, "trace.evaluations": fieldScore, "trace.annotations": fieldScore,
 		"session.evaluations": fieldScore, "session.annotations": fieldScore,
-	},
-	usage: func(v *view, u *usage) {
-		if u.hasCost && v.attrs[v.at[fieldCost]-1].Key == "llm.cost.prompt" { // there is no total
-			completion, _ := v.attrs.Get("llm.cost.completion").Float()
-			u.usd += completion
-		}
 	},
 }

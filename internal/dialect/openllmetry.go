@@ -18,7 +18,7 @@ var openLLMetry = dialect{
 			"traceloop.association.properties.thread_id", "traceloop.association.properties.chat_id"},
 		fieldUser:         {"traceloop.association.properties.user_id"},
 		fieldTool:         {"traceloop.entity.name"},
-		fieldFinish:       {"llm.response.finish_reason", "llm.response.stop_reason", "gen_ai.completion.0.finish_reason"},
+		fieldFinish:       {"llm.response.finish_reason", "llm.response.stop_reason"},
 		fieldTotalTokens:  {"llm.usage.total_tokens"},
 		fieldReasoning:    {"llm.usage.reasoning_tokens"},
 		fieldInput:        {"traceloop.entity.input"},

@@ -148,7 +148,7 @@ func plainDocument(id, score, text otlp.Value) Document {
 }
 
 func jsonDocument(value gjson.Result) Document {
-	if pair := value.Array(); value.IsArray() && len(pair) == 2 && pair[0].IsObject() && pair[1].Type == gjson.Number {
+	if pair := value.Array(); len(pair) == 2 && pair[0].IsObject() && pair[1].Type == gjson.Number {
 		d := jsonDocument(pair[0]) // LangChain's (document, score)
 		d.Score, d.HasScore = otlp.StringValue(pair[1].Raw).Float()
 		return d

@@ -7,12 +7,13 @@ var strands = dialect{
 	name:  "Strands",
 	marks: []string{"gen_ai.event.start_time"},
 	keys: keys{
-		fieldToolStatus:   {"gen_ai.tool.status"},
-		fieldOtherContent: {"system_prompt", "tool.result"},
+		fieldStatus:       {"gen_ai.tool.status"},
+		fieldOtherContent: {"system_prompt", "gen_ai.agent.system_prompt", "tool.result"},
 	},
 	usage: func(v *view, u *usage) {
 		// Strands passes on the provider's counts, and names no provider. Bedrock's total holds the
 		// cached tokens, which shows by itself that they are apart.
+		u.noProvider = true
 		model := strings.ToLower(v.text(fieldModel))
 		if strings.HasPrefix(model, "claude") || strings.Contains(model, "anthropic.claude") && !strings.Contains(model, "bedrock/") {
 			u.cacheApart = true

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -30,8 +31,11 @@ func (t Tokens) Times(n int64) Tokens {
 type usage struct {
 	Tokens
 	total int64
-	// cacheApart says that the library is known to leave cached tokens out of Input.
-	cacheApart bool
+	// cacheApart says that the library is known to leave cached tokens out of Input, and
+	// reasoningApart that it leaves reasoning out of Output.
+	cacheApart, reasoningApart bool
+	// noProvider says that what it gave as the provider is not one.
+	noProvider bool
 	usd        float64
 	hasCost    bool
 }
@@ -55,7 +59,12 @@ func (f *Facts) readUsage(v *view) {
 		},
 		total: count(v.value(fieldTotalTokens)),
 	}
-	u.usd, u.hasCost = v.value(fieldCost).Float()
+	if u.hasCost = v.has(fieldCost) || v.has(fieldInputCost) || v.has(fieldOutputCost); u.hasCost {
+		total, _ := v.value(fieldCost).Float()
+		input, _ := v.value(fieldInputCost).Float()
+		output, _ := v.value(fieldOutputCost).Float()
+		u.usd = cmp.Or(total, input+output)
+	}
 	if v.seen&withUsage != 0 {
 		u = corrected(*v, u)
 	}
@@ -64,7 +73,10 @@ func (f *Facts) readUsage(v *view) {
 	}
 	f.setUsage(u)
 	if f.Model == "" {
-		f.Model, f.Provider = v.name(fieldModel), provider(v.name(fieldProvider))
+		f.Model = v.name(fieldModel)
+	}
+	if f.Provider == "" && !u.noProvider {
+		f.Provider = provider(v.name(fieldProvider))
 	}
 }
 
@@ -88,7 +100,7 @@ func (f *Facts) setUsage(u usage) {
 	if addCache {
 		u.Input += cached
 	}
-	if u.Reasoning > u.Output || both || missing == u.Reasoning && !addCache {
+	if u.reasoningApart || u.Reasoning > u.Output || both || missing == u.Reasoning && !addCache {
 		u.Output += u.Reasoning
 	}
 	f.Tokens = u.Tokens

@@ -45,15 +45,22 @@ var vercel = dialect{
 	usage: vercelUsage,
 }
 
-// vercelUsage handles version 5, which passes on Anthropic's and Bedrock's counts as they are and has
-// most cache counts only in the provider's metadata. Version 6 adds them to the input itself.
+// vercelUsage handles version 5, which passes on each provider's counts as they are and has most of
+// their parts only in the provider's metadata. Version 6 adds them up itself.
 func vercelUsage(v *view, u *usage) {
-	if !countsCacheApart(v.attrs.Get("ai.model.provider").Str()) || u.Input == 0 ||
-		!v.attrs.Get("ai.usage.inputTokenDetails.noCacheTokens").IsEmpty() {
+	if u.Input == 0 || !v.attrs.Get("ai.usage.inputTokenDetails.noCacheTokens").IsEmpty() {
 		return
 	}
 	metadata := parseJSON(v.attrs.Get("ai.response.providerMetadata").Str())
 	sent := func(path string) int64 { return jsonCount(metadata.Get(path)) }
+	if google := metadata.Get("google.usageMetadata"); google.Exists() {
+		u.CacheRead = cmp.Or(u.CacheRead, jsonCount(google.Get("cachedContentTokenCount")))
+		u.Reasoning = cmp.Or(u.Reasoning, jsonCount(google.Get("thoughtsTokenCount")))
+		u.reasoningApart = u.Output == jsonCount(google.Get("candidatesTokenCount"))
+	}
+	if !countsCacheApart(v.attrs.Get("ai.model.provider").Str()) {
+		return
+	}
 	u.CacheRead = cmp.Or(u.CacheRead, sent("anthropic.usage.cache_read_input_tokens"), sent("anthropic.cacheReadInputTokens"),
 		sent("bedrock.usage.cacheReadInputTokens"))
 	u.CacheWrite = cmp.Or(u.CacheWrite, sent("anthropic.cacheCreationInputTokens"), sent("anthropic.usage.cache_creation_input_tokens"),

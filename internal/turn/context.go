@@ -191,8 +191,8 @@ func (c *context) sourceUse(f *fetch) SourceUse {
 	}
 	for _, text := range f.texts {
 		use := c.use(f, text)
-		sum.Judged += change(false, use != dialect.UseUnknown)
-		sum.Used += change(false, use == dialect.Used)
+		sum.Judged += one(use != dialect.UseUnknown)
+		sum.Used += one(use == dialect.Used)
 	}
 	return sum
 }

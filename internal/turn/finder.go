@@ -1,15 +1,6 @@
 package turn
 
-import (
-	"html"
-	"iter"
-	"slices"
-	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
-)
+import "slices"
 
 // Texts are compared as runs of words, so that case, spacing, punctuation and escaping do not matter.
 const (
@@ -75,11 +66,11 @@ func (f *finder) addText(text string, from int64, first int) *needle {
 			if sibling.needle == n {
 				return
 			}
-			sibling.needle.ownRuns -= change(false, sibling.own)
+			sibling.needle.ownRuns -= one(sibling.own)
 			sibling.own, p.own = false, false
 		}
 		n.runs++
-		n.ownRuns += change(false, p.own)
+		n.ownRuns += one(p.own)
 		f.postings = append(f.postings, p)
 		f.heads[run] = int32(len(f.postings))
 	}
@@ -132,7 +123,7 @@ func (f *finder) hit(run uint64, time int64) {
 		}
 		*link = p.next
 		n.seen++
-		n.ownRunSeen += change(false, p.own)
+		n.ownRunSeen += one(p.own)
 		if !n.found && (n.seen == n.runs || n.ownRunSeen >= min(enoughRuns, max(fewestRuns, (n.ownRuns+1)/2))) {
 			n.found = true
 			f.open--
@@ -163,101 +154,3 @@ func mix(hash, value uint64) uint64 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15
 	return hash ^ hash>>29
 }
-
-type word struct {
-	hash  uint64
-	bytes int
-}
-
-// words yields the words of plain or escaped text, in lower case. In scripts that are written without
-// spaces each character is one.
-func words(text string) iter.Seq[word] {
-	return func(yield func(word) bool) {
-		var w word
-		for len(text) > 0 {
-			r, size := rune(text[0]), 1
-			if r >= 'a' && r <= 'z' {
-				w, text = word{mix(w.hash, uint64(r)), w.bytes + 1}, text[1:]
-				continue
-			}
-			if r != ' ' {
-				r, size = nextRune(text)
-			}
-			text = text[size:]
-			alone := r >= 0x0e00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
-			letter := unicode.IsLetter(r) || unicode.IsDigit(r) || r >= utf8.RuneSelf && unicode.IsMark(r)
-			if (alone || !letter) && w.bytes > 0 {
-				if !yield(w) {
-					return
-				}
-				w = word{}
-			}
-			if letter {
-				w = word{mix(w.hash, uint64(unicode.ToLower(r))), w.bytes + utf8.RuneLen(r)}
-			}
-			if alone && letter {
-				if !yield(w) {
-					return
-				}
-				w = word{}
-			}
-		}
-		if w.bytes > 0 {
-			yield(w)
-		}
-	}
-}
-
-// nextRune undoes the escapes of JSON, however often they were applied, and then those of HTML.
-func nextRune(text string) (rune, int) {
-	r, size := unescape(text)
-	if r != '&' {
-		return r, size
-	}
-	const longestName = 10
-	if end := strings.IndexByte(text[size:min(size+longestName, len(text))], ';'); end > 0 {
-		plain := html.UnescapeString("&" + text[size:size+end+1])
-		if entity, length := utf8.DecodeRuneInString(plain); length == len(plain) {
-			return entity, size + end + 1
-		}
-	}
-	return r, size
-}
-
-func unescape(text string) (rune, int) {
-	r, size := unescapeUnit(text)
-	if utf16.IsSurrogate(r) {
-		low, more := unescapeUnit(text[size:])
-		if pair := utf16.DecodeRune(r, low); pair != unicode.ReplacementChar {
-			return pair, size + more
-		}
-	}
-	return r, size
-}
-
-func unescapeUnit(text string) (rune, int) {
-	rest := strings.TrimLeft(text, `\`)
-	slashes := len(text) - len(rest)
-	switch {
-	case slashes == 0:
-		return utf8.DecodeRuneInString(text)
-	case rest != "" && strings.IndexByte("nrtbf", rest[0]) >= 0:
-		return ' ', slashes + 1
-	case len(rest) >= 5 && rest[0] == 'u':
-		if code, err := strconv.ParseUint(rest[1:5], 16, 16); err == nil {
-			return rune(code), slashes + 5
-		}
-	}
-	return ' ', slashes
-}
-
-var commonWords = func() map[uint64]bool {
-	set := map[uint64]bool{}
-	for w := range words(`a about all am an and any are as at be been but by can could day did do does for from get good had has have
-		he hello help her here his how i if in information is it just know let like me more morning much my need no not now of ok on or our
-		please she should so some thank thanks that the their them then there these they this to up us very want was we welcome were
-		what when where which who why will with would yes you your`) {
-		set[w.hash] = true
-	}
-	return set
-}()

@@ -13,9 +13,10 @@ const repeatedCalls = 3
 
 // trouble gathers what the findings need of facts alone.
 type trouble struct {
+	// calls counts each tool's calls by their arguments, and repeated how many counts make a finding.
 	calls    map[toolCall]int
-	repeated bool
-	cutOff   *node
+	repeated int
+	cutOff   bool
 	// last holds the latest attempt at each thing, of which failing ended in error.
 	last    map[attempt]*node
 	failing int
@@ -37,17 +38,9 @@ func (t *trouble) note(n *node) {
 	if f.Op < dialect.OpEmbedding {
 		return
 	}
-	if f.Arguments != 0 && !t.repeated {
-		if t.calls == nil {
-			t.calls = map[toolCall]int{}
-		}
-		call := toolCall{f.Name, f.Arguments}
-		t.calls[call]++
-		t.repeated = t.calls[call] >= repeatedCalls
-	}
 	key := attempt{f.Op, f.Name}
 	last := t.last[key]
-	if last != nil && !endsAfter(f, last.facts) {
+	if last != nil && !endsAfter(n, last) {
 		return
 	}
 	if t.last == nil {
@@ -58,15 +51,30 @@ func (t *trouble) note(n *node) {
 }
 
 // endsAfter gives a tie to the success.
-func endsAfter(a, b *dialect.Facts) bool {
-	return cmp.Or(cmp.Compare(max(a.Start, a.End), max(b.Start, b.End)), change(a.Failed, b.Failed), change(a.Errored, b.Errored)) > 0
+func endsAfter(n, other *node) bool {
+	a, b := n.facts, other.facts
+	return cmp.Or(cmp.Compare(max(a.Start, a.End), max(b.Start, b.End)), change(a.Failed, b.Failed), change(a.Errored, b.Errored),
+		compareStart(n, other)) > 0
+}
+
+func (t *trouble) countCall(f *dialect.Facts, sign int) {
+	if f.Arguments == 0 {
+		return
+	}
+	if t.calls == nil {
+		t.calls = map[toolCall]int{}
+	}
+	call := toolCall{f.Name, f.Arguments}
+	was := t.calls[call]
+	t.calls[call] = was + sign
+	t.repeated += change(was >= repeatedCalls, was+sign >= repeatedCalls)
 }
 
 func (t *Tally) findings(root *node, sources []SourceUse) (found Findings) {
-	if t.trouble.repeated {
+	if t.trouble.repeated > 0 {
 		found |= FindingRepeatedTool
 	}
-	if t.trouble.cutOff != nil {
+	if t.trouble.cutOff {
 		found |= FindingCutOff
 	}
 	if t.trouble.failing > 0 || root != nil && root.facts.Failed {
@@ -96,7 +104,7 @@ func (t *Tally) evidence(turn *Turn, spans map[*node]*Span) (all []Evidence) {
 	}
 	same := map[toolCall][]*Span{}
 	for _, s := range turn.Spans {
-		if call := (toolCall{s.Facts.Name, s.Facts.Arguments}); call.arguments != 0 && t.trouble.repeated {
+		if call := (toolCall{s.Facts.Name, s.Facts.Arguments}); call.arguments != 0 && s.node.countsTool {
 			same[call] = append(same[call], s)
 		}
 	}

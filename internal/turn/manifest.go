@@ -117,7 +117,7 @@ func (r *Retrieval) judge(c *context, f *fetch) {
 	for i, text := range f.texts {
 		if use := c.use(f, text); i < len(r.Candidates) {
 			r.Candidates[i].Use = use
-			used += change(false, use == dialect.Used)
+			used += one(use == dialect.Used)
 		} else if r.Summary != nil {
 			r.Summary.Use = use
 		}

@@ -39,7 +39,7 @@ func preview(spans []*Span, bodiesOf func(*dialect.Content) []dialect.Body, role
 	for _, calls := range [...]bool{true, false} {
 		tries := 0
 		for _, s := range spans {
-			if (s.Facts.Op == dialect.OpModel) != calls || tries == previewTries {
+			if asksModel(s.Facts) != calls || tries == previewTries {
 				continue
 			}
 			tries++

@@ -61,6 +61,9 @@ type links struct {
 	tree   *node // leads to the top of its tree, in a union-find that detects cycles
 	below  marks
 	counts share
+	// innerTools names the tool calls among its children, until it arrives.
+	innerTools []string
+	countsTool bool
 
 	prompted     bool
 	comparedWith *node
@@ -132,7 +135,7 @@ func (t *Tally) link(n *node) {
 	t.end = max(t.end, f.End)
 	t.noteRoot(n)
 	t.noteContent(n, f)
-	t.noteTool(f)
+	t.noteTool(n)
 	t.trouble.note(n)
 	t.context.note(n)
 	t.recount(n)
@@ -153,12 +156,15 @@ func (t *Tally) noteContent(span *node, f *dialect.Facts) {
 	if span.facts.Op < dialect.OpTool {
 		t.hasPrompt, t.hasResponse = t.hasPrompt || f.HasPrompt, t.hasResponse || f.HasCompletion
 	}
-	if f.CutOff && t.trouble.cutOff == nil {
-		t.trouble.cutOff = span
-	}
-	if f.HasPrompt && span.facts.Op == dialect.OpModel {
+	t.trouble.cutOff = t.trouble.cutOff || f.CutOff
+	if f.HasPrompt && asksModel(span.facts) {
 		t.context.rewind(t.prompts.note(span))
 	}
+}
+
+// asksModel takes a step of an unknown kind for a model call if it has usage.
+func asksModel(f *dialect.Facts) bool {
+	return f.Op == dialect.OpModel || f.Op == dialect.OpOther && f.Tokens != Tokens{}
 }
 
 // attach gives a span its parent. If that closes a cycle, each span of the cycle goes to the top

@@ -87,15 +87,18 @@ func (n *node) share() (s share) {
 		return s
 	case f.Tokens == Tokens{}:
 		s.usage = f.HasCost && n.below&(anyTokens|anyCost) == 0
-	case f.Op.IsCall():
+	case f.Op.IsCall() && !f.Guessed:
 		s.usage = n.below&tokensMark(f.Op) == 0
 	default:
 		s.usage = n.below&anyTokens == 0
 	}
-	if f.Op.IsCall() {
-		s.call = n.below&(nearCall|tokensMark(f.Op)) == 0
-	} else {
+	switch {
+	case !f.Op.IsCall():
 		s.call = s.usage && n.below&anyCall == 0
+	case f.Guessed:
+		s.call = n.below&(anyCall|anyTokens) == 0
+	default:
+		s.call = n.below&(nearCall|tokensMark(f.Op)) == 0
 	}
 	return s
 }
@@ -129,14 +132,14 @@ func (t *Tally) recount(n *node) {
 	}
 }
 
-func change(was, is bool) int {
-	switch {
-	case was == is:
-		return 0
-	case is:
+// change returns what a count gains when a condition that it counts changes.
+func change(was, is bool) int { return one(is) - one(was) }
+
+func one(condition bool) int {
+	if condition {
 		return 1
 	}
-	return -1
+	return 0
 }
 
 // entry returns a map's value for a key, making both if it must.
@@ -191,17 +194,35 @@ func (t *Tally) modelUses() (uses []ModelUse) {
 	})
 }
 
-func (t *Tally) noteTool(f *dialect.Facts) {
-	if f.Op != dialect.OpTool {
+// noteTool counts a tool's call once, though a framework and a client may each wrap it in a span.
+func (t *Tally) noteTool(n *node) {
+	f, inner := n.facts, n.innerTools
+	if n.innerTools = nil; f.Op != dialect.OpTool {
 		return
 	}
+	if !slices.Contains(inner, f.Name) {
+		t.countTool(n, true)
+	}
+	switch outer := n.parent; {
+	case outer == nil:
+	case !outer.shown():
+		if last := len(outer.innerTools) - 1; last < 0 || outer.innerTools[last] != f.Name {
+			outer.innerTools = append(outer.innerTools, f.Name)
+		}
+	case outer.countsTool && outer.facts.Name == f.Name:
+		t.countTool(outer, false)
+	}
+}
+
+func (t *Tally) countTool(n *node, counts bool) {
+	f, sign := n.facts, change(n.countsTool, counts)
+	n.countsTool = counts
 	use := entry(&t.tools, f.Name)
 	use.Name = f.Name
-	use.Calls++
-	if f.Failed {
-		use.Errors++
-	}
-	use.Nanos += max(f.End-f.Start, 0)
+	use.Calls += sign
+	use.Errors += sign * one(f.Failed)
+	use.Nanos += int64(sign) * max(f.End-f.Start, 0)
+	t.trouble.countCall(f, sign)
 }
 
 func (t *Tally) toolUses() (uses []ToolUse) {
