@@ -1,0 +1,121 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/words"
+)
+
+// bodyReader reads a turn's spans in order without reading a resent history again.
+type bodyReader struct {
+	renderer dialect.Renderer
+	// last holds the latest prompt of each kind of step, and its instructions.
+	last map[promptSlot]string
+}
+
+type promptSlot struct {
+	op     dialect.Operation
+	system bool
+}
+
+// freshBody is a body, less the messages that the one before it had.
+type freshBody struct {
+	dialect.Body
+	// continues says that the body went on from the one before, and holds only the rest of its messages.
+	continues bool
+	// shared is otherwise how many of its first bytes were the same.
+	shared int
+}
+
+// read returns a span's bodies and documents. Its instructions come before its prompt.
+func (r *bodyReader) read(s *turn.Span) ([]freshBody, error) {
+	content, err := s.Open()
+	if err != nil {
+		return nil, publicError(err)
+	}
+	var bodies []freshBody
+	for _, body := range content.BodiesAfter(&r.renderer) {
+		if body.System {
+			bodies = slices.Insert(bodies, 0, r.trim(s, body))
+		} else {
+			bodies = append(bodies, r.trim(s, body))
+		}
+	}
+	for _, d := range documentsOf(content) {
+		bodies = append(bodies, freshBody{Body: d.Text})
+	}
+	return bodies, nil
+}
+
+func documentsOf(content *dialect.Content) []dialect.Document {
+	switch r := content.Retrieval(); {
+	case r == nil:
+		return nil
+	case r.Summary == nil:
+		return r.Documents
+	default:
+		return append(slices.Clip(r.Documents), *r.Summary)
+	}
+}
+
+func (r *bodyReader) trim(s *turn.Span, body dialect.Body) freshBody {
+	fresh := freshBody{Body: body}
+	if body.Kind != dialect.KindPrompt {
+		return fresh
+	}
+	if r.last == nil {
+		r.last = map[promptSlot]string{}
+	}
+	slot := promptSlot{s.Facts.Op, body.System}
+	before := r.last[slot]
+	r.last[slot] = body.Text
+	shared := commonPrefix(before, body.Text)
+	switch rest := body.Text[shared:]; {
+	case before == body.Text:
+		fresh.Text, fresh.continues = "", true
+	case strings.HasPrefix(before, "[") && strings.HasSuffix(before, "}]") && shared == len(before)-1 && strings.HasPrefix(rest, ","):
+		fresh.Text, fresh.continues = "["+rest[1:], true
+	default:
+		fresh.shared = shared
+	}
+	return fresh
+}
+
+func commonPrefix(a, b string) (size int) {
+	limit := min(len(a), len(b))
+	for step := 4096; step > 0; step /= 16 {
+		for size+step <= limit && a[size:size+step] == b[size:size+step] {
+			size += step
+		}
+	}
+	return size
+}
+
+// askedIn returns the place of the user's latest message in a prompt, if nothing has answered it, or -1.
+// That message is new even if the user has said the same before.
+func askedIn(prompt []dialect.Message) int {
+	for i, m := range slices.Backward(prompt) {
+		switch {
+		case m.Role == dialect.RoleAssistant:
+			return -1
+		case m.Role == dialect.RoleUser && slices.ContainsFunc(m.Parts, func(p dialect.Part) bool { return p.Type != dialect.PartToolResult }):
+			return i
+		}
+	}
+	return -1
+}
+
+// fingerprint stands for a text's words. Escaping and spacing, which change when a reply or a tool's
+// result is resent as history, leave it the same.
+func fingerprint(text string) (hash uint64) {
+	end := 0
+	words.Each(text, func(word words.Word) {
+		if word.End > end {
+			hash, end = (hash>>29^hash^word.Hash)*0x9E3779B97F4A7C15, word.End
+		}
+	})
+	return hash
+}

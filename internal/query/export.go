@@ -1,0 +1,187 @@
+package query
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"io"
+	"math"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/otlpjson"
+)
+
+// Format is a form of export.
+type Format string
+
+// The formats. Each writes one or more whole lines for a turn.
+const (
+	// FormatOTLP is JSON Lines of OTLP export requests, for traces and for logs.
+	FormatOTLP Format = "otlp"
+	// FormatChat is JSON Lines of each turn's last prompt and reply, as OpenAI chat messages.
+	FormatChat Format = "chat"
+	// FormatCSV is a row for each turn.
+	FormatCSV Format = "csv"
+)
+
+// MediaType returns the format's Content-Type.
+func (f Format) MediaType() string {
+	if f == FormatCSV {
+		return "text/csv; charset=utf-8"
+	}
+	return "application/jsonl"
+}
+
+// Export asks for every turn that matches, oldest first.
+type Export struct {
+	Filter
+	Format Format
+}
+
+// ParseExport reads what ParseFilter reads, and format, which is otlp unless it is given.
+func ParseExport(values url.Values) (Export, error) {
+	p := readParams(values)
+	e := Export{p.filter(), cmp.Or(choice(p, "format", FormatOTLP, FormatChat, FormatCSV), FormatOTLP)}
+	return e, p.close()
+}
+
+// Export streams turns to w. If it fails, what it has written is incomplete.
+func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
+	s, err := in.selectTurns(ctx, e.Filter, in.now().UnixNano())
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	write := func(t found) error { return in.writeOTLP(ctx, t.ID, out) }
+	switch e.Format {
+	case FormatChat:
+		write = func(t found) error { return in.writeChat(ctx, t.Entry, out) }
+	case FormatCSV:
+		rows := csv.NewWriter(out) // shares out's buffer
+		if err := rows.Write(csvHeader); err != nil {
+			return err
+		}
+		write = func(t found) error { return in.writeRow(ctx, t, rows) }
+	case FormatOTLP:
+	}
+	var failed error
+	err = s.each(ctx, Oldest, nil, func(t found) bool {
+		if failed = publicError(write(t)); errors.Is(failed, ErrNotFound) {
+			failed = nil // erased or expired since it was listed
+		}
+		return failed == nil
+	})
+	if err = cmp.Or(err, failed); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// lineBytes is the size past which a turn's export goes on in another request, so that each can be imported.
+const lineBytes = 4 << 20
+
+func (in *Instance) writeOTLP(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
+	return in.requests(ctx, id, lineBytes, func(signal otlp.Signal, request []byte) error {
+		text, err := otlpjson.FromProto(signal, request)
+		if err == nil {
+			_, err = out.Write(append(text, '\n'))
+		}
+		return err
+	})
+}
+
+// requests passes on a turn's records as OTLP export requests, each cut off once it has the given size.
+func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, send func(otlp.Signal, []byte) error) error {
+	t, err := in.archive.Turn(ctx, id)
+	if err != nil {
+		return publicError(err)
+	}
+	var spans, logs []*otlp.Record
+	held := 0
+	for _, stored := range t.Records {
+		r, err := stored.Load()
+		if err != nil {
+			return publicError(err)
+		}
+		if r.Signal == otlp.Logs { // these stay together: identical ones are told apart by their place in a request
+			logs = append(logs, r)
+			continue
+		}
+		if held >= size {
+			if err := send(otlp.Traces, otlp.AppendRequest(nil, spans...)); err != nil {
+				return err
+			}
+			spans, held = nil, 0
+		}
+		spans, held = append(spans, r), held+len(r.Raw)
+	}
+	if len(spans) > 0 {
+		err = send(otlp.Traces, otlp.AppendRequest(nil, spans...))
+	}
+	if len(logs) > 0 && err == nil {
+		err = send(otlp.Logs, otlp.AppendRequest(nil, logs...))
+	}
+	return err
+}
+
+// TurnOTLP returns a turn's spans, or its log records, as one OTLP export request in JSON.
+func (in *Instance) TurnOTLP(ctx context.Context, turnID string, signal otlp.Signal) ([]byte, error) {
+	id, err := parseTurnID("turnId", turnID)
+	if err != nil {
+		return nil, err
+	}
+	var request []byte
+	err = in.requests(ctx, id, math.MaxInt, func(of otlp.Signal, records []byte) error {
+		if of == signal {
+			request = records
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return otlpjson.FromProto(signal, request)
+}
+
+var csvHeader = []string{
+	"trace_id", "session_id", "thread_id", "agent_id", "user_id", "started_at", "duration_ms", "outcome", "spans",
+	"input_tokens", "output_tokens", "cache_read_tokens", "cost_usd", "unpriced_calls", "models", "tools", "findings", "feedback",
+	"prompt", "response",
+}
+
+func (in *Instance) writeRow(ctx context.Context, t found, rows *csv.Writer) error {
+	previews, err := in.previewsOf(ctx, []otlp.TraceID{t.ID})
+	if err != nil {
+		return err
+	}
+	item := in.item(t.Entry)
+	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	duration, cost := "", ""
+	if item.DurationMs != nil {
+		duration = number(*item.DurationMs)
+	}
+	if item.CostUSD != nil {
+		cost = strconv.FormatFloat(*item.CostUSD, 'f', -1, 64)
+	}
+	return rows.Write([]string{
+		item.TraceID, cell(t.Session), cell(t.Thread), cell(t.Agent), cell(t.User), item.StartedAt.Format(time.RFC3339Nano),
+		duration, string(item.Outcome), strconv.Itoa(t.Spans), number(t.Tokens.Input), number(t.Tokens.Output),
+		number(t.Tokens.CacheRead), cost, number(item.UnpricedCalls), cell(item.Models...), cell(item.Tools...),
+		cell(item.Findings...), cell(t.Feedback), cell(previews[t.ID].prompt.Text), cell(previews[t.ID].response.Text),
+	})
+}
+
+// cell joins texts. An apostrophe goes before what a spreadsheet would run as a formula.
+func cell(texts ...string) string {
+	text := strings.Join(texts, ", ")
+	if strings.IndexAny(text, "\t\r\n") == 0 || strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
+		return "'" + text
+	}
+	return text
+}

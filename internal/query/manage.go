@@ -1,0 +1,132 @@
+package query
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/archive"
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/lens"
+)
+
+// Erased says how much an erasure took.
+type Erased struct {
+	Turns int `json:"erasedTurns"`
+}
+
+// EraseSession erases a session's turns. Erasing what is not there succeeds, so that it can be retried.
+func (in *Instance) EraseSession(ctx context.Context, id string) (Erased, error) {
+	return in.erase(ctx, func(cat *catalog.Catalog) ([]catalog.Entry, error) { return cat.SessionTurns(ctx, id) })
+}
+
+// EraseUser erases the turns of a user, named in any letter case. In a session that names no other
+// user it also erases the turns that name none, since their prompts resend what the user said.
+func (in *Instance) EraseUser(ctx context.Context, id string) (Erased, error) {
+	if id == "" {
+		return Erased{}, invalid("userId", "must not be empty")
+	}
+	isOther := func(user string) bool { return catalog.Fold(user) != catalog.Fold(id) }
+	return in.erase(ctx, func(cat *catalog.Catalog) (theirs []catalog.Entry, err error) {
+		sessions, err := cat.UserSessions(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		for _, session := range sessions {
+			turns, err := cat.SessionTurns(ctx, session.ID)
+			if err != nil {
+				return nil, err
+			}
+			if slices.ContainsFunc(memberIDs(session.Users), isOther) {
+				turns = slices.DeleteFunc(turns, func(e catalog.Entry) bool { return isOther(e.User) })
+			}
+			theirs = append(theirs, turns...)
+		}
+		return theirs, nil
+	})
+}
+
+func (in *Instance) erase(ctx context.Context, choose func(*catalog.Catalog) ([]catalog.Entry, error)) (Erased, error) {
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return Erased{}, err
+	}
+	turns, err := choose(cat)
+	if err != nil || len(turns) == 0 {
+		return Erased{}, err
+	}
+	if err := in.service.store.Erase(ctx, in.id, turns); err != nil {
+		return Erased{}, err
+	}
+	for i := range turns {
+		key := turnKey{in.id, turns[i].ID}
+		in.service.turns.Remove(key)
+		in.service.previews.Remove(key)
+	}
+	return Erased{len(turns)}, nil
+}
+
+// Retention is how long an instance keeps things after they arrive. What is not set is not limited.
+type Retention struct {
+	Turns    Range `json:"turns,omitempty"`
+	Content  Range `json:"content,omitempty"`
+	MaxBytes int64 `json:"maxBytes,omitzero"`
+}
+
+// Retention returns the instance's retention.
+func (in *Instance) Retention(ctx context.Context) (Retention, error) {
+	r, err := in.archive.Retention(ctx)
+	return Retention{rangeOf(r.Turns), rangeOf(r.Content), r.MaxBytes}, err
+}
+
+// SetRetention replaces the instance's retention.
+func (in *Instance) SetRetention(ctx context.Context, r Retention) error {
+	var faults Invalid
+	period := func(pointer string, text Range) time.Duration {
+		d, ok := text.Duration()
+		if text != "" && (!ok || d == math.MaxInt64) {
+			faults = append(faults, lens.FieldError{Pointer: pointer, Detail: rangeRule})
+		}
+		return d
+	}
+	kept := archive.Retention{Turns: period("/turns", r.Turns), Content: period("/content", r.Content), MaxBytes: r.MaxBytes}
+	if kept.Turns != 0 && kept.Content > kept.Turns {
+		faults = append(faults, lens.FieldError{Pointer: "/content", Detail: "must not be longer than turns"})
+	}
+	if r.MaxBytes < 0 {
+		faults = append(faults, lens.FieldError{Pointer: "/maxBytes", Detail: "must not be negative"})
+	}
+	if faults != nil {
+		return faults
+	}
+	return in.archive.SetRetention(ctx, kept)
+}
+
+// Usage is how much an instance holds.
+type Usage struct {
+	Turns int64 `json:"turns"`
+	// Records counts spans and log records. They came as WireBytes, and are kept in StoredBytes.
+	Records     int64     `json:"records"`
+	WireBytes   int64     `json:"wireBytes"`
+	StoredBytes int64     `json:"storedBytes"`
+	OldestTurn  time.Time `json:"oldestTurn,omitzero"`
+}
+
+// Usage measures the instance.
+func (in *Instance) Usage(ctx context.Context) (Usage, error) {
+	held, err := in.archive.Usage(ctx)
+	if err != nil {
+		return Usage{}, err
+	}
+	usage := Usage{Turns: held.Turns, Records: held.Records, WireBytes: held.WireBytes, StoredBytes: held.StoredBytes}
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return Usage{}, err
+	}
+	oldest, err := cat.Oldest(ctx)
+	if oldest != nil {
+		usage.OldestTurn = timeOf(oldest.Start)
+	}
+	return usage, err
+}

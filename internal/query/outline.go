@@ -1,0 +1,164 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/turn"
+)
+
+// Outline explains a turn: what each span was and cost, and what went wrong.
+type Outline struct {
+	Turn     TurnItem     `json:"turn"`
+	Usage    *Tokens      `json:"usage"`
+	Prompt   lens.Preview `json:"promptPreview"`
+	Response lens.Preview `json:"responsePreview"`
+	// Steps are the spans in tree order: each is followed by those below it.
+	Steps       []Step       `json:"steps"`
+	Findings    []Finding    `json:"findings"`
+	Evaluations []Evaluation `json:"evaluations"`
+}
+
+// Step is a span in an outline.
+type Step struct {
+	SpanID string `json:"spanId"`
+	// ParentSpanID is empty at the top level, where Depth is 0.
+	ParentSpanID string `json:"parentSpanId,omitempty"`
+	Depth        int    `json:"depth"`
+	Name         string `json:"name"`
+	// Operation is agent, model, embedding, tool, retrieval or other.
+	Operation  string    `json:"operation"`
+	StartedAt  time.Time `json:"startedAt"`
+	DurationMs *float64  `json:"durationMs,omitzero"`
+	Failed     bool      `json:"failed,omitzero"`
+	// Error is the start of what the producer said of the failure.
+	Error    string `json:"error,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Provider string `json:"provider,omitempty"`
+	// Subject is the tool that was called, or the source that was searched.
+	Subject string `json:"subject,omitempty"`
+	CutOff  bool   `json:"cutOff,omitzero"`
+	// Tokens and Cost are the span's share of the turn's: none if another span reports the same call.
+	Tokens *Tokens `json:"tokens,omitzero"`
+	Cost
+}
+
+// Finding is one thing that went wrong, with the spans that show it.
+type Finding struct {
+	Name    string   `json:"name"`
+	Detail  string   `json:"detail"`
+	SpanIDs []string `json:"spanIds"`
+}
+
+// Evaluation is one piece of feedback, which a later one of its name may have replaced.
+type Evaluation struct {
+	Score
+	Comment string    `json:"comment,omitempty"`
+	At      time.Time `json:"at"`
+	SpanID  string    `json:"spanId,omitempty"`
+}
+
+// Outline explains one turn.
+func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error) {
+	a, err := in.assemble(ctx, turnID)
+	if err != nil {
+		return Outline{}, err
+	}
+	previews, err := in.previewsOf(ctx, []otlp.TraceID{a.ID})
+	if err != nil {
+		return Outline{}, err
+	}
+	o := Outline{
+		Turn: in.item(&catalog.Entry{Summary: a.Summary}), Usage: tokensOf(a.Tokens),
+		Prompt: previews[a.ID].prompt, Response: previews[a.ID].response, Steps: make([]Step, 0, len(a.Spans)),
+	}
+	o.Turn.Snippet = o.Prompt.Text
+	for s, depth := range inTreeOrder(a.Turn) {
+		step := in.step(s)
+		if step.Depth = depth; step.Failed {
+			content, err := s.Open()
+			if err != nil {
+				return Outline{}, publicError(err)
+			}
+			step.Error = dialect.Clip(content.ErrorMessage(), limits.TextLength)
+		}
+		o.Steps = append(o.Steps, step)
+	}
+	for _, evidence := range a.Evidence {
+		finding := Finding{Name: findingNames(evidence.Finding)[0], Detail: evidence.Detail}
+		for _, s := range evidence.Spans {
+			finding.SpanIDs = append(finding.SpanIDs, s.ID.String())
+		}
+		o.Findings = append(o.Findings, finding)
+	}
+	for _, e := range a.Evaluations {
+		o.Evaluations = append(o.Evaluations, Evaluation{scoreOf(e.Score), validText(e.Explanation), timeOf(e.Time), spanIDOf(e.SpanID)})
+	}
+	return o, nil
+}
+
+// inTreeOrder yields each span with its depth. It keeps its own stack, since a tree can be a long chain.
+func inTreeOrder(t *turn.Turn) func(yield func(*turn.Span, int) bool) {
+	return func(yield func(*turn.Span, int) bool) {
+		for levels := [][]*turn.Span{t.Top}; len(levels) > 0; {
+			depth := len(levels) - 1
+			if len(levels[depth]) == 0 {
+				levels = levels[:depth]
+				continue
+			}
+			s := levels[depth][0]
+			if levels[depth] = levels[depth][1:]; !yield(s, depth) {
+				return
+			}
+			levels = append(levels, s.Children)
+		}
+	}
+}
+
+func (in *Instance) step(s *turn.Span) Step {
+	f := s.Facts
+	step := Step{
+		SpanID: s.ID.String(), Name: s.Name, Operation: f.Op.String(), StartedAt: timeOf(s.Start),
+		Failed: f.Failed || s.Status == otlp.StatusError, Model: f.Model, Provider: f.Provider, Subject: f.Name, CutOff: s.CutOff,
+	}
+	if s.Parent != nil {
+		step.ParentSpanID = s.Parent.ID.String()
+	}
+	if s.End != 0 {
+		step.DurationMs = new(millis(time.Duration(s.End - s.Start)))
+	}
+	if s.Counted {
+		use := turn.ModelUse{Model: f.Model, Calls: 1, ReportedNanoUSD: s.NanoUSD}
+		if !s.HasCost {
+			use.UnreportedCalls, use.Unreported = 1, s.Tokens
+		}
+		step.Tokens, step.Cost = tokensOf(s.Tokens), in.bill([]turn.ModelUse{use}).cost()
+	}
+	return step
+}
+
+func spanIDOf(id otlp.SpanID) string {
+	if id.IsZero() {
+		return ""
+	}
+	return id.String()
+}
+
+// spanNamed returns the place in t.Spans of the span that a parameter names.
+func spanNamed(t *turn.Turn, parameter, spanID string) (int, error) {
+	id, err := parseSpanID(parameter, spanID)
+	if err != nil {
+		return 0, err
+	}
+	i := slices.IndexFunc(t.Spans, func(s *turn.Span) bool { return s.ID == id })
+	if i < 0 {
+		return 0, errNoSpan
+	}
+	return i, nil
+}

@@ -1,0 +1,143 @@
+package query
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/limits"
+)
+
+// params reads URL parameters and gathers every fault. An empty value counts as none, since forms send those.
+type params struct {
+	unread url.Values
+	known  []string
+	faults Invalid
+}
+
+func readParams(values url.Values) *params { return &params{unread: maps.Clone(values)} }
+
+func (p *params) fail(name, detail string) {
+	p.faults = append(p.faults, lens.FieldError{Parameter: name, Detail: detail})
+}
+
+func (p *params) all(name string) []string {
+	values := slices.DeleteFunc(slices.Clone(p.unread[name]), func(value string) bool { return value == "" })
+	delete(p.unread, name)
+	p.known = append(p.known, name)
+	return values
+}
+
+func (p *params) text(name string) string {
+	values := p.all(name)
+	if len(values) > 1 {
+		p.fail(name, "must be given once")
+	}
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}
+
+// choices reads repeated or comma-separated values, in any letter case, as indexes into allowed.
+func (p *params) choices(name string, allowed []string) (chosen []int) {
+	for _, value := range strings.FieldsFunc(strings.Join(p.all(name), ","), func(r rune) bool { return r == ',' || r == ' ' }) {
+		i := slices.IndexFunc(allowed, func(choice string) bool { return strings.EqualFold(choice, value) })
+		if i < 0 {
+			p.fail(name, "must be one of "+strings.Join(allowed, ", "))
+			return nil
+		}
+		chosen = append(chosen, i)
+	}
+	return chosen
+}
+
+// choice reads one of allowed, or nothing.
+func choice[T ~string](p *params, name string, allowed ...T) T {
+	names := make([]string, len(allowed))
+	for i, value := range allowed {
+		names[i] = string(value)
+	}
+	chosen := p.choices(name, names)
+	if len(chosen) > 1 {
+		p.fail(name, "must be given once")
+	}
+	if len(chosen) == 0 {
+		return ""
+	}
+	return allowed[chosen[0]]
+}
+
+func (p *params) number(name string) *float64 {
+	text := p.text(name)
+	if text == "" {
+		return nil
+	}
+	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		p.fail(name, "must be a number")
+	}
+	return &number
+}
+
+func (p *params) bounds(name string) Bounds {
+	return Bounds{Min: p.number("min" + name), Max: p.number("max" + name)}
+}
+
+func (p *params) limit() int {
+	text := p.text("limit")
+	limit, err := strconv.Atoi(text)
+	if text != "" && (err != nil || limit < 1 || limit > limits.PageItems) {
+		p.fail("limit", fmt.Sprintf("must be a whole number from 1 to %d", limits.PageItems))
+	}
+	return limit
+}
+
+func (p *params) span(name string) Range {
+	r := Range(strings.ToLower(strings.TrimSpace(p.text(name))))
+	if _, ok := r.Duration(); r != "" && !ok {
+		p.fail(name, rangeRule)
+	}
+	return r
+}
+
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+
+// time reads RFC 3339, or its start. A time without a zone is UTC.
+func (p *params) time(name string) time.Time {
+	text := strings.ToUpper(strings.TrimSpace(p.text(name)))
+	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
+		text = text[:date] + "T" + text[date+1:]
+	}
+	text = strings.Replace(text, " ", "+", 1) // a zone's unescaped plus sign arrives as a space
+	for _, layout := range timeLayouts {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at
+		}
+	}
+	if text != "" {
+		p.fail(name, "must be a date or a time such as 2026-03-01 or 2026-03-01T09:30:00Z")
+	}
+	return time.Time{}
+}
+
+// close refuses parameters that nothing read: ignoring a misspelled filter would give a wrong answer.
+func (p *params) close() error {
+	for _, name := range slices.Sorted(maps.Keys(p.unread)) {
+		p.fail(name, "is not a parameter here; these are: "+strings.Join(p.known, ", "))
+	}
+	return p.faults.orNil()
+}
+
+func pageSize(limit, usual int) int {
+	if limit <= 0 {
+		return usual
+	}
+	return min(limit, limits.PageItems)
+}

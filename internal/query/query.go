@@ -1,0 +1,70 @@
+// Package query answers every question about stored turns. The HTTP API, the MCP server and the web
+// UI are thin doors over it.
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/archive"
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/lru"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/price"
+)
+
+// Store is what queries need of the storage extension.
+type Store interface {
+	Archive() *archive.Archive
+	Prices() *price.Table
+	Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
+	Erase(ctx context.Context, instance string, turns []catalog.Entry) error
+}
+
+// The sizes of the caches, which all instances share.
+const (
+	turnCacheBytes    = 32 << 20
+	previewCacheBytes = 8 << 20
+	priceCacheModels  = 1024
+)
+
+// Service answers for every instance of a store. It is safe for concurrent use.
+type Service struct {
+	store    Store
+	now      func() time.Time
+	turns    *lru.Cache[turnKey, *assembled]
+	previews *lru.Cache[turnKey, *previews]
+	prices   *lru.Cache[string, *price.Price]
+}
+
+// turnKey names a turn in a cache. What is cached under it holds the version that it was made from.
+type turnKey struct {
+	instance string
+	id       otlp.TraceID
+}
+
+// New returns the service of a store.
+func New(store Store) *Service {
+	return &Service{
+		store:    store,
+		now:      time.Now,
+		turns:    lru.New[turnKey, *assembled](turnCacheBytes),
+		previews: lru.New[turnKey, *previews](previewCacheBytes),
+		prices:   lru.New[string, *price.Price](priceCacheModels),
+	}
+}
+
+// Instance answers for one instance.
+type Instance struct {
+	service *Service
+	id      string
+	archive *archive.Instance
+}
+
+// Instance returns the queries of one instance. It is cheap, and checks neither that the instance
+// exists nor that the caller may read it.
+func (s *Service) Instance(id string) *Instance {
+	return &Instance{s, id, s.store.Archive().Instance(id)}
+}
+
+func (in *Instance) now() time.Time { return in.service.now() }

@@ -1,0 +1,193 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/turn"
+)
+
+const usualPage = 50
+
+// Search asks for a page of turns.
+type Search struct {
+	Filter
+	// Order is Newest, and Limit is 50, unless they are set.
+	Order  Order
+	Limit  int
+	Cursor string
+}
+
+// ParseSearch reads what ParseFilter reads, and sort, limit and cursor.
+func ParseSearch(values url.Values) (Search, error) {
+	p := readParams(values)
+	s := Search{p.filter(), choice(p, "sort", Newest, Oldest, ByDuration, ByTokens, ByCost), p.limit(), p.text("cursor")}
+	return s, p.close()
+}
+
+// TurnList is a page of turns.
+type TurnList struct {
+	Items      []TurnItem `json:"items"`
+	NextCursor string     `json:"nextCursor,omitempty"`
+}
+
+// TurnItem is a turn in a list.
+type TurnItem struct {
+	lens.TurnSummary
+	SessionID string `json:"sessionId"`
+	UserID    string `json:"userId,omitempty"`
+	Cost
+	Models []string `json:"models,omitempty"`
+	Tools  []string `json:"tools,omitempty"`
+	// FailedTools are those of Tools that had an error.
+	FailedTools []string `json:"failedTools,omitempty"`
+	Findings    []string `json:"findings,omitempty"`
+	Scores      []Score  `json:"scores,omitempty"`
+	// Hit is where the text was found. With no text to find, its snippet is the prompt's preview.
+	Hit
+}
+
+// Score is the latest feedback or evaluation under one name.
+type Score struct {
+	Name  string   `json:"name"`
+	Value *float64 `json:"value,omitzero"`
+	Label string   `json:"label,omitempty"`
+}
+
+func scoreOf(s turn.Score) Score {
+	score := Score{Name: s.Name, Label: s.Label}
+	if s.HasValue {
+		score.Value = &s.Value
+	}
+	return score
+}
+
+func (in *Instance) item(e *catalog.Entry) TurnItem {
+	item := TurnItem{
+		TurnSummary: lens.Summarize(&e.Summary), SessionID: e.Session, UserID: e.User,
+		Cost: in.bill(e.Models).cost(), Findings: findingNames(e.Findings),
+	}
+	for _, m := range e.Models {
+		if m.Model != "" {
+			item.Models = append(item.Models, m.Model)
+		}
+	}
+	item.Models = slices.Compact(item.Models)
+	for _, tool := range e.Tools {
+		if item.Tools = append(item.Tools, tool.Name); tool.Errors > 0 {
+			item.FailedTools = append(item.FailedTools, tool.Name)
+		}
+	}
+	for _, s := range e.Scores {
+		item.Scores = append(item.Scores, scoreOf(s))
+	}
+	return item
+}
+
+// items describes turns that were found, each with a snippet.
+func (in *Instance) items(ctx context.Context, turns []found) ([]TurnItem, error) {
+	var plain []otlp.TraceID
+	for _, t := range turns {
+		if t.hit == nil && t.HasPrompt {
+			plain = append(plain, t.ID)
+		}
+	}
+	previews, err := in.previewsOf(ctx, plain)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]TurnItem, len(turns))
+	for i, t := range turns {
+		if items[i] = in.item(t.Entry); t.hit != nil {
+			items[i].Hit = *t.hit
+		} else if t.HasPrompt {
+			items[i].Snippet = previews[t.ID].prompt.Text
+		}
+	}
+	return items, nil
+}
+
+// Search returns a page of the turns that match.
+func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error) {
+	order, limit := cmp.Or(search.Order, Newest), pageSize(search.Limit, usualPage)
+	at, resumed, err := in.resume(search.Cursor, search.Filter, order)
+	if err != nil {
+		return TurnList{}, err
+	}
+	s, err := in.selectTurns(ctx, search.Filter, at.Now)
+	if err != nil {
+		return TurnList{}, err
+	}
+	var after *place
+	if resumed {
+		id, ok := otlp.ParseTraceID(at.ID)
+		if after = (&place{at.Rank, catalog.Ref{Start: at.Time, ID: id}}); !ok || !s.window.Holds(at.Time) {
+			return TurnList{}, ErrInvalidCursor
+		}
+	}
+	var page []found
+	err = s.each(ctx, order, after, func(t found) bool {
+		page = append(page, t)
+		return len(page) <= limit
+	})
+	if err != nil {
+		return TurnList{}, err
+	}
+	var list TurnList
+	if len(page) > limit {
+		page = page[:limit]
+		last := s.place(order, page[limit-1].Entry)
+		at.Rank, at.Time, at.ID = last.rank, last.Start, last.ID.String()
+		list.NextCursor = at.String()
+	}
+	list.Items, err = in.items(ctx, page)
+	return list, err
+}
+
+// Tail sends each turn that matches whenever it changes, until ctx ends. A reader that falls behind
+// misses turns, and holds nothing up.
+func (in *Instance) Tail(ctx context.Context, f Filter) (<-chan TurnItem, error) {
+	s, err := in.selectTurns(ctx, f, in.now().UnixNano())
+	if err != nil {
+		return nil, err
+	}
+	changes := in.archive.Watch(ctx)
+	items := make(chan TurnItem)
+	go func() {
+		defer close(items)
+		for e := range changes {
+			// A turn that cannot be read now is one more that the tail misses.
+			if item, ok := s.live(ctx, &e); ok {
+				select {
+				case items <- item:
+				case <-ctx.Done():
+					return
+				}
+			}
+		}
+	}()
+	return items, nil
+}
+
+func (s *selection) live(ctx context.Context, e *catalog.Entry) (TurnItem, bool) {
+	if !s.summaryMatches(e) {
+		return TurnItem{}, false
+	}
+	if s.text != nil {
+		s.text = s.in.newTextSearch(s.catalog, s.words, nil) // what it knew is out of date
+	}
+	hit, ok, err := s.recordsMatch(ctx, e)
+	if err != nil || !ok {
+		return TurnItem{}, false
+	}
+	items, err := s.in.items(ctx, []found{{e, hit}})
+	if err != nil {
+		return TurnItem{}, false
+	}
+	return items[0], true
+}

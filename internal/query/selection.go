@@ -1,0 +1,306 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/turn"
+)
+
+// Order is how turns are sorted. The last three put the greatest first, and the unknown last.
+type Order string
+
+// The orders.
+const (
+	Newest     Order = "newest"
+	Oldest     Order = "oldest"
+	ByDuration Order = "duration"
+	ByTokens   Order = "tokens"
+	ByCost     Order = "cost"
+)
+
+// place is where a turn stands in an order.
+type place struct {
+	rank float64
+	catalog.Ref
+}
+
+func (o Order) compare(a, b place) int {
+	if o == Oldest {
+		return a.Compare(b.Ref)
+	}
+	return cmp.Or(cmp.Compare(b.rank, a.rank), b.Compare(a.Ref))
+}
+
+// selection finds the turns that match a filter. It serves one request, on one goroutine.
+type selection struct {
+	in      *Instance
+	catalog *catalog.Catalog
+	filter  Filter
+	compiled
+	window catalog.Window
+	text   *textSearch
+}
+
+func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (*selection, error) {
+	c, faults := f.compile()
+	if faults != nil {
+		return nil, faults
+	}
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.User = catalog.Fold(f.User)
+	s := &selection{in: in, catalog: cat, filter: f, compiled: c, window: f.window(now)}
+	if c.words != nil {
+		candidates, err := in.archive.Candidates(ctx, f.Text)
+		if err != nil {
+			return nil, err
+		}
+		s.text = in.newTextSearch(cat, c.words, candidates)
+	}
+	return s, nil
+}
+
+// found is a turn that matches.
+type found struct {
+	*catalog.Entry
+	hit *Hit
+}
+
+// each visits the turns that match, in order, from the one after a place, until visit returns false.
+func (s *selection) each(ctx context.Context, order Order, after *place, visit func(found) bool) error {
+	for entries, err := range s.pages(ctx, order, after) {
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			if e == nil || !s.summaryMatches(e) {
+				continue
+			}
+			hit, ok, err := s.recordsMatch(ctx, e)
+			if err != nil {
+				return err
+			}
+			if ok && !visit(found{e, hit}) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// A pass reads the catalog in pages that grow, so that it holds no snapshot open while turns are
+// loaded, and reads little past a first page.
+const (
+	firstPage = 64
+	lastPage  = 4096
+)
+
+// pages yields, in order, at least the turns that match.
+func (s *selection) pages(ctx context.Context, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+	return func(yield func([]*catalog.Entry, error) bool) {
+		refs, narrowed, err := s.narrow(ctx)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		var places []place
+		switch byTime := order == Newest || order == Oldest; {
+		case byTime && !narrowed:
+			s.timeline(ctx, order, after)(yield)
+			return
+		case byTime:
+			for _, ref := range refs {
+				places = append(places, place{Ref: ref})
+			}
+		default:
+			if places, err = s.ranked(ctx, order, refs, narrowed); err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+		places = slices.DeleteFunc(places, func(p place) bool {
+			return !s.window.Holds(p.Start) || after != nil && order.compare(p, *after) <= 0
+		})
+		slices.SortFunc(places, order.compare)
+		refs = refs[:0]
+		for _, p := range places {
+			refs = append(refs, p.Ref)
+		}
+		s.lookUp(ctx, refs)(yield)
+	}
+}
+
+func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref, narrowed bool) (places []place, err error) {
+	pages := s.timeline(ctx, Oldest, nil)
+	if narrowed {
+		pages = s.lookUp(ctx, refs)
+	}
+	for entries, err := range pages {
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			if e != nil && s.summaryMatches(e) {
+				places = append(places, s.place(order, e))
+			}
+		}
+	}
+	return places, nil
+}
+
+func (s *selection) timeline(ctx context.Context, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+	return func(yield func([]*catalog.Entry, error) bool) {
+		walk := catalog.Walk{Window: s.window, NewestFirst: order == Newest}
+		if after != nil {
+			walk.After = &after.Ref
+		}
+		for walk.Expect = firstPage; ; walk.Expect = min(4*walk.Expect, lastPage) {
+			var entries []*catalog.Entry
+			err := s.catalog.Scan(ctx, walk, func(e *catalog.Entry) bool {
+				entries = append(entries, e)
+				return len(entries) < walk.Expect
+			})
+			if !yield(entries, cmp.Or(err, ctx.Err())) || len(entries) < walk.Expect {
+				return
+			}
+			walk.After = new(entries[len(entries)-1].Ref())
+		}
+	}
+}
+
+func (s *selection) lookUp(ctx context.Context, refs []catalog.Ref) iter.Seq2[[]*catalog.Entry, error] {
+	return func(yield func([]*catalog.Entry, error) bool) {
+		for size := firstPage; len(refs) > 0; size = min(4*size, lastPage) {
+			page := refs[:min(size, len(refs))]
+			refs = refs[len(page):]
+			entries, err := s.catalog.Entries(ctx, page...)
+			if !yield(entries, cmp.Or(err, ctx.Err())) {
+				return
+			}
+		}
+	}
+}
+
+// fewSessions is how many sessions of one user are still quicker to read than the timeline.
+const fewSessions = 500
+
+// narrow returns a short list that holds every match, if an index gives one.
+func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bool, err error) {
+	if s.text != nil {
+		if refs, few := s.text.candidates.Refs(); few {
+			return slices.Clone(refs), true, nil
+		}
+	}
+	if s.filter.Session != "" {
+		refs, err = s.catalog.SessionRefs(ctx, s.filter.Session)
+		return refs, true, err
+	}
+	if s.filter.User == "" {
+		return nil, false, nil
+	}
+	sessions, err := s.catalog.Sessions(ctx, catalog.SessionFilter{User: s.filter.User, Since: s.window.From, Limit: fewSessions + 1})
+	if err != nil || len(sessions) > fewSessions {
+		return nil, false, err
+	}
+	for _, session := range sessions {
+		more, err := s.catalog.SessionRefs(ctx, session.ID)
+		if err != nil {
+			return nil, false, err
+		}
+		refs = append(refs, more...)
+	}
+	return refs, true, nil
+}
+
+func (s *selection) place(order Order, e *catalog.Entry) place {
+	p := place{Ref: e.Ref()}
+	known := true
+	switch order {
+	case ByDuration:
+		p.rank, known = durationMs(e)
+	case ByTokens:
+		p.rank = totalTokens(e)
+	case ByCost:
+		p.rank, known = s.in.bill(e.Models).usd()
+	case Newest, Oldest:
+	}
+	if !known {
+		p.rank = -1
+	}
+	return p
+}
+
+func durationMs(e *catalog.Entry) (float64, bool) {
+	took, ended := e.Duration()
+	return float64(took / time.Millisecond), ended
+}
+
+func totalTokens(e *catalog.Entry) float64 { return float64(e.Tokens.Input) + float64(e.Tokens.Output) }
+
+func (s *selection) summaryMatches(e *catalog.Entry) bool {
+	f := &s.filter
+	return s.window.Holds(e.Start) &&
+		(f.Agent == "" || e.Agent == f.Agent) &&
+		(f.Session == "" || e.Session == f.Session) &&
+		(f.User == "" || catalog.Fold(e.User) == f.User) &&
+		(f.Outcomes == 0 || f.Outcomes.Has(e.Outcome)) &&
+		(f.Findings == 0 || f.Findings&e.Findings != 0) &&
+		(f.Model == "" || slices.ContainsFunc(e.Models, func(m turn.ModelUse) bool { return strings.EqualFold(m.Model, f.Model) })) &&
+		(f.Tool == "" || slices.ContainsFunc(e.Tools, func(t turn.ToolUse) bool { return strings.EqualFold(t.Name, f.Tool) })) &&
+		s.feedback(e.Scores) && f.DurationMs.hold(durationMs(e)) && f.Tokens.hold(totalTokens(e), true) &&
+		(!f.CostUSD.isSet() || f.CostUSD.hold(s.in.bill(e.Models).usd()))
+}
+
+// recordsMatch applies the filters that need a turn's spans. A turn that has gone, or is damaged, matches none.
+func (s *selection) recordsMatch(ctx context.Context, e *catalog.Entry) (hit *Hit, ok bool, err error) {
+	ok = true
+	if s.text != nil {
+		hit, err = s.text.find(ctx, e)
+		ok = hit != nil
+	}
+	if ok && len(s.filter.Attributes) > 0 {
+		ok, err = s.hasAttributes(ctx, e.ID)
+	}
+	if unreadable(err) {
+		return nil, false, nil
+	}
+	return hit, ok, cmp.Or(err, ctx.Err())
+}
+
+func (s *selection) hasAttributes(ctx context.Context, id otlp.TraceID) (bool, error) {
+	t, err := s.in.archive.Turn(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	missing := slices.Clone(s.filter.Attributes)
+	strike := func(attrs otlp.Attrs) {
+		missing = slices.DeleteFunc(missing, func(wanted string) bool {
+			key, value, hasValue := strings.Cut(wanted, "=")
+			return slices.ContainsFunc(attrs, func(a otlp.Attr) bool { return a.Key == key && (!hasValue || a.Value.Text() == value) })
+		})
+	}
+	for _, stored := range t.Records {
+		r, err := stored.Load()
+		if err != nil {
+			return false, err
+		}
+		strike(r.Attrs)
+		strike(r.Origin.Resource)
+		for _, event := range r.Events {
+			strike(event.Attrs)
+		}
+		if len(missing) == 0 {
+			return true, nil
+		}
+	}
+	return false, nil
+}

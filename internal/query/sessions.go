@@ -1,0 +1,220 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/turn"
+)
+
+// Agents lists every agent that has a session.
+func (in *Instance) Agents(ctx context.Context) (lens.AgentList, error) {
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return lens.AgentList{}, err
+	}
+	ids, err := cat.Agents(ctx)
+	list := lens.AgentList{Items: make([]lens.Agent, len(ids))}
+	for i, id := range ids {
+		list.Items[i].AgentID = id
+	}
+	return list, err
+}
+
+// ParseSessions reads the parameters of the Lens API's list of sessions, none of which it requires.
+func ParseSessions(values url.Values) (lens.ListSessionsParams, error) {
+	p := readParams(values)
+	list := lens.ListSessionsParams{
+		AgentID: p.text("agentId"), Range: string(p.span("range")), SessionIDPrefix: p.text("sessionIdPrefix"),
+		UserID: p.text("userId"), Limit: new(p.limit()), Cursor: p.text("cursor"),
+	}
+	for _, outcome := range p.choices("outcome", outcomeNames) {
+		list.Outcome = append(list.Outcome, lens.Facet(turn.Outcome(outcome)))
+	}
+	return list, p.close()
+}
+
+// Sessions returns a page of sessions, the most recently active first. With no agent it lists those
+// of all agents, and with no range all that are retained.
+func (in *Instance) Sessions(ctx context.Context, p lens.ListSessionsParams) (list lens.SessionList, err error) {
+	filter, err := sessionFilter(p)
+	if err != nil {
+		return list, err
+	}
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return list, err
+	}
+	effective, available, err := in.ranges(ctx, cat, Range(p.Range))
+	if err != nil {
+		return list, err
+	}
+	reach, _ := effective.Duration()
+	at, resumed, err := in.resume(p.Cursor, filter.Agent, filter.Prefix, filter.User, filter.Outcomes, int64(reach))
+	if err != nil {
+		return list, err
+	}
+	if filter.Since = effective.before(at.Now); resumed {
+		filter.After = &catalog.Position{LastSeen: at.Time, ID: at.ID}
+	}
+	limit := filter.Limit
+	filter.Limit++
+	sessions, err := cat.Sessions(ctx, filter)
+	if err != nil {
+		return list, err
+	}
+	if len(sessions) > limit {
+		sessions = sessions[:limit]
+		at.Time, at.ID = sessions[limit-1].LastSeen, sessions[limit-1].ID
+		list.NextCursor = at.String()
+	}
+	list.EffectiveRange = string(effective)
+	for _, r := range available {
+		list.AvailableRanges = append(list.AvailableRanges, string(r))
+	}
+	list.HasUserIDs = slices.ContainsFunc(sessions, func(s *catalog.Session) bool { return len(s.Users) > 0 })
+	if !list.HasUserIDs {
+		if list.HasUserIDs, err = cat.HasUsers(ctx); err != nil {
+			return list, err
+		}
+	}
+	list.Items, err = in.sessionItems(ctx, sessions)
+	return list, err
+}
+
+func sessionFilter(p lens.ListSessionsParams) (catalog.SessionFilter, error) {
+	f := catalog.SessionFilter{Agent: p.AgentID, Prefix: catalog.Fold(p.SessionIDPrefix), User: catalog.Fold(p.UserID), Limit: usualPage}
+	if p.Limit != nil {
+		f.Limit = pageSize(*p.Limit, usualPage)
+	}
+	if _, ok := Range(p.Range).Duration(); !ok && p.Range != "" {
+		return f, invalid("range", rangeRule)
+	}
+	for _, facet := range p.Outcome {
+		outcome := slices.Index(outcomeNames, string(facet))
+		if outcome < 0 {
+			return f, invalid("outcome", "must be an outcome or UNSET")
+		}
+		f.Outcomes = f.Outcomes.With(turn.Outcome(outcome))
+	}
+	return f, nil
+}
+
+func (in *Instance) ranges(ctx context.Context, cat *catalog.Catalog, asked Range) (effective Range, available []Range, err error) {
+	retention, err := in.archive.Retention(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	oldest, err := cat.Oldest(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	var age time.Duration
+	if oldest != nil {
+		age = in.now().Sub(timeOf(oldest.Start))
+	}
+	effective, available = clamp(asked, retention.Turns, age)
+	if asked == "" {
+		effective = available[len(available)-1]
+	}
+	return effective, available, nil
+}
+
+// Session returns a session with all of its turns, oldest first.
+func (in *Instance) Session(ctx context.Context, id string) (lens.Session, error) {
+	turns, err := in.sessionTurns(ctx, id)
+	if err != nil {
+		return lens.Session{}, err
+	}
+	summed := catalog.SessionOf(id, turns)
+	items, err := in.sessionItems(ctx, []*catalog.Session{summed})
+	if err != nil {
+		return lens.Session{}, err
+	}
+	session := lens.Session{Session: items[0], Turns: make([]lens.TurnSummary, len(turns)), Threads: threadsOf(turns)}
+	for i := range turns {
+		session.Turns[i] = lens.Summarize(&turns[i].Summary)
+	}
+	for _, outcome := range facetOrder {
+		if count := summed.ByOutcome[outcome]; count > 0 {
+			session.OutcomeFacets = append(session.OutcomeFacets, lens.OutcomeFacetCount{Outcome: lens.Facet(outcome), Count: count})
+		}
+	}
+	return session, nil
+}
+
+func (in *Instance) sessionTurns(ctx context.Context, id string) ([]catalog.Entry, error) {
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	turns, err := cat.SessionTurns(ctx, id)
+	if err == nil && len(turns) == 0 {
+		err = fmt.Errorf("the session was %w", ErrNotFound)
+	}
+	return turns, err
+}
+
+// threadsOf lists threads in the order that they began.
+func threadsOf(turns []catalog.Entry) (threads []string) {
+	seen := map[string]bool{}
+	for i := range turns {
+		if thread := turns[i].Thread; !seen[thread] {
+			threads, seen[thread] = append(threads, thread), true
+		}
+	}
+	return threads
+}
+
+var facetOrder = []turn.Outcome{
+	turn.OutcomeCompleted, turn.OutcomeFailed, turn.OutcomeAbandoned, turn.OutcomeRefused, turn.OutcomeTimeout, turn.OutcomeUnset,
+}
+
+func (in *Instance) sessionItems(ctx context.Context, sessions []*catalog.Session) ([]lens.SessionListItem, error) {
+	var ids []otlp.TraceID
+	for _, s := range sessions {
+		for _, ref := range []*catalog.Ref{s.Prompt, s.Response} {
+			if ref != nil {
+				ids = append(ids, ref.ID)
+			}
+		}
+	}
+	previews, err := in.previewsOf(ctx, slices.Compact(ids))
+	if err != nil {
+		return nil, err
+	}
+	items := make([]lens.SessionListItem, len(sessions))
+	for i, s := range sessions {
+		item := &items[i]
+		*item = lens.SessionListItem{
+			SessionID: s.ID, AgentIDs: memberIDs(s.Agents), UserIDs: memberIDs(s.Users), TurnCount: s.Turns(),
+			FirstSeen: timeOf(s.FirstSeen), LastSeen: timeOf(s.LastSeen), FirstPromptPreview: notCaptured, LastResponsePreview: notCaptured,
+		}
+		for _, outcome := range facetOrder {
+			if s.ByOutcome[outcome] > 0 {
+				item.Outcomes = append(item.Outcomes, lens.Facet(outcome))
+			}
+		}
+		if s.Prompt != nil {
+			item.FirstPromptPreview = previews[s.Prompt.ID].prompt
+		}
+		if s.Response != nil {
+			item.LastResponsePreview = previews[s.Response.ID].response
+		}
+	}
+	return items, nil
+}
+
+func memberIDs(members []catalog.Member) []string {
+	ids := make([]string, len(members))
+	for i, m := range members {
+		ids[i] = m.ID
+	}
+	return ids
+}

@@ -1,0 +1,184 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lenscol/lenscol/internal/query"
+)
+
+// Filter spells query.Filter. Its JSON names are the API's parameters.
+type Filter struct {
+	Q             string   `json:"q,omitempty" jsonschema:"words and \"quoted phrases\" in prompts, replies, tool calls or documents"`
+	Range         string   `json:"range,omitempty" jsonschema:"how far back to look, such as 30m, 24h or 7d; all time if absent"`
+	From          string   `json:"from,omitempty" jsonschema:"the earliest start, in RFC 3339"`
+	To            string   `json:"to,omitempty" jsonschema:"the first start to leave out, in RFC 3339"`
+	AgentID       string   `json:"agentId,omitempty"`
+	SessionID     string   `json:"sessionId,omitempty"`
+	UserID        string   `json:"userId,omitempty"`
+	Model         string   `json:"model,omitempty"`
+	Tool          string   `json:"tool,omitempty"`
+	Outcome       string   `json:"outcome,omitempty" jsonschema:"any of COMPLETED, FAILED, ABANDONED, REFUSED, TIMEOUT and UNSET, with commas between"`
+	Finding       string   `json:"finding,omitempty" jsonschema:"any of REPEATED_TOOL, CUT_OFF, UNRECOVERED_ERROR, UNUSED_CONTEXT and LOST_CACHE, with commas between"`
+	Feedback      string   `json:"feedback,omitempty" jsonschema:"any, none, a score's name or label, or a test such as helpful<0.5"`
+	Attr          []string `json:"attr,omitempty" jsonschema:"attributes that some span must have, each as key or key=value"`
+	MinDurationMs *float64 `json:"minDurationMs,omitempty"`
+	MinTokens     *float64 `json:"minTokens,omitempty"`
+	MinCostUSD    *float64 `json:"minCostUsd,omitempty"`
+}
+
+type searchInput struct {
+	Filter
+	Sort   string `json:"sort,omitempty" jsonschema:"newest (the default), oldest, duration, tokens or cost"`
+	Limit  int    `json:"limit,omitempty" jsonschema:"how many turns; 10 if absent"`
+	Cursor string `json:"cursor,omitempty" jsonschema:"the nextCursor of the page before, with the same filters"`
+	View
+}
+
+type statsInput struct {
+	Filter
+	GroupBy string `json:"groupBy,omitempty" jsonschema:"any of agent, model, tool, user and source, with commas between"`
+	Step    string `json:"step,omitempty" jsonschema:"also give a series in steps of this length, such as 1h or 1d"`
+	Limit   int    `json:"limit,omitempty" jsonschema:"how many of the largest groups; 10 if absent"`
+	View
+}
+
+type turnInput struct {
+	TurnID     string `json:"turnId" jsonschema:"the turn's traceId"`
+	FailedOnly bool   `json:"failedOnly,omitempty" jsonschema:"list only the steps that failed"`
+	View
+}
+
+type spanInput struct {
+	TurnID string `json:"turnId"`
+	SpanID string `json:"spanId"`
+	View
+}
+
+type sessionInput struct {
+	SessionID string `json:"sessionId"`
+	TurnID    string `json:"turnId,omitempty" jsonschema:"start at this turn"`
+	Limit     int    `json:"limit,omitempty" jsonschema:"how many turns; 10 if absent"`
+	Cursor    string `json:"cursor,omitempty" jsonschema:"the nextCursor or previousCursor of another page"`
+	View
+}
+
+type diffInput struct {
+	TurnID     string `json:"turnId"`
+	SpanID     string `json:"spanId,omitempty" jsonschema:"a model call; if absent, the whole turn"`
+	FromTurnID string `json:"fromTurnId,omitempty" jsonschema:"what to compare with; if this and fromSpanId are absent, the call or turn before"`
+	FromSpanID string `json:"fromSpanId,omitempty"`
+	View
+}
+
+const usualLimit = 10
+
+func addTools(t tools) {
+	add(t, "search_turns", "Find turns by their text, outcome, agent, tool, cost and more. With no arguments, the newest. "+
+		"Text is found in the turn where it was new.", searchTurns)
+	add(t, "get_turn", "Show one turn: its steps as a tree with their errors, time, tokens and cost, and what went wrong in it.", getTurn)
+	add(t, "get_span", "Read one step: a tool's arguments, result and error, a model's prompt and reply, or a search's documents. "+
+		"Unless full is set, a prompt leaves out its first `repeated` messages, which the call before had.", getSpan)
+	add(t, "get_session", "Read a session as a conversation, oldest first, each message once.", getSession)
+	add(t, "get_stats", "Add up turns, outcomes, findings, tokens, cost, latency and tool errors, over time or by group.", getStats)
+	add(t, "diff_prompts", "Show which messages and tools changed between two model calls, or between two turns.", diffPrompts)
+}
+
+// parameters turns a tool's arguments into the API's, so that one parser checks both.
+func parameters(in any) (url.Values, error) {
+	text, err := json.Marshal(in, json.OmitZeroStructFields(true))
+	if err != nil {
+		return nil, err
+	}
+	var members map[string]any
+	if err := json.Unmarshal(text, &members); err != nil {
+		return nil, err
+	}
+	values := url.Values{}
+	for name, member := range members {
+		items, isList := member.([]any)
+		if !isList {
+			items = []any{member}
+		}
+		for _, item := range items {
+			values.Add(name, fmt.Sprint(item))
+		}
+	}
+	return values, nil
+}
+
+func searchTurns(ctx context.Context, q *query.Instance, in searchInput) (any, error) {
+	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
+	values, err := parameters(in)
+	if err != nil {
+		return nil, err
+	}
+	search, err := query.ParseSearch(values)
+	if err != nil {
+		return nil, err
+	}
+	return q.Search(ctx, search)
+}
+
+func getStats(ctx context.Context, q *query.Instance, in statsInput) (any, error) {
+	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
+	values, err := parameters(in)
+	if err != nil {
+		return nil, err
+	}
+	request, err := query.ParseStats(values)
+	if err != nil {
+		return nil, err
+	}
+	return q.Stats(ctx, request)
+}
+
+func getTurn(ctx context.Context, q *query.Instance, in turnInput) (any, error) {
+	outline, err := q.Outline(ctx, in.TurnID)
+	outline.Turn.Snippet = ""
+	if in.FailedOnly {
+		outline.Steps = slices.DeleteFunc(outline.Steps, func(s query.Step) bool { return !s.Failed })
+	}
+	return outline, err
+}
+
+func getSpan(ctx context.Context, q *query.Instance, in spanInput) (any, error) {
+	span, err := q.Span(ctx, in.TurnID, in.SpanID)
+	if err != nil || in.Full {
+		return span, err
+	}
+	// What is content has already been shown in a form that is easier to read.
+	isContent := func(a query.Attribute) bool { return a.Content }
+	span.Attributes, span.Resource, span.Logs = slices.DeleteFunc(span.Attributes, isContent), nil, nil
+	span.Events = slices.DeleteFunc(span.Events, func(e query.Event) bool { return slices.ContainsFunc(e.Attributes, isContent) })
+	if p := span.Prompt; p != nil {
+		p.Items = p.Items[p.Repeated:]
+		for i, tool := range p.Tools {
+			p.Tools[i] = query.ToolDefinition{Name: tool.Name, Called: tool.Called}
+		}
+	}
+	return span, nil
+}
+
+func getSession(ctx context.Context, q *query.Instance, in sessionInput) (any, error) {
+	return q.Conversation(ctx, query.ConversationRequest{
+		SessionID: in.SessionID, TurnID: in.TurnID, Limit: cmp.Or(in.Limit, usualLimit), Cursor: in.Cursor,
+	})
+}
+
+func diffPrompts(ctx context.Context, q *query.Instance, in diffInput) (any, error) {
+	diff, err := q.Diff(ctx, query.DiffRequest{
+		From: query.CallID{TurnID: in.FromTurnID, SpanID: in.FromSpanID}, To: query.CallID{TurnID: in.TurnID, SpanID: in.SpanID},
+	})
+	for i, run := range diff.Runs {
+		if run.Change == query.Same && !in.Full {
+			diff.Runs[i].Messages = nil
+		}
+	}
+	return diff, err
+}
