@@ -1,9 +1,11 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/lenscol/lenscol/internal/content"
@@ -187,13 +189,33 @@ func (in *Instance) writePack(at location, plain content.Plain, facts []*dialect
 	stored := plain.Compress(content.Quick)
 	batch := store.Batch{Sheddable: true}
 	batch.Swap(in.packKey(at), nil, stored)
-	if err := in.engine.Write(context.WithoutCancel(in.background), &batch); err != nil {
+	ctx := context.WithoutCancel(in.background)
+	if err := in.engine.Write(ctx, &batch); err != nil {
+		return err
+	}
+	if err := in.checkStillOpen(ctx, at.volume); err != nil {
 		return err
 	}
 	in.remember(at, plain, len(stored))
 	in.folder.offer(at, facts)
 	in.settleSoon()
 	return nil
+}
+
+// checkStillOpen catches a pack written into a volume that was sealed, repacked and dropped, seal and all,
+// while its writer was idle.
+func (in *Instance) checkStillOpen(ctx context.Context, id volumeID) error {
+	h, err := in.head(ctx)
+	if err != nil || h.open(id) != nil {
+		return err
+	}
+	return cmp.Or(in.update(ctx, func(h *head, _ *store.Batch) error {
+		sealed, err := in.sealed(ctx, h)
+		if !slices.ContainsFunc(sealed, func(v volume) bool { return v.ID == id }) {
+			h.Garbage = append(h.Garbage, id)
+		}
+		return err
+	}), store.ErrConflict)
 }
 
 // writing returns the id and the text size of the volume that this process appends to, or zeros.

@@ -46,9 +46,7 @@ func (o *Outliner) Outline(r *otlp.Record) Outline {
 		o.attrs(r, r.Events[i].Attrs)
 	}
 	outline := Outline{parts: o.parts[firstPart:], breaks: o.breaks[firstBreak:]}
-	if len(r.Events) > 0 || !r.Body.IsEmpty() {
-		outline.putInOrder()
-	}
+	outline.putInOrder()
 	return outline
 }
 
@@ -83,18 +81,28 @@ func (o *Outliner) attrs(r *otlp.Record, attrs otlp.Attrs) {
 		}
 		// The rest of a flattened list is one part, keys and all: the next call starts with the same bytes.
 		list := listOf(first.Key)
-		_, from := r.Locate(first.Value)
+		if list == "" {
+			continue
+		}
+		from := endOf(r, first)
 		to := from
-		for ; list != "" && len(attrs) > 0 && strings.HasPrefix(attrs[0].Key, list); attrs = attrs[1:] {
-			if value := attrs[0].Value; value.Encoded() != "" {
-				_, to = r.Locate(value)
-				o.markStrings(r, value)
+		for ; len(attrs) > 0 && strings.HasPrefix(attrs[0].Key, list); attrs = attrs[1:] {
+			if attr := attrs[0]; attr.Value.Encoded() != "" {
+				to = endOf(r, attr)
+				o.markStrings(r, attr.Value)
 			}
 		}
 		if to > from {
 			o.parts = append(o.parts, part{from, to})
 		}
 	}
+}
+
+// endOf returns where an attribute ends. SDKs write its key first, and the collector writes it last.
+func endOf(r *otlp.Record, attr otlp.Attr) int {
+	_, key := r.Locate(otlp.StringValue(attr.Key))
+	_, value := r.Locate(attr.Value)
+	return max(key, value)
 }
 
 // listOf returns the start of a key such as "messages.3.role", up to its index.
