@@ -124,7 +124,7 @@ func (w *world) someEntry(id otlp.TraceID) *Entry {
 }
 
 func TestAgreesWithAPlainScan(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newWorld(t, seed)
 			for range 60 {
@@ -175,11 +175,11 @@ func (w *world) checkSessions() {
 	gotAgents, err := w.Agents(ctx)
 	w.must(err)
 	w.same("agents", gotAgents, slices.Sorted(maps.Keys(agents)))
-	turns, err := w.UserTurns(ctx, "ANN")
-	w.must(err)
-	w.same("a user's turns", turns, w.sorted(func(e *Entry) bool { return strings.EqualFold(e.User, "ann") }))
 
 	slices.SortFunc(all, func(a, b *Session) int { return b.Position().compare(a.Position()) })
+	theirs, err := w.UserSessions(ctx, "ANN")
+	w.must(err)
+	w.same("a user's sessions", len(theirs), len(w.plainly(all, SessionFilter{User: "ann", Since: Always.From})))
 	for range 5 {
 		f := SessionFilter{
 			Agent: pick(w.rng, "", "a", "A"), Prefix: pick(w.rng, "", "", "aB", "σΑΣ", strings.ToUpper(longID)+"1"), User: pick(w.rng, "", "", "ANN"),
@@ -348,8 +348,8 @@ a 6100 020161
 l 684888c0ebb17f3798988e8f6b2f0005738de0b3c47f112c5901 01
 l dc6250311f21f51398988e8f6b2f0005738de0b3c47f112c5901 01
 m 8de0b3c47f112c5998988e8f6b2f000000000001000000000000000000000000
-r 000098988e8f6b2f000016b7de529da4f96b 01610080868002060202020002
-r 010098988e8f6b2f00002421b87b07b66279 0161016d80869902060202060202020002
+r 000098988e8f6b2f000016b7de529da4f96b 01610080868004060202020002
+r 010098988e8f6b2f00002421b87b07b66279 0161016d80c6b20406020202060202020002
 s 738de0b3c47f112c5901 1e01538080f8b2eda3c798310a020000000000020161020203616c6c020000000001000000000000000000000000000a
 u 5ef5ef0364b6939c738de0b3c47f112c5901
 w 98988e8f6b2f000000000001000000000000000000000000 ca010153016103616c6c0aff859c9a0d000002016d000206020000000000

@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/packed"
 )
 
-// ErrDamaged reports a value that cannot be read.
-var ErrDamaged = errors.New("the catalog is damaged: run lenscol reindex")
+var errDamaged = errors.New("the catalog is damaged: run lenscol reindex")
 
 type writer []byte
 
@@ -43,53 +43,30 @@ func flags(conditions ...bool) (bits int64) {
 // reader reads what writer wrote. Past a fault it yields zeros, and close reports it. The texts
 // that it returns share one copy of the value.
 type reader struct {
-	data    []byte
-	copied  string
-	at      int
-	damaged bool
+	packed.Reader
+	copied string
 }
 
-func read(value []byte) reader { return reader{data: value, copied: string(value)} }
+func read(value []byte) reader { return reader{packed.NewReader(value), string(value)} }
 
-func (r *reader) skip(size int) {
-	if size <= 0 {
-		r.at, r.damaged = len(r.data), true
-		return
-	}
-	r.at += size
-}
+func (r *reader) int() int64 { return r.Varint() }
 
-func (r *reader) int() int64 {
-	value, size := binary.Varint(r.data[r.at:])
-	r.skip(size)
-	return value
-}
-
-func (r *reader) count() int { return int(r.int()) }
-
-func (r *reader) take(size uint64) string {
-	if size > uint64(len(r.data)-r.at) {
-		r.skip(0)
-		return ""
-	}
-	r.at += int(size)
-	return r.copied[r.at-int(size) : r.at]
-}
+func (r *reader) count() int { return int(r.Varint()) }
 
 func (r *reader) text() string {
-	length, size := binary.Uvarint(r.data[r.at:])
-	r.skip(size)
-	return r.take(length)
+	size := len(r.Bytes(r.Count()))
+	end := len(r.copied) - r.Len()
+	return r.copied[end-size : end]
 }
 
 func (r *reader) id() (id otlp.TraceID) {
-	copy(id[:], r.take(uint64(len(id))))
+	copy(id[:], r.Bytes(len(id)))
 	return id
 }
 
 func (r *reader) close() error {
-	if r.damaged || r.at != len(r.data) {
-		return ErrDamaged
+	if r.Failed() || r.More() {
+		return errDamaged
 	}
 	return nil
 }
@@ -97,11 +74,10 @@ func (r *reader) close() error {
 // list reads a count and returns that many items to fill, or nil for none.
 func list[T any](r *reader) []T {
 	count := r.count()
-	if count < 0 || count > len(r.data)-r.at {
-		r.skip(0)
-		return nil
+	if count < 0 || count > r.Len() {
+		r.Fail()
 	}
-	if count == 0 {
+	if count == 0 || r.Failed() {
 		return nil
 	}
 	return make([]T, count)

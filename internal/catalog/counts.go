@@ -47,7 +47,9 @@ type Counts struct {
 
 // Spend sorts the calls to one model by what is known of their cost.
 type Spend struct {
+	Calls int64
 	// Reported calls came with a cost, Metered ones with tokens alone, and Unknown ones with neither.
+	// Usage on a span above the calls counts as one more of these.
 	Reported, Metered, Unknown int64
 	ReportedNanoUSD            int64
 	MeteredTokens              turn.Tokens
@@ -55,11 +57,11 @@ type Spend struct {
 
 // SpendOf sorts a turn's calls to one model.
 func SpendOf(m *turn.ModelUse) Spend {
-	s := Spend{Reported: int64(m.Calls - m.UnreportedCalls), ReportedNanoUSD: m.ReportedNanoUSD, MeteredTokens: m.Unreported}
-	if m.Unreported == (turn.Tokens{}) {
-		s.Unknown = int64(m.UnreportedCalls)
+	s := Spend{Calls: int64(m.Calls), Metered: int64(m.UnreportedCalls), ReportedNanoUSD: m.ReportedNanoUSD, MeteredTokens: m.Unreported}
+	if rest := max(0, s.Calls-s.Metered); m.ReportedNanoUSD != 0 || m.Tokens != m.Unreported {
+		s.Reported = max(1, rest)
 	} else {
-		s.Metered = int64(m.UnreportedCalls)
+		s.Unknown = rest
 	}
 	return s
 }
@@ -68,6 +70,7 @@ func SpendOf(m *turn.ModelUse) Spend {
 func (s *Spend) Add(other Spend) { s.add(other, 1) }
 
 func (s *Spend) add(other Spend, sign int64) {
+	s.Calls += sign * other.Calls
 	s.Reported += sign * other.Reported
 	s.Metered += sign * other.Metered
 	s.Unknown += sign * other.Unknown
@@ -83,7 +86,7 @@ func (c *Counts) Turns() (turns int64) {
 	return turns
 }
 
-const counters = 21 + Outcomes + Findings
+const counters = 22 + Outcomes + Findings
 
 // counters lists the numbers in the order that they are stored.
 func (c *Counts) counters() [counters]*int64 {
@@ -91,7 +94,7 @@ func (c *Counts) counters() [counters]*int64 {
 	all := [counters]*int64{
 		&c.Spans, &c.Calls, &c.Errors, &c.Nanos, &c.Fetched, &c.Judged, &c.Used,
 		&c.Tokens.Input, &c.Tokens.Output, &c.Tokens.CacheRead, &c.Tokens.CacheWrite, &c.Tokens.Reasoning,
-		&spend.Reported, &spend.Metered, &spend.Unknown, &spend.ReportedNanoUSD,
+		&spend.Calls, &spend.Reported, &spend.Metered, &spend.Unknown, &spend.ReportedNanoUSD,
 		&metered.Input, &metered.Output, &metered.CacheRead, &metered.CacheWrite, &metered.Reasoning,
 	}
 	for i := range c.ByOutcome {

@@ -76,7 +76,7 @@ func decodeEntry(ref Ref, value []byte) (*Entry, error) {
 	verdict := r.int()
 	e.Outcome, e.Findings = turn.Outcome(verdict&(1<<outcomeBits-1)), turn.Findings(verdict>>outcomeBits)
 	if int(e.Outcome) >= Outcomes {
-		return nil, ErrDamaged
+		return nil, errDamaged
 	}
 	e.Spans = r.count()
 	e.Models = list[turn.ModelUse](&r)

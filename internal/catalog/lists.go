@@ -233,7 +233,7 @@ func (l *listReader) next(ctx context.Context, budget int) ([]*Session, error) {
 	l.rest.Expect, l.done = wanted, true
 	err := l.catalog.scan(ctx, l.rest, func(key, value []byte) (bool, error) {
 		if len(value) != 1 {
-			return false, ErrDamaged
+			return false, errDamaged
 		}
 		if name := key[len(l.rest.Prefix)+timeLen:]; l.filter.allows(OutcomeSet(value[0])) && bytes.HasPrefix(name, prefix) {
 			names = append(names, bytes.Clone(name))

@@ -117,22 +117,3 @@ func (c *Catalog) SessionTurns(ctx context.Context, session string) ([]Entry, er
 		return turns, nil
 	}
 }
-
-// UserTurns returns a user's turns, oldest first. Letter case does not matter.
-func (c *Catalog) UserTurns(ctx context.Context, user string) ([]Entry, error) {
-	sessions, err := c.UserSessions(ctx, user)
-	if err != nil {
-		return nil, err
-	}
-	var turns []Entry
-	user = Fold(user)
-	for _, session := range sessions {
-		all, err := c.SessionTurns(ctx, session.ID)
-		if err != nil {
-			return nil, err
-		}
-		turns = append(turns, slices.DeleteFunc(all, func(e Entry) bool { return Fold(e.User) != user })...)
-	}
-	slices.SortFunc(turns, func(a, b Entry) int { return a.Ref().Compare(b.Ref()) })
-	return turns, nil
-}

@@ -18,12 +18,13 @@ type Cost struct {
 
 // bill adds up in whole nanodollars, so that the order of its items cannot show.
 type bill struct {
-	nanoUSD          float64
-	priced, unpriced int64
+	nanoUSD                 float64
+	calls, priced, unpriced int64
 }
 
 func (b *bill) add(s *Service, model string, spend catalog.Spend) {
 	b.nanoUSD += float64(spend.ReportedNanoUSD)
+	b.calls += spend.Calls
 	b.priced += spend.Reported
 	b.unpriced += spend.Unknown
 	if spend.Metered == 0 {
@@ -52,7 +53,7 @@ func (s *Service) priceOf(model string) *price.Price {
 func (b *bill) usd() (float64, bool) { return b.nanoUSD / 1e9, b.priced > 0 }
 
 func (b *bill) cost() Cost {
-	c := Cost{ModelCalls: b.priced + b.unpriced, UnpricedCalls: b.unpriced}
+	c := Cost{ModelCalls: b.calls, UnpricedCalls: b.unpriced}
 	if usd, known := b.usd(); known {
 		c.CostUSD = &usd
 	}

@@ -130,8 +130,17 @@ func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, sen
 	return err
 }
 
-// TurnOTLP returns a turn's spans, or its log records, as one OTLP export request in JSON.
+// TurnOTLP is TurnRequest in JSON.
 func (in *Instance) TurnOTLP(ctx context.Context, turnID string, signal otlp.Signal) ([]byte, error) {
+	request, err := in.TurnRequest(ctx, turnID, signal)
+	if err != nil {
+		return nil, err
+	}
+	return otlpjson.FromProto(signal, request)
+}
+
+// TurnRequest returns a turn's spans, or its log records, as one OTLP export request in protobuf.
+func (in *Instance) TurnRequest(ctx context.Context, turnID string, signal otlp.Signal) ([]byte, error) {
 	id, err := parseTurnID("turnId", turnID)
 	if err != nil {
 		return nil, err
@@ -143,10 +152,7 @@ func (in *Instance) TurnOTLP(ctx context.Context, turnID string, signal otlp.Sig
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return otlpjson.FromProto(signal, request)
+	return request, err
 }
 
 var csvHeader = []string{

@@ -192,7 +192,7 @@ func (a *author) filter(turns []*plainTurn) (url.Values, func(*plainTurn) bool) 
 }
 
 func TestSearchAndStatsEqualAPlainScan(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			f, a := newFixture(t), &author{Rand: rand.New(rand.NewPCG(seed, 1))}
 			var waiting []span

@@ -134,7 +134,7 @@ func (in *Instance) step(s *turn.Span) Step {
 		step.DurationMs = new(millis(time.Duration(s.End - s.Start)))
 	}
 	if s.Counted {
-		use := turn.ModelUse{Model: f.Model, Calls: 1, ReportedNanoUSD: s.NanoUSD}
+		use := turn.ModelUse{Model: f.Model, Calls: 1, Tokens: s.Tokens, ReportedNanoUSD: s.NanoUSD}
 		if !s.HasCost {
 			use.UnreportedCalls, use.Unreported = 1, s.Tokens
 		}

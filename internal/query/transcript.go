@@ -169,7 +169,8 @@ func (x *transcript) addTool(s *turn.Span, bodies []freshBody) {
 		}
 	}
 	if i := x.callAnswered(call); i >= 0 {
-		call, x.open = x.open[i], slices.Delete(x.open, i, i+1)
+		call = x.open[i]
+		x.open = slices.Delete(x.open, i, i+1)
 	} else if s.Parent == nil || s.Parent.Facts.Op != dialect.OpTool {
 		x.add(s, dialect.Message{Role: dialect.RoleAssistant, Parts: []dialect.Part{call}})
 	} else {
