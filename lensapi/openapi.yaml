@@ -12,6 +12,10 @@ security:
   - apiKey: []
 tags:
   - {name: lens, description: Lens v1beta1. Needs a key of scope `read` or `full`.}
+  - {name: explore, description: "Search, totals and explanations. Needs the scope `read` or `full`. A parameter that is not listed is refused."}
+  - {name: manage, description: One instance's data and settings.}
+  - {name: owner, description: The whole server. Needs the owner's key.}
+  - {name: server, description: Needs no key.}
 
 paths:
   /iris/data/v1beta1/lens/instances/{instanceId}/agents:
@@ -130,6 +134,540 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/RetrieverResult"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/search:
+    get:
+      tags: [explore]
+      operationId: Search
+      summary: Find turns
+      description: |
+        A turn must match every filter that is given. Text matches in the turn where it is new, not in later
+        turns that resend it. A page has 50 turns unless `limit` says otherwise.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/q"
+        - $ref: "#/components/parameters/range"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/agentFilter"
+        - $ref: "#/components/parameters/sessionFilter"
+        - $ref: "#/components/parameters/userFilter"
+        - $ref: "#/components/parameters/model"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/finding"
+        - $ref: "#/components/parameters/feedback"
+        - $ref: "#/components/parameters/attr"
+        - $ref: "#/components/parameters/minDurationMs"
+        - $ref: "#/components/parameters/maxDurationMs"
+        - $ref: "#/components/parameters/minTokens"
+        - $ref: "#/components/parameters/maxTokens"
+        - $ref: "#/components/parameters/minCostUsd"
+        - $ref: "#/components/parameters/maxCostUsd"
+        - {name: sort, in: query, description: "The last three put the largest first.", schema: {type: string, enum: [newest, oldest, duration, tokens, cost], default: newest}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TurnList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/stats:
+    get:
+      tags: [explore]
+      operationId: Stats
+      summary: Add up turns
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/q"
+        - $ref: "#/components/parameters/range"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/agentFilter"
+        - $ref: "#/components/parameters/sessionFilter"
+        - $ref: "#/components/parameters/userFilter"
+        - $ref: "#/components/parameters/model"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/finding"
+        - $ref: "#/components/parameters/feedback"
+        - $ref: "#/components/parameters/attr"
+        - $ref: "#/components/parameters/minDurationMs"
+        - $ref: "#/components/parameters/maxDurationMs"
+        - $ref: "#/components/parameters/minTokens"
+        - $ref: "#/components/parameters/maxTokens"
+        - $ref: "#/components/parameters/minCostUsd"
+        - $ref: "#/components/parameters/maxCostUsd"
+        - {name: groupBy, in: query, schema: {type: array, items: {type: string, enum: [agent, model, tool, user, source]}}}
+        - {name: step, in: query, description: "Asks for a series. Steps are counted from 1970 in UTC.", schema: {$ref: "#/components/schemas/Range"}}
+        - {name: limit, in: query, description: "Keeps only the largest groups.", schema: {type: integer, minimum: 1, maximum: 200}}
+      responses:
+        "200":
+          description: The totals of the turns that match.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/tail:
+    get:
+      tags: [explore]
+      operationId: Tail
+      summary: Watch turns arrive
+      description: |
+        Sends a turn that matches each time that it changes. A reader that falls behind misses turns, and holds
+        nothing up.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/q"
+        - $ref: "#/components/parameters/range"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/agentFilter"
+        - $ref: "#/components/parameters/sessionFilter"
+        - $ref: "#/components/parameters/userFilter"
+        - $ref: "#/components/parameters/model"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/finding"
+        - $ref: "#/components/parameters/feedback"
+        - $ref: "#/components/parameters/attr"
+        - $ref: "#/components/parameters/minDurationMs"
+        - $ref: "#/components/parameters/maxDurationMs"
+        - $ref: "#/components/parameters/minTokens"
+        - $ref: "#/components/parameters/maxTokens"
+        - $ref: "#/components/parameters/minCostUsd"
+        - $ref: "#/components/parameters/maxCostUsd"
+      responses:
+        "200":
+          description: Server-sent events named `turn`, each with a TurnItem as its data.
+          content:
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/export:
+    get:
+      tags: [explore]
+      operationId: Export
+      summary: Export turns
+      description: |
+        Streams every turn that matches, oldest first. `otlp` is a line for each OTLP export request, `chat` a
+        line with each turn's last prompt and reply as OpenAI chat messages, and `csv` a row for each turn. A
+        failure part of the way breaks the connection.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/q"
+        - $ref: "#/components/parameters/range"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/agentFilter"
+        - $ref: "#/components/parameters/sessionFilter"
+        - $ref: "#/components/parameters/userFilter"
+        - $ref: "#/components/parameters/model"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/finding"
+        - $ref: "#/components/parameters/feedback"
+        - $ref: "#/components/parameters/attr"
+        - $ref: "#/components/parameters/minDurationMs"
+        - $ref: "#/components/parameters/maxDurationMs"
+        - $ref: "#/components/parameters/minTokens"
+        - $ref: "#/components/parameters/maxTokens"
+        - $ref: "#/components/parameters/minCostUsd"
+        - $ref: "#/components/parameters/maxCostUsd"
+        - {name: format, in: query, schema: {type: string, enum: [otlp, chat, csv], default: otlp}}
+      responses:
+        "200":
+          description: The turns.
+          content:
+            application/jsonl: {schema: {type: string}}
+            text/csv: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/sessions:
+    get:
+      tags: [explore]
+      operationId: FindSessions
+      summary: List sessions
+      description: |
+        As ListSessions, but of all agents and all time unless they are given.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/agentFilter"
+        - {name: range, in: query, schema: {$ref: "#/components/schemas/Range"}}
+        - {name: sessionIdPrefix, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/userFilter"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/sessions/{sessionId}:
+    get:
+      tags: [explore]
+      operationId: GetConversation
+      summary: Read a session as a chat
+      description: |
+        Each message appears once, in the turn where it is new. A page has 20 turns unless `limit` says
+        otherwise.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/sessionId"
+        - {name: threadId, in: query, description: "Leaves out the other threads.", schema: {type: string}}
+        - {name: turnId, in: query, description: "The turn that the first page starts at.", schema: {$ref: "#/components/schemas/TraceID"}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page, oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Conversation"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [manage]
+      operationId: EraseSession
+      summary: Erase a session
+      description: |
+        Needs the scope `full`. Once it has answered, no operation returns the session's turns, and spans that
+        arrive for them are dropped. Erasing what is not there succeeds.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/sessionId"
+      responses:
+        "200":
+          description: What was erased.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/users/{userId}:
+    delete:
+      tags: [manage]
+      operationId: EraseUser
+      summary: Erase a user
+      description: |
+        As EraseSession, for the user's turns. In a session that names no other user, the turns that name none
+        go too.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: userId, in: path, required: true, description: In any letter case., schema: {$ref: "#/components/schemas/Name"}}
+      responses:
+        "200":
+          description: What was erased.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/turns/{turnId}:
+    get:
+      tags: [explore]
+      operationId: GetOutline
+      summary: Explain a turn
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/turnId"
+      responses:
+        "200":
+          description: Its steps, cost, findings and feedback.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outline"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/turns/{turnId}/spans/{spanId}:
+    get:
+      tags: [explore]
+      operationId: GetSpan
+      summary: Read a span with its content
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/turnId"
+        - {name: spanId, in: path, required: true, schema: {$ref: "#/components/schemas/SpanID"}}
+      responses:
+        "200":
+          description: The span.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SpanDetail"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/turns/{turnId}/diff:
+    get:
+      tags: [explore]
+      operationId: Diff
+      summary: Compare two prompts or two turns
+      description: |
+        Without `fromTurnId` or `fromSpanId`, it compares with the call or the turn that came before.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/turnId"
+        - {name: spanId, in: query, description: "A model call of this turn. Without it, whole turns are compared.", schema: {$ref: "#/components/schemas/SpanID"}}
+        - {name: fromTurnId, in: query, schema: {$ref: "#/components/schemas/TraceID"}}
+        - {name: fromSpanId, in: query, schema: {$ref: "#/components/schemas/SpanID"}}
+      responses:
+        "200":
+          description: What changed, message by message.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/turns/{turnId}/otlp:
+    get:
+      tags: [explore]
+      operationId: GetTurnOTLP
+      summary: Read a turn as it was sent
+      description: |
+        JSON shows invalid UTF-8 as U+FFFD. `Accept: application/x-protobuf` gives the bytes.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/turnId"
+        - {name: signal, in: query, schema: {type: string, enum: [traces, logs], default: traces}}
+      responses:
+        "200":
+          description: One OTLP export request.
+          content:
+            application/json: {schema: {type: object, additionalProperties: true}}
+            application/x-protobuf: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/turns/{turnId}/feedback:
+    post:
+      tags: [manage]
+      operationId: AddFeedback
+      summary: Give feedback on a turn
+      description: |
+        Needs the scope `ingest` or `full`. The turn need not have arrived. Of several under one name, the
+        latest stands.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/turnId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}
+      responses:
+        "200":
+          description: The feedback, now stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/diagnostics:
+    get:
+      tags: [manage]
+      operationId: GetDiagnostics
+      summary: See what senders sent, and what it lacks
+      description: |
+        Covers what this process received since it started. The owner also sees senders whose key was refused.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: A report for each recent sender.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Diagnostics"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/usage:
+    get:
+      tags: [manage]
+      operationId: GetUsage
+      summary: Measure the instance
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: What it holds.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/retention:
+    get:
+      tags: [manage]
+      operationId: GetRetention
+      summary: Read the retention
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: The retention in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Retention"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [manage]
+      operationId: SetRetention
+      summary: Replace the retention
+      description: |
+        Needs the scope `full`. `{}` keeps everything.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Retention"}}}
+      responses:
+        "200":
+          description: The retention now in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Retention"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/key:
+    get:
+      tags: [manage]
+      operationId: DescribeKey
+      summary: Describe the request's key
+      description: |
+        Takes any key.
+      responses:
+        "200":
+          description: Its instance and scope.
+          content: {application/json: {schema: {$ref: "#/components/schemas/KeyHolder"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances:
+    get:
+      tags: [owner]
+      operationId: ListInstances
+      summary: List instances
+      responses:
+        "200":
+          description: The instances, `default` first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/InstanceList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [owner]
+      operationId: CreateInstance
+      summary: Create an instance
+      description: |
+        An id that is taken is 409.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewInstance"}}}
+      responses:
+        "201":
+          description: The new instance.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Instance"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/keys:
+    get:
+      tags: [owner]
+      operationId: ListKeys
+      summary: List an instance's keys
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: The keys, oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/KeyList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [owner]
+      operationId: CreateKey
+      summary: Create a key
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewKey"}}}
+      responses:
+        "201":
+          description: The key with its `secret`, which cannot be had again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/keys/{keyId}:
+    delete:
+      tags: [owner]
+      operationId: RevokeKey
+      summary: Revoke a key
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: keyId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+      responses:
+        "204":
+          description: The key no longer works.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/storage:
+    get:
+      tags: [owner]
+      operationId: GetStorage
+      summary: Measure the store
+      responses:
+        "200":
+          description: Its engine and size.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Storage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/compact:
+    post:
+      tags: [owner]
+      operationId: Compact
+      summary: Repack the store now
+      description: |
+        Answers when it has finished, however long that takes. Ingest and reads go on meanwhile.
+      responses:
+        "200":
+          description: The store afterwards.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Storage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/backup:
+    get:
+      tags: [owner]
+      operationId: Backup
+      summary: Stream a backup
+      description: |
+        Holds every write that was acknowledged before the request. A failure part of the way breaks the
+        connection.
+      responses:
+        "200":
+          description: A file for `lenscol restore`.
+          content:
+            application/zstd: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /health/liveness:
+    get:
+      tags: [server]
+      operationId: Liveness
+      summary: Check that the process answers
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /health/readiness:
+    get:
+      tags: [server]
+      operationId: Readiness
+      summary: Check that every port serves and the store answers
+      security: []
+      responses:
+        "200":
+          description: They do. Otherwise the reply is 503.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.json:
+    get:
+      tags: [server]
+      operationId: GetOpenAPI
+      summary: Read this document
+      security: []
+      responses:
+        "200":
+          description: The document.
+          content:
+            application/json: {schema: {type: object, additionalProperties: true}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.yaml:
+    get:
+      tags: [server]
+      operationId: GetOpenAPIYAML
+      summary: Read this document as YAML
+      security: []
+      responses:
+        "200":
+          description: The document.
+          content:
+            application/yaml: {schema: {type: object, additionalProperties: true}}
+        default: {$ref: "#/components/responses/Problem"}
+
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
@@ -144,6 +682,39 @@ components:
       description: Percent-encoded, a slash included.
       schema: {$ref: "#/components/schemas/Name"}
     turnId: {name: turnId, in: path, required: true, schema: {$ref: "#/components/schemas/TraceID"}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
+    cursor: {name: cursor, in: query, description: From a page with the same filters., schema: {$ref: "#/components/schemas/Cursor"}}
+    q:
+      name: q
+      in: query
+      description: Words and "quoted phrases", in any script and letter case, over prompts, completions, tool calls and documents.
+      schema: {type: string}
+    range: {name: range, in: query, description: The turn started within this long before now., schema: {$ref: "#/components/schemas/Range"}}
+    from: {name: from, in: query, description: "The earliest start, as a date or an RFC 3339 time. With no zone it is UTC.", schema: {type: string}}
+    to: {name: to, in: query, description: "The first start that is left out, written like `from`.", schema: {type: string}}
+    agentFilter: {name: agentId, in: query, schema: {type: string}}
+    sessionFilter: {name: sessionId, in: query, schema: {type: string}}
+    userFilter: {name: userId, in: query, description: In any letter case., schema: {type: string}}
+    model: {name: model, in: query, description: In any letter case., schema: {type: string}}
+    tool: {name: tool, in: query, description: In any letter case., schema: {type: string}}
+    outcome: {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/OutcomeFacet"}}}
+    finding: {name: finding, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/FindingName"}}}
+    feedback:
+      name: feedback
+      in: query
+      description: "`any`, `none`, a score's name or label, or a comparison such as `helpful<0.5`."
+      schema: {type: string}
+    attr:
+      name: attr
+      in: query
+      description: "`key` or `key=value`, on any span, event, log record or resource of the turn. All must match."
+      schema: {type: array, items: {type: string}}
+    minDurationMs: {name: minDurationMs, in: query, schema: {type: number}}
+    maxDurationMs: {name: maxDurationMs, in: query, schema: {type: number}}
+    minTokens: {name: minTokens, in: query, schema: {type: number}}
+    maxTokens: {name: maxTokens, in: query, schema: {type: number}}
+    minCostUsd: {name: minCostUsd, in: query, schema: {type: number}}
+    maxCostUsd: {name: maxCostUsd, in: query, schema: {type: number}}
 
   responses:
     Problem:
@@ -620,3 +1191,451 @@ components:
         retrievedAt: {type: string, format: date-time}
         usage: {description: Any JSON that the source attached.}
         hybridScore: {type: number, format: double}
+
+    FindingName:
+      type: string
+      description: |
+        REPEATED_TOOL: a tool was called again and again with the same arguments. CUT_OFF: a reply hit the
+        token limit. UNRECOVERED_ERROR: nothing made up for an error. UNUSED_CONTEXT: what was fetched
+        reached no prompt. LOST_CACHE: a prompt's prefix changed, and so missed the provider's cache.
+      enum: [REPEATED_TOOL, CUT_OFF, UNRECOVERED_ERROR, UNUSED_CONTEXT, LOST_CACHE]
+    Cost:
+      type: object
+      properties:
+        costUsd: {type: number, description: "What producers reported, else tokens at today's prices. Absent if no call has a known cost."}
+        modelCalls: {type: integer}
+        unpricedCalls: {type: integer, description: "The calls that `costUsd` leaves out."}
+    Tokens:
+      type: object
+      description: Input includes both cache counts, and output includes reasoning.
+      required: [input, output, total]
+      properties:
+        input: {type: integer}
+        output: {type: integer}
+        total: {type: integer}
+        cacheRead: {type: integer}
+        cacheWrite: {type: integer}
+        reasoning: {type: integer}
+    Score:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        value: {type: number}
+        label: {type: string}
+    TurnList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/TurnItem"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+    TurnItem:
+      description: A turn in a list. `spanId`, `kind` and `role` say where the text was found.
+      allOf:
+        - $ref: "#/components/schemas/TurnSummary"
+        - $ref: "#/components/schemas/Cost"
+        - type: object
+          required: [sessionId, snippet]
+          properties:
+            sessionId: {$ref: "#/components/schemas/Name"}
+            userId: {$ref: "#/components/schemas/Name"}
+            models: {type: array, items: {type: string}}
+            tools: {type: array, items: {type: string}}
+            failedTools: {type: array, items: {type: string}}
+            findings: {type: array, items: {$ref: "#/components/schemas/FindingName"}}
+            scores: {type: array, items: {$ref: "#/components/schemas/Score"}}
+            snippet: {type: string, description: "The text around the match. With no text to find, the start of the prompt."}
+            spanId: {$ref: "#/components/schemas/SpanID"}
+            kind: {$ref: "#/components/schemas/ContentKind"}
+            role: {type: string}
+
+    Stats:
+      allOf:
+        - $ref: "#/components/schemas/Figures"
+        - type: object
+          properties:
+            groups: {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Group"}}, description: "By grouping, the costliest first."}
+            series: {type: array, items: {$ref: "#/components/schemas/Point"}, description: "A point for each step, the empty ones too."}
+    Group:
+      allOf:
+        - $ref: "#/components/schemas/Figures"
+        - type: object
+          required: [name]
+          properties:
+            name: {type: string, description: Empty for the turns that name no user.}
+    Point:
+      allOf:
+        - $ref: "#/components/schemas/Figures"
+        - type: object
+          required: [start]
+          properties:
+            start: {type: string, format: date-time}
+    Figures:
+      description: For a model, tool or source, the first four describe the turns that used it, and the rest its own part.
+      allOf:
+        - $ref: "#/components/schemas/Cost"
+        - type: object
+          required: [turns]
+          properties:
+            turns: {type: integer}
+            outcomes: {type: object, additionalProperties: {type: integer}}
+            findings: {type: object, additionalProperties: {type: integer}}
+            latencyMs: {$ref: "#/components/schemas/Latency"}
+            spans: {type: integer}
+            tokens: {$ref: "#/components/schemas/Tokens"}
+            cacheHitShare: {type: number, description: The share of input tokens that came from the provider's cache.}
+            tool: {$ref: "#/components/schemas/ToolFigures"}
+            source: {$ref: "#/components/schemas/SourceFigures"}
+    Latency:
+      type: object
+      description: Percentiles of turns' durations, each within 2.2%.
+      required: [p50, p90, p95, p99]
+      properties:
+        p50: {type: number}
+        p90: {type: number}
+        p95: {type: number}
+        p99: {type: number}
+    ToolFigures:
+      type: object
+      required: [calls, errors, meanMs]
+      properties:
+        calls: {type: integer}
+        errors: {type: integer}
+        meanMs: {type: number}
+    SourceFigures:
+      type: object
+      required: [fetched, judged, used]
+      properties:
+        fetched: {type: integer}
+        judged: {type: integer, description: The candidates whose use is known.}
+        used: {type: integer}
+        unusedShare: {type: number, description: Of those judged.}
+
+    Conversation:
+      description: Cost and tokens are the whole session's.
+      allOf:
+        - $ref: "#/components/schemas/Cost"
+        - type: object
+          required: [session, threads, tokens, offset, turnCount, turns]
+          properties:
+            session: {$ref: "#/components/schemas/SessionListItem"}
+            threads: {type: array, items: {$ref: "#/components/schemas/Name"}}
+            tokens: {$ref: "#/components/schemas/Tokens"}
+            offset: {type: integer, description: How many turns come before this page.}
+            turnCount: {type: integer}
+            turns: {type: array, items: {$ref: "#/components/schemas/Exchange"}}
+            previousCursor: {$ref: "#/components/schemas/Cursor"}
+            nextCursor: {$ref: "#/components/schemas/Cursor"}
+    Exchange:
+      description: A turn with its new messages. `missing` says why some cannot be shown.
+      allOf:
+        - $ref: "#/components/schemas/TurnItem"
+        - type: object
+          required: [messages]
+          properties:
+            messages: {type: array, items: {$ref: "#/components/schemas/Said"}}
+            missing: {$ref: "#/components/schemas/Availability"}
+    Said:
+      allOf:
+        - $ref: "#/components/schemas/Message"
+        - type: object
+          required: [spanId]
+          properties:
+            spanId: {$ref: "#/components/schemas/SpanID"}
+            failed: {type: boolean, description: Marks the result of a tool that failed.}
+    Message:
+      type: object
+      required: [role, parts]
+      properties:
+        role: {type: string}
+        name: {type: string}
+        parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
+        finishReason: {type: string}
+    Part:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [text, reasoning, tool_call, tool_call_response, media, other]}
+        text: {type: string, description: "The text, a call's arguments, a tool's result, or the JSON of an unknown part."}
+        id: {type: string}
+        name: {type: string}
+        modality: {type: string}
+        mediaType: {type: string}
+        url: {type: string, description: A data URL if the media came inline.}
+    Diff:
+      type: object
+      description: "`from` is absent if nothing came before. A tool that changed is both removed and added."
+      required: [to, runs]
+      properties:
+        from: {$ref: "#/components/schemas/CallID"}
+        to: {$ref: "#/components/schemas/CallID"}
+        runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+        toolsRemoved: {type: array, items: {type: string}}
+        toolsAdded: {type: array, items: {type: string}}
+    CallID:
+      type: object
+      required: [turnId]
+      properties:
+        turnId: {$ref: "#/components/schemas/TraceID"}
+        spanId: {$ref: "#/components/schemas/SpanID"}
+    Run:
+      type: object
+      required: [change, count]
+      properties:
+        change: {type: string, enum: [same, removed, added]}
+        count: {type: integer}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+
+    Outline:
+      type: object
+      required: [turn, usage, promptPreview, responsePreview, steps, findings, evaluations]
+      properties:
+        turn: {$ref: "#/components/schemas/TurnItem"}
+        usage: {$ref: "#/components/schemas/Tokens"}
+        promptPreview: {$ref: "#/components/schemas/Preview"}
+        responsePreview: {$ref: "#/components/schemas/Preview"}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}, description: Each span is followed by those below it.}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        evaluations: {type: array, items: {$ref: "#/components/schemas/Evaluation"}}
+    Step:
+      description: "A span. Tokens and cost are its share of the turn's: none if another span reports the same call."
+      allOf:
+        - $ref: "#/components/schemas/Cost"
+        - type: object
+          required: [spanId, depth, name, operation, startedAt]
+          properties:
+            spanId: {$ref: "#/components/schemas/SpanID"}
+            parentSpanId: {$ref: "#/components/schemas/SpanID"}
+            depth: {type: integer}
+            name: {type: string}
+            operation: {type: string, enum: [agent, model, embedding, tool, retrieval, other]}
+            startedAt: {type: string, format: date-time}
+            durationMs: {type: number}
+            failed: {type: boolean}
+            error: {type: string}
+            model: {type: string}
+            provider: {type: string}
+            subject: {type: string, description: "The tool that was called, or the source that was searched."}
+            cutOff: {type: boolean}
+            tokens: {$ref: "#/components/schemas/Tokens"}
+    Finding:
+      type: object
+      required: [name, detail, spanIds]
+      properties:
+        name: {$ref: "#/components/schemas/FindingName"}
+        detail: {type: string}
+        spanIds: {type: array, items: {$ref: "#/components/schemas/SpanID"}}
+    Evaluation:
+      allOf:
+        - $ref: "#/components/schemas/Score"
+        - type: object
+          required: [at]
+          properties:
+            comment: {type: string}
+            at: {type: string, format: date-time}
+            spanId: {$ref: "#/components/schemas/SpanID"}
+    SpanDetail:
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - type: object
+          required: [attributes]
+          properties:
+            dialect: {type: string}
+            scope: {type: string}
+            prompt: {$ref: "#/components/schemas/Prompt"}
+            completion: {$ref: "#/components/schemas/Messages"}
+            input: {$ref: "#/components/schemas/Text"}
+            result: {$ref: "#/components/schemas/Text"}
+            documents: {type: array, items: {$ref: "#/components/schemas/Document"}}
+            attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+            droppedAttributes: {type: integer, description: Left out by the sender's SDK.}
+            resource: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+            events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+            logs: {type: array, items: {$ref: "#/components/schemas/Event"}}
+            links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+    Messages:
+      type: object
+      required: [availability, messages]
+      properties:
+        availability: {$ref: "#/components/schemas/Availability"}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+    Prompt:
+      allOf:
+        - $ref: "#/components/schemas/Messages"
+        - type: object
+          required: [repeated, composition]
+          properties:
+            previousTurnId: {$ref: "#/components/schemas/TraceID"}
+            previousSpanId: {$ref: "#/components/schemas/SpanID"}
+            repeated: {type: integer, description: How many of its first messages are the previous call's prompt and reply.}
+            tools: {type: array, items: {$ref: "#/components/schemas/ToolDefinition"}}
+            composition: {$ref: "#/components/schemas/Composition"}
+    ToolDefinition:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        parameters: {type: string}
+        called: {type: boolean}
+    Composition:
+      type: object
+      description: What fills a prompt, in bytes.
+      required: [system, toolDefinitions, history, question, toolResults, retrieved]
+      properties:
+        system: {type: integer}
+        toolDefinitions: {type: integer}
+        history: {type: integer}
+        question: {type: integer}
+        toolResults: {type: integer}
+        retrieved: {type: integer}
+    Text:
+      type: object
+      required: [availability]
+      properties:
+        availability: {$ref: "#/components/schemas/Availability"}
+        text: {type: string}
+    Document:
+      allOf:
+        - $ref: "#/components/schemas/Text"
+        - type: object
+          required: [id]
+          properties:
+            id: {type: string}
+            score: {type: number}
+            used: {type: boolean}
+    Attribute:
+      type: object
+      required: [key, value]
+      properties:
+        key: {type: string}
+        value: {type: string}
+        content: {type: boolean, description: "Marks a prompt, a completion, tool data or documents."}
+    Event:
+      type: object
+      required: [name, at]
+      properties:
+        name: {type: string}
+        at: {type: string, format: date-time}
+        body: {type: string}
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+    Link:
+      type: object
+      required: [traceId, spanId]
+      properties:
+        traceId: {$ref: "#/components/schemas/TraceID"}
+        spanId: {$ref: "#/components/schemas/SpanID"}
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+
+    Feedback:
+      type: object
+      properties:
+        name: {type: string, description: "It is `feedback` unless given."}
+        value: {description: "A number, a label, or a boolean, which counts as 1 or 0."}
+        comment: {type: string}
+    Erased:
+      type: object
+      required: [erasedTurns]
+      properties:
+        erasedTurns: {type: integer}
+    Retention:
+      type: object
+      description: Periods count from arrival. `content` removes bodies and keeps the turn. What is absent is not limited.
+      properties:
+        turns: {$ref: "#/components/schemas/Range"}
+        content: {$ref: "#/components/schemas/Range"}
+        maxBytes: {type: integer, description: "Past this, the oldest turns go first."}
+    Usage:
+      type: object
+      required: [turns, records, wireBytes, storedBytes]
+      properties:
+        turns: {type: integer}
+        records: {type: integer, description: Spans and log records.}
+        wireBytes: {type: integer}
+        storedBytes: {type: integer}
+        oldestTurn: {type: string, format: date-time}
+    Diagnostics:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/SenderReport"}}
+    SenderReport:
+      type: object
+      required: [transport, userAgent, service, dialects, lastSeen, spans, logs, rejected, problems]
+      properties:
+        transport: {type: string}
+        userAgent: {type: string}
+        service: {type: string}
+        dialects: {type: array, items: {type: string}}
+        lastSeen: {type: string, format: date-time}
+        spans: {type: integer}
+        logs: {type: integer}
+        rejected: {type: integer}
+        problems: {type: array, items: {$ref: "#/components/schemas/SenderProblem"}}
+    SenderProblem:
+      type: object
+      required: [code, count, detail, fix]
+      properties:
+        code: {type: string}
+        count: {type: integer}
+        detail: {type: string, description: Describes the latest case.}
+        fix: {type: string}
+
+    InstanceList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Instance"}}
+    Instance:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        createdAt: {type: string, format: date-time}
+    NewInstance:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string, description: "Letters, digits, dots, hyphens and underscores, starting with a letter or digit."}
+    Scope: {type: string, enum: [ingest, read, full]}
+    KeyList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Key"}}
+    Key:
+      type: object
+      required: [id, instance, name, scope, createdAt]
+      properties:
+        id: {type: string}
+        instance: {type: string}
+        name: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        createdAt: {type: string, format: date-time}
+        secret: {type: string, description: Only in the reply that creates the key.}
+    NewKey:
+      type: object
+      required: [scope]
+      properties:
+        name: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+    KeyHolder:
+      type: object
+      required: [id, instance, scope, owner]
+      properties:
+        id: {type: string}
+        instance: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        owner: {type: boolean}
+    Storage:
+      type: object
+      required: [engine, diskBytes, lowDisk]
+      properties:
+        engine: {type: string}
+        diskBytes: {type: integer}
+        lowDisk: {type: boolean, description: "While it is true, new spans are refused."}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [live, ready]}

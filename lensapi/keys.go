@@ -1,0 +1,69 @@
+package lensapi
+
+import (
+	"net/http"
+
+	"github.com/lenscol/lenscol/internal/auth"
+)
+
+type keyHolder struct {
+	ID       string     `json:"id"`
+	Instance string     `json:"instance"`
+	Scope    auth.Scope `json:"scope"`
+	Owner    bool       `json:"owner"`
+}
+
+func describeKey(r *http.Request) (keyHolder, error) {
+	holder := holderOf(r)
+	return keyHolder{holder.KeyID, holder.Instance, holder.Scope, holder.Owner}, nil
+}
+
+func (s *server) listInstances(r *http.Request) (items[auth.Instance], error) {
+	instances, err := s.store.Keyring().Instances(r.Context())
+	return items[auth.Instance]{instances}, err
+}
+
+func (s *server) createInstance(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		ID string `json:"id"`
+	}
+	if err := readJSON(r, &request); err != nil {
+		return err
+	}
+	instance, err := s.store.Keyring().CreateInstance(r.Context(), request.ID)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusCreated, instance)
+}
+
+func (s *server) listKeys(r *http.Request) (items[auth.Key], error) {
+	keys, err := s.store.Keyring().Keys(r.Context(), pathParam(r, "instanceId"))
+	return items[auth.Key]{keys}, err
+}
+
+func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Name  string     `json:"name"`
+		Scope auth.Scope `json:"scope"`
+	}
+	if err := readJSON(r, &request); err != nil {
+		return err
+	}
+	key, secret, err := s.store.Keyring().CreateKey(r.Context(), pathParam(r, "instanceId"), request.Name, request.Scope)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusCreated, struct {
+		auth.Key
+		Secret string `json:"secret"`
+	}{key, secret})
+}
+
+func (s *server) revokeKey(w http.ResponseWriter, r *http.Request) error {
+	err := s.store.Keyring().Revoke(r.Context(), pathParam(r, "instanceId"), pathParam(r, "keyId"))
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}

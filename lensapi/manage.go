@@ -1,0 +1,88 @@
+package lensapi
+
+import (
+	"net/http"
+
+	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/transfer"
+)
+
+type health struct {
+	Status string `json:"status"`
+}
+
+func (*server) liveness(*http.Request) (health, error) { return health{"live"}, nil }
+
+// readiness stays good on a low disk, since reads are still served.
+func (s *server) readiness(r *http.Request) (health, error) {
+	if !s.ready.Load() {
+		return health{}, newProblem(lens.ProblemTypeUnavailable, "the server is starting or stopping")
+	}
+	if _, err := s.store.Engine().Status(r.Context()); err != nil {
+		return health{}, newProblem(lens.ProblemTypeUnavailable, "the store cannot be reached")
+	}
+	return health{"ready"}, nil
+}
+
+func (s *server) diagnostics(r *http.Request) (items[diagnostics.Report], error) {
+	holder, board := holderOf(r), s.store.Diagnostics()
+	reports := board.Reports(holder.Instance)
+	if holder.Owner {
+		reports = append(reports, board.Reports(diagnostics.NoInstance)...)
+	}
+	return items[diagnostics.Report]{reports}, nil
+}
+
+func (s *server) usage(r *http.Request) (query.Usage, error) { return s.in(r).Usage(r.Context()) }
+
+func (s *server) retention(r *http.Request) (query.Retention, error) {
+	return s.in(r).Retention(r.Context())
+}
+
+func (s *server) setRetention(r *http.Request) (retention query.Retention, err error) {
+	if err := readJSON(r, &retention); err != nil {
+		return retention, err
+	}
+	if err := s.in(r).SetRetention(r.Context(), retention); err != nil {
+		return retention, err
+	}
+	return s.retention(r)
+}
+
+func (s *server) eraseSession(r *http.Request) (query.Erased, error) {
+	return s.in(r).EraseSession(r.Context(), pathParam(r, "sessionId"))
+}
+
+func (s *server) eraseUser(r *http.Request) (query.Erased, error) {
+	return s.in(r).EraseUser(r.Context(), pathParam(r, "userId"))
+}
+
+type storage struct {
+	Engine    string `json:"engine"`
+	DiskBytes int64  `json:"diskBytes"`
+	LowDisk   bool   `json:"lowDisk"`
+}
+
+func (s *server) storage(r *http.Request) (storage, error) {
+	status, err := s.store.Engine().Status(r.Context())
+	return storage{status.Engine, status.DiskBytes, status.LowDisk}, err
+}
+
+func (s *server) compact(w http.ResponseWriter, r *http.Request) error {
+	return s.streamed(w, r, "application/json", func(out *stream) error {
+		if err := s.store.Archive().Compact(r.Context(), nil); err != nil {
+			return err
+		}
+		after, err := s.storage(r)
+		if err != nil {
+			return err
+		}
+		return out.line("", after, "\n")
+	})
+}
+
+func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
+	return s.streamed(w, r, "application/zstd", func(out *stream) error { return transfer.Backup(r.Context(), s.store.Engine(), out) })
+}

@@ -1,0 +1,122 @@
+package lensapi
+
+import (
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/lensapi/mcpserver"
+)
+
+const (
+	lensPath      = "/iris/data/v1beta1/lens/instances/{instanceId}"
+	instancesPath = "/api/v1/instances"
+	instancePath  = instancesPath + "/{instanceId}"
+)
+
+// operation is one operation of openapi.yaml. Without a rule it needs no key.
+type operation struct {
+	method, path string
+	allows       rule
+	handle       handler
+}
+
+func (s *server) operations() []operation {
+	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
+	read, ingest, full := scope(auth.Read), scope(auth.Ingest), scope(auth.Full)
+	return []operation{
+		{get, "/health/liveness", nil, answer(s.liveness)},
+		{get, "/health/readiness", nil, answer(s.readiness)},
+		{get, "/openapi.yaml", nil, serveOpenAPIYAML},
+		{get, "/openapi.json", nil, serveOpenAPIJSON},
+
+		{get, lensPath + "/agents", read, answer(s.listAgents)},
+		{get, lensPath + "/sessions", read, answer(s.listSessions)},
+		{get, lensPath + "/sessions/{sessionId}", read, answer(s.getSession)},
+		{get, lensPath + "/turns/{turnId}", read, answer(s.getTurn)},
+		{get, lensPath + "/turns/{turnId}/content/{hash}", read, answer(s.getContent)},
+		{get, lensPath + "/turns/{turnId}/tools/{spanId}/result", read, answer(s.getRetrieverResult)},
+
+		{get, instancePath + "/search", read, answer(s.search)},
+		{get, instancePath + "/stats", read, answer(s.stats)},
+		{get, instancePath + "/tail", read, s.tail},
+		{get, instancePath + "/export", read, s.export},
+		{get, instancePath + "/sessions", read, answer(s.findSessions)},
+		{get, instancePath + "/sessions/{sessionId}", read, answer(s.conversation)},
+		{get, instancePath + "/turns/{turnId}", read, answer(s.outline)},
+		{get, instancePath + "/turns/{turnId}/spans/{spanId}", read, answer(s.span)},
+		{get, instancePath + "/turns/{turnId}/diff", read, answer(s.diff)},
+		{get, instancePath + "/turns/{turnId}/otlp", read, s.turnOTLP},
+		{post, instancePath + "/turns/{turnId}/feedback", ingest, answer(s.addFeedback)},
+
+		{get, instancePath + "/diagnostics", read, answer(s.diagnostics)},
+		{get, instancePath + "/usage", read, answer(s.usage)},
+		{get, instancePath + "/retention", read, answer(s.retention)},
+		{put, instancePath + "/retention", full, answer(s.setRetention)},
+		{del, instancePath + "/sessions/{sessionId}", full, answer(s.eraseSession)},
+		{del, instancePath + "/users/{userId}", full, answer(s.eraseUser)},
+
+		{get, "/api/v1/key", anyKey, answer(describeKey)},
+		{get, instancesPath, owner, answer(s.listInstances)},
+		{post, instancesPath, owner, s.createInstance},
+		{get, instancePath + "/keys", owner, answer(s.listKeys)},
+		{post, instancePath + "/keys", owner, s.createKey},
+		{del, instancePath + "/keys/{keyId}", owner, s.revokeKey},
+		{get, "/api/v1/storage", owner, answer(s.storage)},
+		{post, "/api/v1/compact", owner, s.compact},
+		{get, "/api/v1/backup", owner, s.backup},
+	}
+}
+
+func (s *server) routes(listening net.Addr) http.Handler {
+	mux := chi.NewRouter()
+	mux.Use(s.recoverPanics)
+	for _, op := range s.operations() {
+		if op.allows == nil {
+			mux.Method(op.method, op.path, s.serve(op.handle))
+		} else {
+			mux.Method(op.method, op.path, s.admit(op.allows, op.handle))
+		}
+	}
+	mcp := mcpserver.Handler(s.queries, s.settings.BuildInfo.Version)
+	mux.Handle("/mcp", s.admit(reader, func(w http.ResponseWriter, r *http.Request) error {
+		mcp.ServeHTTP(w, r)
+		return nil
+	}))
+	mux.MethodNotAllowed(s.serve(func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Set("Allow", allowedMethods(mux, r))
+		return newProblem(lens.ProblemTypeMethod, "this path takes "+w.Header().Get("Allow"))
+	}))
+
+	unknown := s.serve(noRoute)
+	pages := s.guardPages(listening, unknown)
+	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
+		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "api" || first == "iris" || first == "v1" {
+			unknown(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+	return mux
+}
+
+func noRoute(_ http.ResponseWriter, r *http.Request) error {
+	if strings.HasSuffix(r.URL.Path, "/v1/traces") || strings.HasSuffix(r.URL.Path, "/v1/logs") {
+		return newProblem(lens.ProblemTypeNotFound, "this port serves reads: send OTLP to the OTLP/HTTP port, which is 4318 unless it was changed")
+	}
+	return newProblem(lens.ProblemTypeNotFound, "there is no such route: /openapi.json lists them")
+}
+
+func allowedMethods(mux chi.Router, r *http.Request) string {
+	var methods []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if mux.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
+			methods = append(methods, method)
+		}
+	}
+	return strings.Join(methods, ", ")
+}
