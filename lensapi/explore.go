@@ -60,14 +60,14 @@ func (s *server) turnOTLP(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := s.in(r).TurnOTLP(r.Context(), pathParam(r, "turnId"), signal)
+	body, err := s.in(r).TurnRequest(r.Context(), pathParam(r, "turnId"), signal)
 	if err != nil {
 		return err
 	}
-	mediaType := "application/json"
-	if strings.Contains(r.Header.Get("Accept"), protobufType) {
-		mediaType = protobufType
-		if body, _, err = otlpjson.ToProto(nil, signal, body); err != nil {
+	mediaType := protobufType
+	if !strings.Contains(r.Header.Get("Accept"), protobufType) {
+		mediaType = "application/json"
+		if body, err = otlpjson.FromProto(signal, body); err != nil {
 			return err
 		}
 	}
