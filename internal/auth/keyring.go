@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ const cacheFor = 2 * time.Second
 const (
 	rowInstance = 'i' // + id
 	rowKey      = 'k' // + digest
+	rowSalt     = 'p'
 	rowSession  = 's' // + digest
 	rowSignIn   = 't' // + digest
 )
@@ -165,6 +167,16 @@ func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
 	defer k.revoking.Unlock()
 	k.cache.Delete(*found)
 	return err
+}
+
+// Salt returns a random value that stays the same for the store, whichever process asks.
+func (k *Keyring) Salt(ctx context.Context) ([]byte, error) {
+	var batch store.Batch
+	batch.Swap(row(rowSalt, nil), nil, []byte(rand.Text()))
+	if err := k.engine.Write(ctx, &batch); err != nil && !errors.Is(err, store.ErrConflict) {
+		return nil, err
+	}
+	return store.GetOne(ctx, k.engine, row(rowSalt, nil))
 }
 
 // load decodes a row and returns its bytes, which are nil if it is absent.

@@ -82,3 +82,16 @@ func InstanceFrom(ctx context.Context) (string, bool) {
 	id, ok := ctx.Value(instanceKey{}).(string)
 	return id, ok
 }
+
+type principalKey struct{}
+
+// WithPrincipal names the holder of the key that a request carried.
+func WithPrincipal(ctx context.Context, principal Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, principal)
+}
+
+// PrincipalFrom returns what WithPrincipal set.
+func PrincipalFrom(ctx context.Context) (Principal, bool) {
+	principal, ok := ctx.Value(principalKey{}).(Principal)
+	return principal, ok
+}

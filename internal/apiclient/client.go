@@ -1,0 +1,139 @@
+// Package apiclient is how commands reach a running server.
+package apiclient
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/auth"
+)
+
+// DefaultEndpoint is where the API is served unless the server is told otherwise.
+const DefaultEndpoint = "127.0.0.1:4319"
+
+// The environment variables behind the flags. The key's is auth.OwnerKeyEnv.
+const (
+	URLEnv      = "LENS_URL"
+	InstanceEnv = "LENS_INSTANCE"
+)
+
+// Flags are the flags that every client command has.
+type Flags struct {
+	url, key, instance, data string
+}
+
+// AddFlags adds --url, --key, --instance and --data to a command and those below it.
+func AddFlags(cmd *cobra.Command) *Flags {
+	f, flags := &Flags{}, cmd.PersistentFlags()
+	flags.StringVar(&f.url, "url", cmp.Or(os.Getenv(URLEnv), "http://"+DefaultEndpoint), "the server's API, or $"+URLEnv)
+	flags.StringVar(&f.key, "key", "", "the key (default $"+auth.OwnerKeyEnv+", or else the owner's key in the data folder)")
+	flags.StringVar(&f.instance, "instance", cmp.Or(os.Getenv(InstanceEnv), auth.DefaultInstance), "the instance, or $"+InstanceEnv)
+	flags.StringVar(&f.data, "data", lensstore.DefaultDirectory, "the server's data `folder`, in which to look for the owner's key")
+	return f
+}
+
+// OwnerKey returns the key in the environment, or else that in a data folder.
+func OwnerKey(directory string) (string, error) {
+	if key := strings.TrimSpace(os.Getenv(auth.OwnerKeyEnv)); key != "" {
+		return key, nil
+	}
+	key, err := auth.ReadOwnerKey(directory)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("there is no key in %s: give --key, set %s, or name the server's data folder with --data",
+			auth.OwnerKeyFile(directory), auth.OwnerKeyEnv)
+	}
+	return key, err
+}
+
+// Client returns the client that the flags describe.
+func (f *Flags) Client() (client *Client, err error) {
+	client = &Client{URL: strings.TrimRight(strings.TrimSpace(f.url), "/"), Key: strings.TrimSpace(f.key), Instance: f.instance}
+	if !strings.Contains(client.URL, "://") {
+		client.URL = "http://" + client.URL
+	}
+	if client.Key == "" {
+		client.Key, err = OwnerKey(f.data)
+	}
+	return client, err
+}
+
+// Client calls one server with one key.
+type Client struct {
+	URL, Key, Instance string
+}
+
+// InstancePath returns the path of a route under the client's instance in /api/v1.
+func (c *Client) InstancePath(route string) string {
+	return "/api/v1/instances/" + url.PathEscape(c.Instance) + route
+}
+
+// Error is a reply that is not a success.
+type Error struct {
+	Status int
+	Detail string
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s (HTTP %d)", cmp.Or(e.Detail, http.StatusText(e.Status)), e.Status)
+}
+
+// Do sends a request, with a JSON body or none. The caller closes the reply's body.
+// A reply that is not a success is an *Error.
+func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Key)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("no answer from %s; start `lenscol serve`, or name the server with --url: %w", c.URL, errors.Unwrap(err))
+	}
+	if reply.StatusCode < http.StatusMultipleChoices {
+		return reply, nil
+	}
+	defer reply.Body.Close()
+	var problem struct{ Title, Detail string }
+	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&problem) // a proxy's page leaves only the status
+	return nil, &Error{Status: reply.StatusCode, Detail: cmp.Or(problem.Detail, problem.Title)}
+}
+
+// JSON sends in and decodes the reply into out. Either may be nil.
+func (c *Client) JSON(ctx context.Context, method, path string, in, out any) error {
+	var body io.Reader
+	if in != nil {
+		encoded, err := json.Marshal(in)
+		if err != nil {
+			return err
+		}
+		body = bytes.NewReader(encoded)
+	}
+	reply, err := c.Do(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if out == nil {
+		return nil
+	}
+	if err := json.NewDecoder(reply.Body).Decode(out); err != nil {
+		return fmt.Errorf("the reply of %s is not lenscol's: %w", c.URL, err)
+	}
+	return nil
+}

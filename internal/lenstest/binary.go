@@ -1,0 +1,60 @@
+// Package lenstest runs the real lenscol binary in tests.
+package lenstest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Root returns the folder of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// build writes to the same place each time, so that the Go tool skips the link when nothing changed.
+var build = sync.OnceValues(func() (string, error) {
+	binary := filepath.Join(Root(), "bin", "test", "lenscol")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/lenscol")
+	cmd.Dir = Root()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building lenscol: %w\n%s", err, output)
+	}
+	// The binary's sources are no part of the test, so the Go tool would reuse a stale result.
+	// It does not once the test has looked at a file that changed.
+	_, err := os.Stat(binary)
+	return binary, err
+})
+
+// Binary returns the path of lenscol, built from the checkout.
+func Binary(t testing.TB) string {
+	t.Helper()
+	binary, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
+// Command returns a run of lenscol that ends with the test, and sees none of the caller's settings for it.
+func Command(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), Binary(t), args...)
+	cmd.Env = environment()
+	return cmd
+}
+
+func environment() (env []string) {
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "LENS_") && !strings.HasPrefix(variable, "OTEL_") {
+			env = append(env, variable)
+		}
+	}
+	return env
+}

@@ -1,0 +1,68 @@
+package lensreceiver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/otlp"
+)
+
+// deliver hands a protobuf request on, and counts it in the collector's own receiver metrics.
+func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt lensstore.Receipt, err error) {
+	start, end := d.report.StartTracesOp, d.report.EndTracesOp
+	if signal == otlp.Logs {
+		start, end = d.report.StartLogsOp, d.report.EndLogsOp
+	}
+	ctx = start(ctx)
+	if d.config.Direct {
+		receipt, err = d.store.Ingest(ctx, l.instance, signal, request)
+	} else {
+		receipt, err = d.forward(ctx, l, signal, request)
+	}
+	end(ctx, "otlp", receipt.Records-receipt.Count, err)
+	return receipt, err
+}
+
+// forward passes a request's sound records to the pipeline.
+func (d *door) forward(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt lensstore.Receipt, err error) {
+	// The pipeline holds the request twice more: decoded, and encoded again by an exporter.
+	if err := l.reserve(ctx, 2*len(request)); err != nil {
+		return receipt, err
+	}
+	records, err := new(otlp.Parser).Request(signal, request)
+	if err != nil {
+		return receipt, fmt.Errorf("%w: %w", lensstore.ErrMalformed, err)
+	}
+	sound := make([]*otlp.Record, 0, len(records))
+	for i := range records {
+		if receipt.Reason = cmp.Or(receipt.Reason, records[i].Fault); records[i].Fault == "" {
+			sound = append(sound, &records[i])
+		}
+	}
+	receipt.Records, receipt.Count = len(records), len(records)-len(sound)
+	if receipt.Count > 0 {
+		d.store.Diagnostics().Rejected(ctx, l.instance, receipt.Count, receipt.Reason)
+		request = otlp.AppendRequest(nil, sound...)
+	}
+	switch {
+	case len(sound) == 0:
+		return receipt, nil
+	case signal == otlp.Logs:
+		return receipt, consume(ctx, request, new(plog.ProtoUnmarshaler).UnmarshalLogs, d.logs.ConsumeLogs)
+	default:
+		return receipt, consume(ctx, request, new(ptrace.ProtoUnmarshaler).UnmarshalTraces, d.traces.ConsumeTraces)
+	}
+}
+
+func consume[T any](ctx context.Context, request []byte, decode func([]byte) (T, error), next func(context.Context, T) error) error {
+	data, err := decode(request)
+	if err != nil {
+		return fmt.Errorf("%w: %w", lensstore.ErrMalformed, err)
+	}
+	return next(ctx, data)
+}

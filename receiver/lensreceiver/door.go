@@ -1,0 +1,171 @@
+package lensreceiver
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"go.opentelemetry.io/collector/receiver/receiverhelper"
+	collogs "go.opentelemetry.io/proto/otlp/collector/logs/v1"
+	coltrace "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/otlpjson"
+)
+
+// door is one listener. It does all that HTTP and gRPC have in common.
+type door struct {
+	*lensReceiver
+	transport string
+	loopback  bool
+	limit     int
+	report    *receiverhelper.ObsReport
+}
+
+func (r *lensReceiver) newDoor(transport string, limit int) (*door, error) {
+	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{
+		ReceiverID: r.settings.ID, Transport: transport, ReceiverCreateSettings: r.settings,
+	})
+	return &door{lensReceiver: r, transport: transport, limit: limit, report: report}, err
+}
+
+// call is one export request, of which only the headers have been read.
+type call struct {
+	host   string
+	header http.Header
+	// open is called once the sender is known.
+	open func() (payload, error)
+}
+
+type payload struct {
+	body
+	signal otlp.Signal
+	json   bool
+}
+
+// export returns the response to a call, or else its refusal.
+func (d *door) export(ctx context.Context, c call) (proto.Message, *refusal) {
+	ctx = diagnostics.WithSender(ctx, diagnostics.Sender{Transport: d.transport, UserAgent: c.header.Get("User-Agent")})
+	instance, err := d.authorize(ctx, c)
+	var response proto.Message
+	if err == nil {
+		response, err = d.receive(ctx, instance, c)
+	}
+	if err == nil {
+		return response, nil
+	}
+	refused := refusalOf(err)
+	d.store.Diagnostics().Refused(ctx, instance, refused.problem, refused.message)
+	d.metrics.refused(ctx, refused.problem)
+	return nil, refused
+}
+
+func (d *door) authorize(ctx context.Context, c call) (instance string, err error) {
+	secret := auth.SecretFrom(c.header)
+	if secret == "" && d.loopback && isLocal(c.host, c.header) {
+		return auth.DefaultInstance, nil
+	}
+	principal, err := d.store.Keyring().Authenticate(ctx, secret)
+	if err != nil {
+		return diagnostics.NoInstance, err
+	}
+	if !principal.Can(auth.Ingest) {
+		err = refuse(wrongScope, "this key's scope is %s: sending needs ingest or full", principal.Scope)
+	}
+	return principal.Instance, err
+}
+
+// isLocal reports that neither a browser page nor a proxy sent a request to a loopback listener.
+// A page sends Origin with every POST, and its own name as Host if it rebinds that to this machine.
+func isLocal(host string, header http.Header) bool {
+	for name := range header {
+		switch name {
+		case "Origin", "Forwarded", "Via", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "Cf-Connecting-Ip":
+			return false
+		}
+		if strings.HasPrefix(name, "X-Forwarded-") {
+			return false
+		}
+	}
+	return isLoopback(host)
+}
+
+func isLoopback(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		host = strings.Trim(address, "[]")
+	}
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+func (d *door) receive(ctx context.Context, instance string, c call) (proto.Message, error) {
+	p, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	if p.signal == otlp.Logs && d.logs == nil || p.signal == otlp.Traces && d.traces == nil {
+		return nil, refuse(wrongPath, "this receiver is in no pipeline of that signal")
+	}
+
+	l := lease{budget: d.budget, instance: instance}
+	defer l.close()
+	request, err := p.read(ctx, &l, d.limit)
+	if err != nil {
+		return nil, err
+	}
+	d.metrics.received(ctx, len(request))
+	var dropped otlpjson.Dropped
+	if p.json {
+		if request, dropped, err = fromJSON(ctx, &l, p.signal, request); err != nil {
+			return nil, err
+		}
+	}
+
+	receipt, err := d.deliver(auth.WithInstance(ctx, instance), &l, p.signal, request)
+	if err != nil {
+		return nil, err
+	}
+	if dropped.Count > 0 {
+		d.store.Diagnostics().Rejected(ctx, instance, dropped.Count, dropped.Reason)
+		receipt.Count, receipt.Reason = receipt.Count+dropped.Count, cmp.Or(dropped.Reason, receipt.Reason)
+	}
+	d.metrics.rejected(ctx, receipt.Count)
+	return response(p.signal, receipt), nil
+}
+
+func fromJSON(ctx context.Context, l *lease, signal otlp.Signal, text []byte) ([]byte, otlpjson.Dropped, error) {
+	buffer, err := l.take(ctx, len(text))
+	if err != nil {
+		return nil, otlpjson.Dropped{}, err
+	}
+	defer l.drop(text)
+	request, dropped, err := otlpjson.ToProto(buffer[:0], signal, text)
+	if err != nil {
+		return nil, dropped, refuse(malformed, "%v", err)
+	}
+	return request, dropped, nil
+}
+
+func response(signal otlp.Signal, receipt lensstore.Receipt) proto.Message {
+	count, reason := int64(receipt.Count), strings.ToValidUTF8(receipt.Reason, "\ufffd")
+	if signal == otlp.Logs {
+		logs := &collogs.ExportLogsServiceResponse{}
+		if count > 0 {
+			logs.PartialSuccess = &collogs.ExportLogsPartialSuccess{RejectedLogRecords: count, ErrorMessage: reason}
+		}
+		return logs
+	}
+	traces := &coltrace.ExportTraceServiceResponse{}
+	if count > 0 {
+		traces.PartialSuccess = &coltrace.ExportTracePartialSuccess{RejectedSpans: count, ErrorMessage: reason}
+	}
+	return traces
+}
