@@ -61,7 +61,7 @@ var common = dialect{
 	},
 }
 
-// GuestKey, when true, marks a span that joined another's turn, and so is never its root.
+// GuestKey is true on a span that joined another's turn, and so is never its root.
 const GuestKey = "lenscol.guest"
 
 // In the former conventions each message is a span event or a log record, whose name gives its role.

@@ -16,8 +16,11 @@ func parseContainer(text string) gjson.Result {
 	if len(text) < 2 || text[0] != '[' && text[0] != '{' {
 		return gjson.Result{}
 	}
-	next := strings.TrimSpace(text[1:])
-	if next == "" || text[0] == '[' && !strings.Contains(`{["]`, next[:1]) || text[0] == '{' && !strings.Contains(`"}`, next[:1]) {
+	allowed := `"}`
+	if text[0] == '[' {
+		allowed = `{["]`
+	}
+	if strings.IndexByte(allowed, strings.TrimSpace(text[1:])[0]) < 0 {
 		return gjson.Result{}
 	}
 	if last := text[len(text)-1]; last != ']' && last != '}' {

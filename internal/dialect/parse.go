@@ -79,22 +79,32 @@ func appendMessages(messages []Message, value gjson.Result, role string, depth i
 			flush()
 			messages = append(messages, readMessage(o, role, depth))
 		default:
-			if part, known := readPart(o, depth); known && part.Type == PartToolResult && role != RoleTool {
-				flush()
-				messages = append(messages, Message{Role: RoleTool, Parts: []Part{part}})
-			} else if known && part.Type == PartToolCall && role == RoleUser {
-				flush()
-				messages = append(messages, Message{Role: RoleAssistant, Parts: []Part{part}})
-			} else if known {
-				loose = append(loose, part)
-			} else {
+			part, known := readPart(o, depth)
+			switch own := partRole(part, role); {
+			case !known:
 				flush()
 				messages = appendEnvelope(messages, o, role, depth+1)
+			case own != role:
+				flush()
+				messages = append(messages, Message{Role: own, Parts: []Part{part}})
+			default:
+				loose = append(loose, part)
 			}
 		}
 	})
 	flush()
 	return messages
+}
+
+// partRole returns whose a part is that stands among messages, as tool traffic does in OpenAI's Responses API.
+func partRole(part Part, role string) string {
+	switch {
+	case part.Type == PartToolResult:
+		return RoleTool
+	case role == RoleUser && (part.Type == PartToolCall || part.Type == PartReasoning):
+		return RoleAssistant
+	}
+	return role
 }
 
 func isUsualRole(role string) bool {

@@ -45,8 +45,7 @@ type ToolDefinition struct {
 
 // Tools returns the tools that the step's model was offered.
 func (c *Content) Tools() (tools []ToolDefinition) {
-	var add func(gjson.Result)
-	add = func(value gjson.Result) {
+	add := func(value gjson.Result) {
 		if embedded := parseContainer(value.Str); embedded.IsObject() {
 			value = embedded
 		}

@@ -105,6 +105,30 @@ func TestADroppedHistoryIsReadFromTheRawRequest(t *testing.T) {
 	assert.Equal(t, []string{request}, readBodies(t, got)[dialect.KindPrompt])
 }
 
+func TestPromptAndTools(t *testing.T) {
+	for name, c := range map[string]struct{ dialect, system, tool string }{
+		"sdk-vercel-ai-v5":         {"Vercel AI SDK", "town library", "search_catalogue"},
+		"sdk-vercel-ai-v7":         {"OpenTelemetry GenAI", "small bakery", "check_stock"},
+		"sdk-openlit":              {"OpenLIT", "allotment", "frost_outlook"},
+		"sdk-langfuse-openai":      {"Langfuse", "allotment", "frost_outlook"},
+		"sdk-openinference-openai": {"OpenInference", "parcels", "track_parcel"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, got := range readCase(t, casesDir+"/"+name) {
+				content, err := got.Spans[slices.IndexFunc(got.Spans, func(s *turn.Span) bool { return s.Facts.Op == dialect.OpModel })].Open()
+				require.NoError(t, err)
+				asked, tools := content.Prompt(), content.Tools()
+				assert.Contains(t, asked[0].Text(), c.system)
+				assert.Equal(t, []string{dialect.RoleSystem, dialect.RoleUser}, []string{asked[0].Role, asked[1].Role})
+				require.Len(t, tools, 1)
+				assert.Equal(t, c.tool, tools[0].Name)
+				assert.Contains(t, tools[0].Parameters, `"query"`)
+				assert.Equal(t, c.dialect, content.Dialect())
+			}
+		})
+	}
+}
+
 func TestPreviews(t *testing.T) {
 	call := `[{"role":"assistant","parts":[{"type":"tool_call","name":"lookup","arguments":{"q":1}}]}]`
 	first := span{id: 2, parent: 1, attrs: prompt("system", "rules", "user", "old", "assistant", "ok", "user", strings.Repeat("ü", 600)).with("gen_ai.output.messages", call)}

@@ -87,3 +87,22 @@ func BenchmarkAssemble(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkInferUse has ten results that reach no prompt fetched before each model call, so that
+// every prompt is searched whole.
+func BenchmarkInferUse(b *testing.B) {
+	all := workload(false, 40, 2500)
+	for i := range 40 {
+		var documents []any
+		for j := range 10 {
+			documents = append(documents, fmt.Sprint(i, j, ferry, j, i))
+		}
+		all = append(all, span{id: 1000 + i, parent: 1, start: int64(20*i + 19), attrs: retrieval(documents...)}.record())
+	}
+	given := asStored(all)
+	for b.Loop() {
+		if _, err := turn.Assemble(traceID, given); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
