@@ -9,14 +9,18 @@ import (
 	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/content"
 	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/turn"
 	"github.com/lenscol/lenscol/internal/words"
 )
 
 // Past these, listing every candidate costs more than testing turns in the order that they are wanted.
 const (
-	fewPacks = 128
-	fewTurns = 2000
+	fewPacks       = 128
+	fewOccurrences = 1000
+	fewTurns       = 2000
 )
+
+var errCommon = errors.New("the word is too common to list its turns")
 
 // Candidates is the turns whose records hold every word of a query, in new text or resent. It may include
 // a few that do not. It is not safe for concurrent use.
@@ -69,6 +73,25 @@ func (c *Candidates) Has(ctx context.Context, id otlp.TraceID) (bool, error) {
 	return c.holdsAll(ctx, entries[0])
 }
 
+// Uses reports whether one of a Turn's records may hold any of the words.
+func (c *Candidates) Uses(ctx context.Context, stored turn.Stored) (bool, error) {
+	r := stored.(movable).record
+	if _, known := c.packs[r.at.volume]; !known {
+		return true, nil
+	}
+	pack, err := c.in.recordsAt(ctx, r.at)
+	for word := 0; err == nil && word < len(c.words); word++ {
+		var uses bool
+		if uses, err = c.uses(ctx, r.at.volume, pack.records, r.index, word); uses {
+			return true, nil
+		}
+	}
+	if isLost(err) {
+		return true, nil
+	}
+	return false, err
+}
+
 func (c *Candidates) lookUp(ctx context.Context) error {
 	counts := make([]int, len(c.words))
 	for _, v := range c.volumes {
@@ -87,7 +110,9 @@ func (c *Candidates) lookUp(ctx context.Context) error {
 	}
 	turns := map[otlp.TraceID]bool{}
 	for _, v := range c.volumes {
-		if err := c.addTurns(ctx, v, rarest, turns); err != nil || len(turns) > fewTurns {
+		if err := c.addTurns(ctx, v, rarest, turns); errors.Is(err, errCommon) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
@@ -109,10 +134,14 @@ func (c *Candidates) lookUp(ctx context.Context) error {
 func (c *Candidates) addTurns(ctx context.Context, v volume, word int, turns map[otlp.TraceID]bool) error {
 	var holders []uint32
 	var userKeys []uint64
+	occurrences := 0
 	for _, pack := range c.packs[v.ID][word] {
 		offsets, err := c.offsetsIn(ctx, location{v.ID, pack})
 		if err != nil {
 			return err
+		}
+		if occurrences += len(offsets[word]); occurrences > fewOccurrences {
+			return errCommon
 		}
 		if len(offsets[word]) > 0 {
 			holders, userKeys = append(holders, pack), append(userKeys, usersOf(pack))
@@ -140,8 +169,11 @@ func (c *Candidates) addTurns(ctx context.Context, v volume, word int, turns map
 				}
 			}
 		}
-		if err != nil || len(turns) > fewTurns {
+		if err != nil {
 			return err
+		}
+		if len(turns) > fewTurns {
+			return errCommon
 		}
 	}
 	return nil

@@ -114,7 +114,7 @@ func (r *repacking) copySessions(ctx context.Context) error {
 	}
 	for _, turns := range sessions {
 		r.encoder.StartGroup()
-		for _, e := range turns {
+		for _, e := range slices.Backward(turns) {
 			if err := r.copyTurn(ctx, e); err != nil {
 				return err
 			}
@@ -133,7 +133,7 @@ func (r *repacking) copyTurn(ctx context.Context, e *entry) error {
 		return err
 	}
 	moved := move{id: e.id}
-	for _, stored := range latestCopies(records) {
+	for _, stored := range longestFirst(latestCopies(records)) {
 		if !r.inSources(stored.at) {
 			continue
 		}
@@ -155,6 +155,15 @@ func (r *repacking) copyTurn(ctx context.Context, e *entry) error {
 	}
 	r.moves, r.target.Locations = append(r.moves, moved), r.target.Locations+len(moved.to)
 	return nil
+}
+
+// longestFirst reverses a turn's spans, as copySessions does a session's turns. The last prompt is then
+// written whole, and each earlier one is a single extent of it. Log records keep their order.
+func longestFirst(records []*record) []*record {
+	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.Signal, b.Signal) })
+	spans, _ := slices.BinarySearchFunc(records, otlp.Logs, func(r *record, s otlp.Signal) int { return cmp.Compare(r.Signal, s) })
+	slices.Reverse(records[:spans])
+	return records
 }
 
 // finishPack writes the pack being built, if it has at least that many bytes.

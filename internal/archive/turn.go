@@ -22,6 +22,8 @@ type Turn struct {
 	Records []turn.Stored
 	// Bytes is about how much memory the turn holds.
 	Bytes int
+	// HasLogs says that some records are log records, which must be joined to their spans.
+	HasLogs bool
 
 	in      *Instance
 	mu      sync.Mutex
@@ -38,6 +40,7 @@ func (in *Instance) Turn(ctx context.Context, id otlp.TraceID) (*Turn, error) {
 	t.Records = make([]turn.Stored, len(records))
 	for i, r := range records {
 		t.Records[i] = movable{t, r}
+		t.HasLogs = t.HasLogs || r.Signal == otlp.Logs
 	}
 	const recordBytes = 128
 	t.Bytes = len(records) * recordBytes

@@ -24,7 +24,7 @@ const (
 	// An extent shorter than these costs more than the text it saves. One that an anchor found also
 	// splits new text in two, for every later call of its conversation.
 	shortestFollowed = 24
-	shortestAnchored = 192
+	shortestAnchored = 512
 	// shortestForeign holds for text of another group, which a read must fetch another pack for.
 	shortestForeign = 1024
 	// longestWord bounds the search for the edge of a word.
