@@ -1,0 +1,228 @@
+package backend
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/price"
+	"github.com/lenscol/lenscol/router/intent"
+	"github.com/lenscol/lenscol/router/task"
+)
+
+// Config is one entry of the router's backends.
+type Config struct {
+	ID           string       `mapstructure:"id"`
+	Type         string       `mapstructure:"type"`
+	URL          string       `mapstructure:"url"`
+	Model        string       `mapstructure:"model"`
+	APIKeyEnv    string       `mapstructure:"api_key_env"`
+	Capabilities []string     `mapstructure:"capabilities"`
+	Trust        string       `mapstructure:"trust"`
+	Price        *PriceConfig `mapstructure:"price"`
+	// Quality is the chance of a right answer to assume until outcomes are reported.
+	Quality float64       `mapstructure:"quality"`
+	Timeout time.Duration `mapstructure:"timeout"`
+
+	MaxOutputTokens int64 `mapstructure:"max_output_tokens"`
+	// MaxTokensField is max_tokens or max_completion_tokens.
+	MaxTokensField string `mapstructure:"max_tokens_field"`
+
+	// Command starts an MCP server that speaks over stdio, in place of a URL.
+	Command []string `mapstructure:"command"`
+	Tool    string   `mapstructure:"tool"`
+	// Argument takes the task's text, and Arguments holds the tool's other ones.
+	Argument  string         `mapstructure:"argument"`
+	Arguments map[string]any `mapstructure:"arguments"`
+}
+
+// PriceConfig is a price as the operator wrote it. A member left out is unknown, which is not zero.
+type PriceConfig struct {
+	Input      *float64 `mapstructure:"input_per_mtok"`
+	Output     *float64 `mapstructure:"output_per_mtok"`
+	CacheRead  *float64 `mapstructure:"cache_read_per_mtok"`
+	CacheWrite *float64 `mapstructure:"cache_write_per_mtok"`
+	PerCall    *float64 `mapstructure:"per_call"`
+}
+
+// provider is what a type of backend brings with it.
+type provider struct {
+	url          string
+	capabilities []string
+	isModel      bool
+	// choosy types take their capabilities from the config.
+	choosy bool
+}
+
+// A model cannot cite what it has not fetched, so it searches only if the operator says that it can.
+var modelCapabilities = []string{intent.Extract, intent.Summarize, intent.Translate, intent.Classify, intent.General}
+
+var providers = map[string]provider{
+	"openai":         {url: "https://api.openai.com/v1", capabilities: modelCapabilities, isModel: true, choosy: true},
+	"anthropic":      {url: "https://api.anthropic.com", capabilities: modelCapabilities, isModel: true, choosy: true},
+	"mcp":            {choosy: true},
+	"searxng":        {capabilities: []string{intent.Search}},
+	"brave":          {url: "https://api.search.brave.com", capabilities: []string{intent.Search}},
+	"tavily":         {url: "https://api.tavily.com", capabilities: []string{intent.Search}},
+	"libretranslate": {capabilities: []string{intent.Translate}},
+}
+
+const (
+	defaultTimeout   = 2 * time.Minute
+	defaultMaxOutput = 1024
+	// serviceQuality is assumed of a service that is built for its one capability.
+	serviceQuality = 0.8
+)
+
+var idPattern = regexp.MustCompile(`^[\w.:/@-]{1,100}$`)
+
+// Open checks a config and returns its backend. It connects to nothing.
+func Open(config Config, prices *price.Table) (*Backend, error) {
+	config.Type, config.Trust = strings.ToLower(config.Type), strings.ToLower(config.Trust)
+	kind, known := providers[config.Type]
+	if !known {
+		return nil, fmt.Errorf("type %q is not openai, anthropic, mcp, searxng, brave, tavily or libretranslate", config.Type)
+	}
+	if err := config.check(kind); err != nil {
+		return nil, err
+	}
+	info := Info{
+		ID: config.ID, Type: config.Type, Private: config.Trust == "private", Quality: config.Quality,
+		Timeout: cmp.Or(config.Timeout, defaultTimeout), NeedsKey: config.APIKeyEnv != "",
+	}
+	if kind.isModel {
+		info.Model, info.MaxOutputTokens = config.Model, cmp.Or(config.MaxOutputTokens, defaultMaxOutput)
+	} else {
+		info.Quality = cmp.Or(config.Quality, serviceQuality)
+	}
+	var err error
+	if info.Capabilities, err = config.capabilities(kind); err != nil {
+		return nil, err
+	}
+	if info.Price, err = config.price(kind, prices); err != nil {
+		return nil, err
+	}
+	base, err := url.Parse(cmp.Or(config.URL, kind.url))
+	if len(config.Command) == 0 && (err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https") {
+		return nil, errors.New("url must be an address that starts with http:// or https://")
+	}
+	key := strings.TrimSpace(os.Getenv(config.APIKeyEnv))
+	if config.APIKeyEnv != "" && key == "" {
+		// The name is not quoted, in case it is the key itself.
+		return nil, errors.New("api_key_env must name an environment variable that is set")
+	}
+	password, _ := base.User.Password()
+	return New(info, config.caller(newService(base, info.Private), key), key, password), nil
+}
+
+func (c *Config) check(kind provider) error {
+	switch {
+	case !idPattern.MatchString(c.ID) || c.ID == task.NoBackend:
+		return fmt.Errorf("id must be up to 100 letters, digits and ._:/@- and not %q", task.NoBackend)
+	case c.Trust != "" && c.Trust != "private" && c.Trust != "external":
+		return fmt.Errorf("trust %q is not private or external", c.Trust)
+	case kind.isModel && c.Model == "":
+		return errors.New("model is missing")
+	case c.Type == "mcp" && c.Tool == "":
+		return errors.New("tool is missing")
+	case len(c.Command) > 0 && (c.Type != "mcp" || c.URL != ""):
+		return errors.New("command is for the type mcp, in place of url")
+	case !(c.Quality >= 0 && c.Quality <= 1):
+		return errors.New("quality must be between 0 and 1")
+	case c.MaxOutputTokens < 0:
+		return errors.New("max_output_tokens must be positive")
+	case c.Timeout != 0 && c.Timeout < time.Millisecond:
+		return errors.New("timeout must be a duration with its unit, such as 30s")
+	case !slices.Contains([]string{"", "max_tokens", "max_completion_tokens"}, c.MaxTokensField):
+		return errors.New("max_tokens_field must be max_tokens or max_completion_tokens")
+	}
+	return nil
+}
+
+func (c *Config) capabilities(kind provider) ([]string, error) {
+	possible := kind.capabilities
+	if kind.choosy {
+		possible = intent.Capabilities
+	}
+	var chosen []string
+	for _, name := range c.Capabilities {
+		capability := intent.CapabilityNamed(name)
+		if !slices.Contains(possible, capability) {
+			return nil, fmt.Errorf("capabilities: %q is not one of %s", name, strings.Join(possible, ", "))
+		}
+		chosen = append(chosen, capability)
+	}
+	if chosen == nil {
+		chosen = kind.capabilities
+	}
+	if chosen == nil {
+		return nil, fmt.Errorf("capabilities is missing: list those of %s that the tool has", strings.Join(possible, ", "))
+	}
+	return chosen, nil
+}
+
+func (c *Config) price(kind provider, prices *price.Table) (Price, error) {
+	given := cmp.Or(c.Price, &PriceConfig{})
+	for _, figure := range []*float64{given.Input, given.Output, given.CacheRead, given.CacheWrite, given.PerCall} {
+		if figure != nil && (!(*figure >= 0) || math.IsInf(*figure, 0)) {
+			return Price{}, errors.New("price: each figure must be a number of 0 or more")
+		}
+	}
+	or := func(figure *float64, otherwise float64) float64 { return *cmp.Or(figure, &otherwise) }
+	switch {
+	case !kind.isModel && (given.PerCall == nil || or(given.Input, 0)+or(given.Output, 0) > 0):
+		return Price{}, errors.New("price must be {per_call: USD} for this type; write 0 if it is free")
+	case (given.Input == nil) != (given.Output == nil):
+		return Price{}, errors.New("price needs both input_per_mtok and output_per_mtok")
+	case given.Input != nil || given.PerCall != nil:
+		input := or(given.Input, 0)
+		return Price{input, or(given.Output, 0), or(given.CacheRead, input), or(given.CacheWrite, input), or(given.PerCall, 0)}, nil
+	}
+	listed, ok := prices.Lookup(c.Model)
+	if !ok {
+		return Price{}, fmt.Errorf("the price of %s is not known: add price: {input_per_mtok: USD, output_per_mtok: USD}, with 0 if it is free", c.Model)
+	}
+	return Price{
+		Input: listed.InputPerMTok, Output: listed.OutputPerMTok,
+		CacheRead: cmp.Or(listed.CacheReadPerMTok, listed.InputPerMTok), CacheWrite: cmp.Or(listed.CacheWritePerMTok, listed.InputPerMTok),
+	}, nil
+}
+
+func (c *Config) caller(s *service, key string) Caller {
+	switch c.Type {
+	case "openai":
+		s.setKey("Authorization", "Bearer ", key)
+		host, path := s.base.Hostname(), "/chat/completions"
+		if strings.Trim(s.base.Path, "/") == "" {
+			path = "/v1" + path
+		}
+		isOpenAI := host == "api.openai.com" || strings.HasSuffix(host, ".openai.azure.com")
+		capsCompletion := c.MaxTokensField == "max_completion_tokens" || c.MaxTokensField == "" && isOpenAI
+		return &openAI{service: s, url: s.endpoint(path), model: c.Model, capsCompletion: capsCompletion}
+	case "anthropic":
+		s.setKey("X-Api-Key", "", key)
+		s.header.Set("Anthropic-Version", "2023-06-01")
+		return &anthropic{service: s, url: s.endpoint("/v1/messages"), model: c.Model}
+	case "mcp":
+		s.setKey("Authorization", "Bearer ", key)
+		return newMCPTool(*c, s)
+	case "brave":
+		s.setKey("X-Subscription-Token", "", key)
+		return brave{s}
+	case "tavily":
+		s.setKey("Authorization", "Bearer ", key)
+		return tavily{s}
+	case "libretranslate":
+		return libreTranslate{s, key}
+	default:
+		s.setKey("Authorization", "Bearer ", key)
+		return searXNG{s}
+	}
+}

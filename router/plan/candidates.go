@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/learn"
+	"github.com/lenscol/lenscol/router/task"
+)
+
+// candidate is a backend, weighed for the next attempt at one task.
+type candidate struct {
+	*backend.Backend
+	place    int
+	excluded string
+	// overBudget is set when only the budget excludes it.
+	overBudget bool
+	// fallback marks one that has just failed, here or for other tasks. It goes last.
+	fallback bool
+	retryAt  time.Time
+
+	maxTokens   int64
+	worst, cost task.Money
+	millis      float64
+	// reliability is the chance of a reply that passes its checks, and chance that of a right one.
+	reliability, chance float64
+	// hope is the chance if the backend is perfect wherever nothing shows otherwise.
+	hope float64
+}
+
+const (
+	// triesEach bounds the calls to one backend for one task.
+	triesEach = 3
+	// longestWait is the longest Retry-After that a task waits out.
+	longestWait = time.Minute
+	// assumedOutput is a reply's length in tokens until one has been seen, and leastOutput the lowest
+	// bound worth paying for.
+	assumedOutput = 256
+	leastOutput   = 64
+	// qualityBar is the share of the best candidate's chance that a backend must be able to hope for.
+	qualityBar = 0.8
+)
+
+// assumeQuality ranks models by price, the only sign of skill that is known at the start.
+func assumeQuality(backends []*backend.Backend) []float64 {
+	const lowest, highest = 0.7, 0.9
+	priceOf := func(b *backend.Backend) task.Money { return b.Price.Worst(1000, assumedOutput) }
+	var prices []task.Money
+	for _, b := range backends {
+		if b.Model != "" {
+			prices = append(prices, priceOf(b))
+		}
+	}
+	prices = slices.Compact(slices.Sorted(slices.Values(prices)))
+	qualities := make([]float64, len(backends))
+	for i, b := range backends {
+		rank := 0.5
+		if len(prices) > 1 {
+			rank = float64(slices.Index(prices, priceOf(b))) / float64(len(prices)-1)
+		}
+		qualities[i] = cmp.Or(b.Quality, lowest+(highest-lowest)*rank)
+	}
+	return qualities
+}
+
+func (p *Planner) weigh(s *Situation) []*candidate {
+	likely, most := backend.InputTokens(s.Spec)
+	candidates, all := make([]*candidate, len(p.backends)), make([]candidate, len(p.backends))
+	for i, b := range p.backends {
+		c, figures := &all[i], s.Figures[b.ID].AsOf(s.Now)
+		*c = candidate{Backend: b, place: i, maxTokens: b.MaxOutputTokens, millis: figures.Millis.Or(0)}
+		c.estimate(figures, p.assumed[i])
+		output := min(b.MaxOutputTokens, int64(math.Ceil(figures.Output.Or(assumedOutput))))
+		c.cost = b.Price.Cost(task.Usage{Input: likely, Output: output})
+		if c.excluded = cmp.Or(c.unfit(s), c.spent(s)); c.excluded == "" {
+			c.fitBudget(s, most, min(b.MaxOutputTokens, max(leastOutput, int64(figures.Output.Or(0)))))
+		}
+		candidates[i] = c
+	}
+	excludeTripped(candidates)
+	return candidates
+}
+
+func (c *candidate) estimate(figures learn.Figures, assumed float64) {
+	agreed := figures.Agreed.Toward(1)
+	c.reliability = figures.Replied.Toward(1) * figures.Passed.Toward(1)
+	c.chance = c.reliability * figures.Right.Toward(assumed*agreed)
+	c.hope = c.reliability * figures.Right.Toward(agreed)
+}
+
+// unfit says why the task may never go to the backend.
+func (c *candidate) unfit(s *Situation) string {
+	o := s.Options
+	switch reason := c.Declines(s.Spec); {
+	case o.IsPrivate() && !c.Private:
+		return "it is external, and the task is private"
+	case reason != "":
+		return reason
+	case slices.Contains(o.Exclude, c.ID), len(o.Only) > 0 && !slices.Contains(o.Only, c.ID):
+		return "the constraints leave it out"
+	case o.MaxMillis > 0 && c.millis > float64(o.MaxMillis):
+		return fmt.Sprintf("it takes about %.0f ms, over max_latency_ms", c.millis)
+	}
+	return ""
+}
+
+// spent says why the backend gets no further attempt at the task.
+func (c *candidate) spent(s *Situation) string {
+	tries := 0
+	for i := range s.Attempts {
+		a := &s.Attempts[i]
+		if a.Backend != c.ID {
+			continue
+		}
+		switch tries++; {
+		case a.Status != task.Unavailable && a.Status != task.Interrupted:
+			return "already tried: " + string(a.Status)
+		case tries == triesEach:
+			return fmt.Sprintf("failed %d times", tries)
+		case a.RetryAt.Sub(s.Now) > longestWait:
+			return "it asked for a longer wait than a task can give"
+		}
+		c.fallback, c.retryAt = a.Status == task.Unavailable, a.RetryAt
+	}
+	return ""
+}
+
+// fitBudget lowers the bound on output to what is left, and excludes the backend if that is too little.
+func (c *candidate) fitBudget(s *Situation, inputTokens, neededOutput int64) {
+	room, limit := max(0, s.TaskRoom), "the task's budget"
+	if s.DayRoom < room {
+		room, limit = max(0, s.DayRoom), "the day's budget"
+	}
+	if c.worst = c.Price.Worst(inputTokens, c.maxTokens); c.worst <= room {
+		return
+	}
+	if least := c.Price.Worst(inputTokens, neededOutput); least > room {
+		c.excluded, c.overBudget = fmt.Sprintf("it could cost %s, and %s is left of %s", least, room, limit), true
+		return
+	}
+	c.maxTokens = neededOutput + int64(sort.Search(int(c.maxTokens-neededOutput), func(extra int) bool {
+		return c.Price.Worst(inputTokens, neededOutput+int64(extra)+1) > room
+	}))
+	c.worst = c.Price.Worst(inputTokens, c.maxTokens)
+}
+
+// excludeTripped leaves out the backends whose breaker is open, unless no other is left: resting the
+// only backend would turn a brief fault into an outage.
+func excludeTripped(candidates []*candidate) {
+	var tripped []*candidate
+	healthy := false
+	for _, c := range candidates {
+		if c.excluded == "" && c.Tripped() {
+			tripped = append(tripped, c)
+		} else {
+			healthy = healthy || c.excluded == ""
+		}
+	}
+	for _, c := range tripped {
+		if c.fallback = true; healthy {
+			c.excluded = "its circuit breaker is open"
+		}
+	}
+}
+
+func (c *candidate) shown() task.Candidate {
+	return task.Candidate{
+		ID: c.ID, Eligible: c.excluded == "", ExcludedBecause: c.excluded, EstimatedCost: c.cost.USD(),
+		EstimatedMillis: int64(math.Ceil(c.millis)), Score: math.Round(c.chance*1000) / 1000,
+	}
+}

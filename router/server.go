@@ -1,0 +1,126 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/receiver"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/router/atl"
+	"github.com/lenscol/lenscol/router/engine"
+	"github.com/lenscol/lenscol/router/httpapi"
+	"github.com/lenscol/lenscol/router/tracing"
+)
+
+// At shutdown, tasks get taskGrace to finish, and their replies then get replyGrace to be sent.
+const (
+	taskGrace  = 10 * time.Second
+	replyGrace = 2 * time.Second
+)
+
+// server is the receiver: it joins the engine to the store, the pipeline and a listener.
+type server struct {
+	config   *Config
+	settings receiver.Settings
+	next     consumer.Traces
+
+	store      *lensstore.Store
+	engine     *engine.Engine
+	http       *http.Server
+	endStreams context.CancelFunc
+}
+
+func (s *server) Start(ctx context.Context, host component.Host) (err error) {
+	if s.store, err = lensstore.From(host, s.config.Store); err != nil {
+		return err
+	}
+	config, err := s.config.engineConfig(s.store.Prices())
+	if err != nil {
+		return s.config.inFile(err)
+	}
+	config.Store, config.Mask, config.Logger = s.store.Engine(), s.store.MaskText, s.settings.Logger
+	config.Tracer = tracing.New(s.next, s.config.PrivatePipeline, s.settings.Logger)
+	// The port comes first: a process that cannot serve must not take up tasks.
+	listener, err := s.config.Server.ToListener(ctx)
+	if err != nil {
+		return fmt.Errorf("serve the router: %w", err)
+	}
+	if err := s.open(ctx, host, config); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	go func(server *http.Server) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			componentstatus.ReportStatus(host, componentstatus.NewFatalErrorEvent(err))
+		}
+	}(s.http)
+	return nil
+}
+
+func (s *server) open(ctx context.Context, host component.Host, config engine.Config) (err error) {
+	if s.engine, err = engine.Open(ctx, config); err != nil {
+		return err
+	}
+	s.engine.Expire(s.retentions)
+	s.store.OnErase(s.erase)
+	tools, err := atl.Handler(s.engine, s.settings.BuildInfo.Version)
+	if err != nil {
+		return err
+	}
+	var streams context.Context
+	streams, s.endStreams = context.WithCancel(context.WithoutCancel(ctx))
+	handler := httpapi.New(streams, s.engine, s.store.Keyring().Authenticate, tools)
+	s.store.SetRouter(handler)
+	s.http, err = s.config.Server.ToServer(ctx, host.GetExtensions(), s.settings.TelemetrySettings, handler)
+	return err
+}
+
+func (s *server) erase(ctx context.Context, instance string, turns []catalog.Entry) error {
+	sessions, traceIDs := make([]string, len(turns)), make(map[string]bool, len(turns))
+	for i := range turns {
+		sessions[i], traceIDs[turns[i].ID.String()] = turns[i].Session, true
+	}
+	return s.engine.Erase(ctx, instance, sessions, traceIDs)
+}
+
+func (s *server) retentions(ctx context.Context) (map[string]engine.Retention, error) {
+	instances, err := s.store.Keyring().Instances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := make(map[string]engine.Retention, len(instances))
+	for _, instance := range instances {
+		retention, err := s.store.Archive().Instance(instance.ID).Retention(ctx)
+		if err != nil {
+			return all, err
+		}
+		all[instance.ID] = engine.Retention{Tasks: retention.Turns, Content: retention.Content}
+	}
+	return all, nil
+}
+
+func (s *server) Shutdown(ctx context.Context) error {
+	if s.engine == nil {
+		return nil
+	}
+	tasks, cancel := context.WithTimeout(ctx, taskGrace)
+	defer cancel()
+	err := s.engine.Close(tasks)
+	if s.http == nil {
+		return err
+	}
+	s.endStreams()
+	replies, cancel := context.WithTimeout(ctx, replyGrace)
+	defer cancel()
+	if s.http.Shutdown(replies) != nil {
+		err = errors.Join(err, s.http.Close())
+	}
+	return err
+}

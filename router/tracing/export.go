@@ -1,0 +1,138 @@
+package tracing
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.uber.org/zap"
+
+	"github.com/lenscol/lenscol/internal/auth"
+)
+
+const (
+	// exportPatience is how long a reply waits for its turn to be stored. A stuck pipeline must not stop tasks.
+	exportPatience = 2 * time.Second
+	exportTimeout  = 30 * time.Second
+	// maxBatchSpans bounds one call to the pipeline, and maxWaitingBatches those of an instance behind it.
+	maxBatchSpans     = 512
+	maxWaitingBatches = 64
+)
+
+// exporter hands finished turns to the pipeline. Those that end while it is busy share the next call.
+type exporter struct {
+	next   consumer.Traces
+	logger *zap.Logger
+
+	mu sync.Mutex
+	// waiting has an entry for each instance that is being drained.
+	waiting  map[string][]*batch
+	draining sync.WaitGroup
+}
+
+type batch struct {
+	spans []sdktrace.ReadOnlySpan
+	done  chan struct{}
+}
+
+func (e *exporter) export(instance string, spans []sdktrace.ReadOnlySpan) {
+	e.mu.Lock()
+	batches, busy := e.waiting[instance]
+	if len(batches) == 0 || len(batches[len(batches)-1].spans) >= maxBatchSpans {
+		if len(batches) == maxWaitingBatches {
+			e.mu.Unlock()
+			e.logger.Warn("A task's turn was dropped: the pipeline is too far behind")
+			return
+		}
+		batches = append(batches, &batch{done: make(chan struct{})})
+	}
+	b := batches[len(batches)-1]
+	b.spans, e.waiting[instance] = append(b.spans, spans...), batches
+	if !busy {
+		e.draining.Go(func() { e.drain(instance) })
+	}
+	e.mu.Unlock()
+
+	patience := time.NewTimer(exportPatience)
+	defer patience.Stop()
+	select {
+	case <-b.done:
+	case <-patience.C:
+	}
+}
+
+func (e *exporter) drain(instance string) {
+	for {
+		// Tasks that are about to end get the chance to join this batch.
+		runtime.Gosched()
+		e.mu.Lock()
+		batches := e.waiting[instance]
+		if len(batches) == 0 {
+			delete(e.waiting, instance)
+			e.mu.Unlock()
+			return
+		}
+		e.waiting[instance] = batches[1:]
+		e.mu.Unlock()
+
+		ctx, cancel := context.WithTimeout(auth.WithInstance(context.Background(), instance), exportTimeout)
+		if err := e.next.ConsumeTraces(ctx, toTraces(batches[0].spans)); err != nil {
+			e.logger.Warn("The pipeline refused the router's spans", zap.Error(err))
+		}
+		cancel()
+		close(batches[0].done)
+	}
+}
+
+func toTraces(spans []sdktrace.ReadOnlySpan) ptrace.Traces {
+	traces := ptrace.NewTraces()
+	resource := traces.ResourceSpans().AppendEmpty()
+	resource.Resource().Attributes().PutStr("service.name", "lenscol-router")
+	scope := resource.ScopeSpans().AppendEmpty()
+	scope.Scope().SetName(spans[0].InstrumentationScope().Name)
+	scope.Spans().EnsureCapacity(len(spans))
+	for _, span := range spans {
+		out := scope.Spans().AppendEmpty()
+		out.SetTraceID(pcommon.TraceID(span.SpanContext().TraceID()))
+		out.SetSpanID(pcommon.SpanID(span.SpanContext().SpanID()))
+		out.SetParentSpanID(pcommon.SpanID(span.Parent().SpanID()))
+		out.SetName(span.Name())
+		out.SetKind(ptrace.SpanKind(span.SpanKind()))
+		out.SetStartTimestamp(pcommon.NewTimestampFromTime(span.StartTime()))
+		out.SetEndTimestamp(pcommon.NewTimestampFromTime(span.EndTime()))
+		if status := span.Status(); status.Code == codes.Error {
+			out.Status().SetCode(ptrace.StatusCodeError)
+			out.Status().SetMessage(status.Description)
+		}
+		putAll(out.Attributes(), span.Attributes())
+	}
+	return traces
+}
+
+func putAll(out pcommon.Map, attributes []attribute.KeyValue) {
+	out.EnsureCapacity(len(attributes))
+	for _, kv := range attributes {
+		switch key := string(kv.Key); kv.Value.Type() {
+		case attribute.BOOL:
+			out.PutBool(key, kv.Value.AsBool())
+		case attribute.INT64:
+			out.PutInt(key, kv.Value.AsInt64())
+		case attribute.FLOAT64:
+			out.PutDouble(key, kv.Value.AsFloat64())
+		case attribute.STRINGSLICE:
+			list := out.PutEmptySlice(key)
+			for _, item := range kv.Value.AsStringSlice() {
+				list.AppendEmpty().SetStr(item)
+			}
+		default:
+			out.PutStr(key, kv.Value.AsString())
+		}
+	}
+}
