@@ -24,8 +24,8 @@ const (
 // partMarker stands between a key and the number of its part. No key of a table ends this way.
 const partMarker = "\xff\xffpart\x9c\x5e\x21\xd7"
 
-func (t *tree) partKey(key []byte, part uint32) []byte {
-	return binary.BigEndian.AppendUint32(slices.Concat(t.partsPrefix, key, []byte(partMarker)), part)
+func (t *tree) partKey(key []byte, part uint16) []byte {
+	return binary.BigEndian.AppendUint16(slices.Concat(t.partsPrefix, key, []byte(partMarker)), part)
 }
 
 func (t *tree) findSplitKeys() error {
@@ -34,7 +34,7 @@ func (t *tree) findSplitKeys() error {
 		defer parts.Close()
 		for parts.Rewind(); parts.Valid(); parts.Next() {
 			key := parts.Item().Key()
-			t.splitKeys[string(key[len(t.partsPrefix):len(key)-len(partMarker)-4])] = true
+			t.splitKeys[string(key[len(t.partsPrefix):len(key)-len(partMarker)-2])] = true
 		}
 		return nil
 	})
@@ -49,13 +49,15 @@ func lookUp(txn *badgerdb.Txn, key []byte) (*badgerdb.Item, error) {
 	return item, err
 }
 
-func partCount(item *badgerdb.Item) (count uint32, err error) {
+func partCount(item *badgerdb.Item) (count uint16, err error) {
 	if item == nil || item.UserMeta() != kindSplit {
 		return 0, nil
 	}
 	err = item.Value(func(value []byte) error {
-		_, err := binary.Decode(value, binary.BigEndian, &count)
-		return err
+		if len(value) == 2 { // or it is a damaged pack, which reads as empty
+			count = binary.BigEndian.Uint16(value)
+		}
+		return nil
 	})
 	return count, err
 }
@@ -81,7 +83,7 @@ func (t *tree) appendValue(dst []byte, txn *badgerdb.Txn, item *badgerdb.Item) (
 		return dst, err
 	}
 	count, err := partCount(item)
-	for i := uint32(0); i < count && err == nil; i++ {
+	for i := uint16(0); i < count && err == nil; i++ {
 		var part *badgerdb.Item
 		if part, err = lookUp(txn, t.partKey(item.Key(), i)); part == nil {
 			break
@@ -103,7 +105,7 @@ type mutation struct {
 // appendMutations adds what sets a key, or deletes it if value is nil, old parts included.
 func (t *tree) appendMutations(dst []mutation, txn *badgerdb.Txn, key, value []byte) ([]mutation, error) {
 	replaces := true
-	var oldParts uint32
+	var oldParts uint16
 	if t.splitKeys == nil || t.splitKeys[string(key)] {
 		old, err := lookUp(txn, key)
 		if err != nil {
@@ -115,13 +117,13 @@ func (t *tree) appendMutations(dst []mutation, txn *badgerdb.Txn, key, value []b
 		replaces = old != nil
 	}
 	head := mutation{Key: key, Value: value, Delete: value == nil, Replaces: replaces}
-	var parts uint32
+	var parts uint16
 	if len(value) > partBytes {
 		for part := range slices.Chunk(value, partBytes) {
 			dst = append(dst, mutation{Key: t.partKey(key, parts), Value: part, Kind: kindPart, Replaces: replaces})
 			parts++
 		}
-		head.Kind, head.Value = kindSplit, binary.BigEndian.AppendUint32(nil, parts)
+		head.Kind, head.Value = kindSplit, binary.BigEndian.AppendUint16(nil, parts)
 		if t.splitKeys != nil {
 			t.splitKeys[string(key)] = true
 		}

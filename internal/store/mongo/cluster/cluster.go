@@ -14,8 +14,6 @@ import (
 
 // Options describe a cluster.
 type Options struct {
-	// Programs is the folder of mongod and mongos. Empty means PATH.
-	Programs string
 	// Dir receives the data and logs.
 	Dir string
 	// Members holds the size of each shard. A single one makes a plain replica set, without mongos.
@@ -34,7 +32,7 @@ type Cluster struct {
 	all []*server
 }
 
-// Start returns once the cluster takes writes.
+// Start runs the mongod and mongos on PATH, and returns once the cluster takes writes.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	c := &Cluster{opts: opts, shards: make([][]*server, len(opts.Members))}
 	if err := c.start(ctx); err != nil {

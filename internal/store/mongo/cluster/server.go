@@ -41,7 +41,7 @@ func (c *Cluster) launch(ctx context.Context, program, name string, port int, ar
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(filepath.Join(c.opts.Programs, program), append(args,
+	cmd := exec.Command(program, append(args,
 		"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(port), "--nounixsocket", "--logpath", "log",
 		"--setParameter", "diagnosticDataCollectionEnabled=false")...)
 	cmd.Dir, cmd.SysProcAttr = dir, endsWithParent()

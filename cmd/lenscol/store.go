@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/store/badger"
+	"github.com/lenscol/lenscol/internal/store/mongo"
+	"github.com/lenscol/lenscol/internal/transfer"
+)
+
+// storeFlags name a store that a command opens itself, without a server.
+type storeFlags struct {
+	cmd           *cobra.Command
+	data, mongodb string
+}
+
+func addStoreFlags(cmd *cobra.Command) *storeFlags {
+	f := &storeFlags{cmd: cmd}
+	cmd.Flags().StringVar(&f.data, "data", lensstore.DefaultDirectory, "the data `folder`, whose server must be stopped")
+	cmd.Flags().StringVar(&f.mongodb, "mongodb", "", "the `URI` of a MongoDB store, or $"+mongoEnv)
+	return f
+}
+
+// uri is empty if the store is the data folder's. A folder that was named wins over the environment.
+func (f *storeFlags) uri() string {
+	if f.cmd.Flags().Changed("data") {
+		return f.mongodb
+	}
+	return cmp.Or(f.mongodb, os.Getenv(mongoEnv))
+}
+
+// withStore runs do on a whole store that exists. A mistyped name must not pass for an empty store.
+func withStore(ctx context.Context, data, uri string, do func(store.Engine) error) (err error) {
+	var engine store.Engine
+	if uri == "" {
+		engine, err = badger.Open(lensstore.BadgerDirectory(data), badger.Options{MustExist: true})
+	} else {
+		engine, err = mongo.Open(ctx, uri)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, engine.Close()) }()
+	if err := transfer.CheckFinished(ctx, engine); err != nil {
+		return err
+	}
+	missing := errors.New("there is no lenscol store in that folder or database")
+	err = engine.Scan(ctx, store.Range{Expect: 1}, func(_, _ []byte) bool {
+		missing = nil
+		return false
+	})
+	if err := cmp.Or(err, missing); err != nil {
+		return err
+	}
+	return do(engine)
+}
+
+// withDestination runs do on a store that may be new.
+func withDestination(ctx context.Context, data, uri string, do func(store.Engine) error) error {
+	engine, err := lensstore.OpenEngine(ctx, data, uri, nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(do(engine), engine.Close())
+}
+
+// progress draws a bar for each stage of a command, if standard error is a terminal.
+type progress struct {
+	bytes bool
+	stage string
+	bar   *progressbar.ProgressBar
+}
+
+// show takes a total of 0 as unknown.
+func (p *progress) show(stage string, done, total int64) {
+	total = cmp.Or(total, -1)
+	if stage != p.stage {
+		p.clear()
+		p.stage, p.bar = stage, progressbar.NewOptions64(total,
+			progressbar.OptionSetDescription(stage),
+			progressbar.OptionSetWriter(os.Stderr),
+			progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+			progressbar.OptionShowBytes(p.bytes),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionClearOnFinish())
+	}
+	if total > 0 && total != p.bar.GetMax64() {
+		p.bar.ChangeMax64(total)
+	}
+	_ = p.bar.Set64(done) // a bar that cannot be drawn stops no work
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+}
+
+func describeSize(size transfer.Size) string {
+	return fmt.Sprintf("%s entries, %s", humanize.Comma(size.Entries), humanize.Bytes(uint64(size.Bytes)))
+}
