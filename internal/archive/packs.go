@@ -94,7 +94,7 @@ func (in *Instance) textAt(ctx context.Context, at location) (*content.Text, err
 
 // remember caches a pack that was just written, which the fold is about to read.
 func (in *Instance) remember(at location, plain content.Plain, storedBytes int) {
-	if records, err := content.ParseRecords(at.pack, plain.Records); err == nil {
+	if records, err := plain.Records(); err == nil {
 		in.packs.Put(sectionKey{in.space, at, false}, section{records: records, storedBytes: storedBytes}, records.Size())
 		in.packs.Put(sectionKey{in.space, at, true}, section{text: plain.Text}, plain.Text.Size())
 	}

@@ -172,7 +172,7 @@ func (r *repacking) finishPack(ctx context.Context, atLeast int) error {
 		return ctx.Err()
 	}
 	plain := r.encoder.Finish()
-	records, err := content.ParseRecords(plain.Number, plain.Records)
+	records, err := plain.Records()
 	if err != nil {
 		return err
 	}

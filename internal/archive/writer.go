@@ -158,7 +158,7 @@ func (in *Instance) writePacks(v *openVolume) {
 		err := in.writePack(location{v.id, plain.Number}, plain, c.facts)
 		w.mu.Lock()
 		if err == nil {
-			v.recordBytes += len(plain.Records)
+			v.recordBytes += len(plain.Shapes) + len(plain.Numbers)
 		} else {
 			in.giveUp(v, plain.Number, err)
 		}

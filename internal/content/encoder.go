@@ -8,31 +8,6 @@ import (
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
-// Head is what a pack says of a record, beside its bytes.
-type Head struct {
-	Turn otlp.TraceID
-	// ID is a span's id or a log record's identity.
-	ID     otlp.SpanID
-	Signal otlp.Signal
-	// Arrived is Unix milliseconds.
-	Arrived int64
-}
-
-// Flags of a record.
-const (
-	flagLog      = 1 << iota
-	flagSameTurn // as the record before it
-	flagIDsCut   // the bytes began with the head's two ids, and are stored without them
-)
-
-// A record's bytes are a series of steps: a length times 4 plus one of these. An empty new step ends it.
-const (
-	stepInline = iota // the bytes follow
-	stepNew           // the next unclaimed text of this pack
-	stepNear          // text in the pack of the last extent, at a signed distance from its end
-	stepFar           // text at a pack and offset
-)
-
 // terminator follows each stretch of new text, so that its last word ends.
 const terminator = 0
 
@@ -42,13 +17,13 @@ type Encoder struct {
 	textBytes int
 
 	// The pack being built:
-	records  []byte
-	count    int
-	breaks   []int
-	last     Head
-	origin   *otlp.Origin
-	originAt [2]uint64
-	blobs    map[string]uint64
+	shapes, numbers []byte
+	count           int
+	breaks          []int
+	last            fields
+	origin          *otlp.Origin
+	originAt        [2]uint64
+	blobs           map[string]uint64
 }
 
 // NewEncoder starts a volume, or goes on with one whose packs hold these texts.
@@ -70,7 +45,7 @@ func (e *Encoder) Number() uint32 { return uint32(len(e.texts) - 1) }
 func (e *Encoder) Count() int { return e.count }
 
 // PackBytes is the size of the pack being built, before compression.
-func (e *Encoder) PackBytes() int { return len(e.records) + len(e.texts[e.Number()]) }
+func (e *Encoder) PackBytes() int { return len(e.shapes) + len(e.numbers) + len(e.texts[e.Number()]) }
 
 // TextBytes is the size of the volume's text, all of which the encoder holds.
 func (e *Encoder) TextBytes() int { return e.textBytes + len(e.texts[e.Number()]) }
@@ -83,45 +58,43 @@ func (e *Encoder) next() place { return placeOf(e.Number(), len(e.texts[e.Number
 
 // Add copies a record into the pack being built.
 func (e *Encoder) Add(head Head, r *otlp.Record, outline Outline) {
-	at := e.addHead(head, r)
-	end := nowhere
+	e.addHead(head, r)
+	at := 0
 	for _, p := range outline.parts {
-		e.inline(r.Raw[at:p.from])
-		end, at = e.addBody(r.Raw, p, outline.breaks, end), p.to
+		switch {
+		case p.field == isBody:
+			e.addFraming(r.Raw[:p.to], at, p.from)
+			e.step(stepBody, 0)
+			e.addBody(r.Raw, p, outline.breaks)
+			e.extent(extentNew, 0)
+		case bytes.Equal(r.Raw[p.from:p.to], e.last.bytes(p.field)):
+			e.inline(r.Raw[at:p.from])
+			e.step(stepField, p.field)
+		default:
+			continue
+		}
+		at = p.to
 	}
 	e.inline(r.Raw[at:])
-	e.step(stepNew, 0)
+	e.step(stepEnd, 0)
 	e.count++
 }
 
-func idPrefix(dst []byte, head Head) []byte {
-	dst = append(append(dst, 1<<3|2, byte(len(head.Turn))), head.Turn[:]...)
-	return append(append(dst, 2<<3|2, byte(len(head.ID))), head.ID[:]...)
-}
-
-// addHead returns how many of the record's first bytes the head stands for.
-func (e *Encoder) addHead(head Head, r *otlp.Record) (covered int) {
+func (e *Encoder) addHead(head Head, r *otlp.Record) {
+	next := fields{Head: head, parent: r.ParentID}
+	binary.LittleEndian.PutUint64(next.start[:], uint64(r.Start))
+	binary.LittleEndian.PutUint64(next.end[:], uint64(r.End))
+	if head.Signal == otlp.Logs { // their times stay in their bytes
+		next.start, next.end = e.last.start, e.last.start
+	}
 	var flags byte
-	if head.Signal == otlp.Logs {
-		flags |= flagLog
-	}
-	if head.Turn == e.last.Turn {
-		flags |= flagSameTurn
-	}
-	if prefix := idPrefix(make([]byte, 0, 32), head); bytes.HasPrefix(r.Raw, prefix) {
-		flags, covered = flags|flagIDsCut, len(prefix)
-	}
-	e.records = binary.AppendVarint(append(e.records, flags), head.Arrived-e.last.Arrived)
+	flags, e.numbers = next.appendAfter(e.numbers, &e.last)
+	e.shapes, e.last = append(e.shapes, flags), next
 	if r.Origin != e.origin {
 		e.origin, e.originAt = r.Origin, [2]uint64{e.blob(r.Origin.RawResource), e.blob(r.Origin.RawScope)}
 	} else {
-		e.records = binary.AppendUvarint(binary.AppendUvarint(e.records, e.originAt[0]), e.originAt[1])
+		e.shapes = binary.AppendUvarint(binary.AppendUvarint(e.shapes, e.originAt[0]), e.originAt[1])
 	}
-	if flags&flagSameTurn == 0 {
-		e.records = append(e.records, head.Turn[:]...)
-	}
-	e.records, e.last = append(e.records, head.ID[:]...), head
-	return covered
 }
 
 // blob writes a resource's or scope's number in this pack, and its bytes on its first use.
@@ -131,23 +104,44 @@ func (e *Encoder) blob(data []byte) uint64 {
 		number = uint64(len(e.blobs))
 		e.blobs[string(data)] = number
 	}
-	if e.records = binary.AppendUvarint(e.records, number); !known {
-		e.records = append(binary.AppendUvarint(e.records, uint64(len(data))), data...)
+	if e.shapes = binary.AppendUvarint(e.shapes, number); !known {
+		e.shapes = append(binary.AppendUvarint(e.shapes, uint64(len(data))), data...)
 	}
 	return number
 }
 
-func (e *Encoder) step(kind, length int) {
-	e.records = binary.AppendUvarint(e.records, uint64(length<<2|kind))
+func (e *Encoder) step(kind, number int) {
+	e.shapes = binary.AppendUvarint(e.shapes, uint64(number<<stepBits|kind))
+}
+
+func (e *Encoder) extent(kind, length int) {
+	e.numbers = binary.AppendUvarint(e.numbers, uint64(length<<extentBits|kind))
 }
 
 func (e *Encoder) inline(data []byte) {
-	e.step(stepInline, len(data))
-	e.records = append(e.records, data...)
+	if len(data) > 0 {
+		e.step(stepInline, len(data))
+		e.shapes = append(e.shapes, data...)
+	}
 }
 
-// addBody writes a part as extents. It takes and returns where the record's last extent ended.
-func (e *Encoder) addBody(raw []byte, p part, breaks []int, end place) place {
+// addFraming writes the bytes before a body that ends raw, without the protobuf lengths that end with it.
+func (e *Encoder) addFraming(raw []byte, from, to int) {
+	const longestKey, delimited = 96, 2
+	for at := max(from+1, to-longestKey); at < to; at++ {
+		if raw[at-1]&7 != delimited {
+			continue
+		}
+		if length, size := binary.Uvarint(raw[at:to]); size > 0 && length == uint64(len(raw)-at-size) {
+			e.inline(raw[from:at])
+			e.step(stepLength, size)
+			from, at = at+size, at+size
+		}
+	}
+	e.inline(raw[from:to])
+}
+
+func (e *Encoder) addBody(raw []byte, p part, breaks []int) {
 	body, after := raw[p.from:p.to], nowhere
 	for from := 0; from < len(body); {
 		key := followerKey(after, body[from:])
@@ -158,18 +152,16 @@ func (e *Encoder) addBody(raw []byte, p part, breaks []int, end place) place {
 			}
 			if found.from > from {
 				e.hint(key, e.next(), len(body)-from)
-				end = e.addText(raw, part{p.from + from, p.from + found.from}, breaks)
-				key = followerKey(end, body[found.from:])
+				after = e.addText(raw, p.from+from, p.from+found.from, breaks)
+				key = followerKey(after, body[found.from:])
 			}
 			if !ok {
-				return end
+				return
 			}
 			e.hint(key, found.at, len(body)-found.from)
 		}
-		end = e.addExtent(found, end)
-		from, after = found.to, end
+		from, after = found.to, e.addExtent(found, after)
 	}
-	return end
 }
 
 func (e *Encoder) hint(key uint64, at place, length int) {
@@ -178,29 +170,28 @@ func (e *Encoder) hint(key uint64, at place, length int) {
 	}
 }
 
-func (e *Encoder) addText(raw []byte, p part, breaks []int) (end place) {
+func (e *Encoder) addText(raw []byte, from, to int, breaks []int) (end place) {
 	text := &e.texts[e.Number()]
-	first, _ := slices.BinarySearch(breaks, p.from+1)
+	first, _ := slices.BinarySearch(breaks, from+1)
 	for _, at := range breaks[first:] {
-		if at >= p.to {
+		if at >= to {
 			break
 		}
-		e.breaks = append(e.breaks, len(*text)+at-p.from)
+		e.breaks = append(e.breaks, len(*text)+at-from)
 	}
-	e.step(stepNew, p.to-p.from)
-	*text = append(append(*text, raw[p.from:p.to]...), terminator)
+	e.extent(extentNew, to-from)
+	*text = append(append(*text, raw[from:to]...), terminator)
 	return e.next() - 1
 }
 
-func (e *Encoder) addExtent(found match, lastEnd place) (end place) {
+func (e *Encoder) addExtent(found match, after place) (end place) {
 	length := found.to - found.from
-	// A body's first extent is written in full, so that a history's steps repeat from call to call.
-	if found.from > 0 && found.at.pack() == lastEnd.pack() {
-		e.step(stepNear, length)
-		e.records = binary.AppendVarint(e.records, int64(found.at.offset()-lastEnd.offset()))
+	if found.at.pack() == after.pack() {
+		e.extent(extentNear, length)
+		e.numbers = binary.AppendVarint(e.numbers, int64(found.at.offset()-after.offset()))
 	} else {
-		e.step(stepFar, length)
-		e.records = binary.AppendUvarint(binary.AppendUvarint(e.records, uint64(found.at.pack())), uint64(found.at.offset()))
+		e.extent(extentFar, length)
+		e.numbers = binary.AppendUvarint(binary.AppendUvarint(e.numbers, uint64(found.at.pack())), uint64(found.at.offset()))
 	}
 	return found.at + place(length)
 }
@@ -208,7 +199,8 @@ func (e *Encoder) addExtent(found match, lastEnd place) (end place) {
 // Finish returns the pack being built, and starts the next.
 func (e *Encoder) Finish() Plain {
 	number, scratch := e.Number(), e.texts[e.Number()]
-	pack := Plain{Number: number, Records: bytes.Clone(e.records), Text: &Text{Bytes: bytes.Clone(scratch), breaks: e.breaks}}
+	pack := Plain{Number: number, Shapes: bytes.Clone(e.shapes), Numbers: bytes.Clone(e.numbers)}
+	pack.Text = &Text{Bytes: bytes.Clone(scratch), breaks: e.breaks}
 	e.texts[number], e.textBytes = pack.Text.Bytes, e.textBytes+len(scratch)
 	e.startPack(scratch)
 	return pack
@@ -225,10 +217,10 @@ func (e *Encoder) Rewind(number uint32) {
 
 func (e *Encoder) startPack(scratch []byte) {
 	const keepAtMost = 4 << 20
-	if cap(scratch)+cap(e.records) > keepAtMost {
-		scratch, e.records = nil, nil
+	if cap(scratch)+cap(e.shapes)+cap(e.numbers) > keepAtMost {
+		scratch, e.shapes, e.numbers = nil, nil, nil
 	}
-	e.texts, e.records = append(e.texts, scratch[:0]), e.records[:0]
-	e.count, e.breaks, e.last, e.origin = 0, nil, Head{}, nil
+	e.texts, e.shapes, e.numbers = append(e.texts, scratch[:0]), e.shapes[:0], e.numbers[:0]
+	e.count, e.breaks, e.last, e.origin = 0, nil, fields{}, nil
 	clear(e.blobs)
 }

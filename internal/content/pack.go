@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -17,9 +18,10 @@ var ErrDamaged = errors.New("stored data is damaged")
 
 // Plain is a pack before compression.
 type Plain struct {
-	Number  uint32
-	Records []byte
-	Text    *Text
+	Number uint32
+	// Shapes holds what records have in common, and Numbers what differs. Apart, they compress better.
+	Shapes, Numbers []byte
+	Text            *Text
 }
 
 // Text is a pack's text section.
@@ -79,60 +81,68 @@ var decompressor = sync.OnceValue(func() *zstd.Decoder {
 	return decoder
 })
 
-// Compress returns the pack as it is stored: three frames with checksums, after the lengths of the first two.
+// The frames of a stored pack. A header of 4 bytes for each but the last says where it ends.
+const (
+	frameShapes = iota
+	frameNumbers
+	frameText
+	frameBreaks
+	headerBytes = 4 * frameBreaks
+)
+
+// Compress returns the pack as it is stored.
 func (p Plain) Compress(effort Effort) []byte {
 	var breaks []byte
 	previous := 0
 	for _, at := range p.Text.breaks {
 		breaks, previous = binary.AppendUvarint(breaks, uint64(at-previous)), at
 	}
-	encoder := compressors[effort]()
-	stored := make([]byte, headerBytes, headerBytes+(len(p.Records)+len(p.Text.Bytes))/3)
-	stored = encoder.EncodeAll(p.Records, stored)
-	binary.BigEndian.PutUint32(stored, uint32(len(stored)))
-	stored = encoder.EncodeAll(p.Text.Bytes, stored)
-	binary.BigEndian.PutUint32(stored[4:], uint32(len(stored)))
-	return encoder.EncodeAll(breaks, stored)
+	stored := make([]byte, headerBytes, headerBytes+len(p.Numbers)+len(p.Text.Bytes)/3)
+	for number, plain := range [...][]byte{frameShapes: p.Shapes, frameNumbers: p.Numbers, frameText: p.Text.Bytes, frameBreaks: breaks} {
+		if stored = compressors[effort]().EncodeAll(plain, stored); number != frameBreaks {
+			binary.BigEndian.PutUint32(stored[4*number:], uint32(len(stored)))
+		}
+	}
+	return stored
 }
 
-const headerBytes = 8
-
-// section decompresses one of a stored pack's three frames.
-func section(stored []byte, number int) ([]byte, error) {
+// frames decompresses two frames that follow each other.
+func frames(stored []byte, first int) (plain [2][]byte, err error) {
 	if len(stored) < headerBytes {
-		return nil, ErrDamaged
+		return plain, ErrDamaged
 	}
-	bounds := [...]int{headerBytes, int(binary.BigEndian.Uint32(stored)), int(binary.BigEndian.Uint32(stored[4:])), len(stored)}
-	from, to := bounds[number], bounds[number+1]
-	if from >= to || to > len(stored) {
-		return nil, ErrDamaged
+	bounds := []int{headerBytes}
+	for end := range slices.Chunk(stored[:headerBytes], 4) {
+		bounds = append(bounds, int(binary.BigEndian.Uint32(end)))
 	}
-	plain, err := decompressor().DecodeAll(stored[from:to], nil)
-	if err != nil {
-		return nil, ErrDamaged
+	bounds = append(bounds, len(stored))[first:]
+	for i := range plain {
+		if bounds[i] >= bounds[i+1] || bounds[i+1] > len(stored) {
+			return plain, ErrDamaged
+		}
+		if plain[i], err = decompressor().DecodeAll(stored[bounds[i]:bounds[i+1]], nil); err != nil {
+			return plain, ErrDamaged
+		}
 	}
 	return plain, nil
 }
 
-// ReadRecords decodes the records section of a stored pack.
+// ReadRecords decodes the records of a stored pack.
 func ReadRecords(number uint32, stored []byte) (*Records, error) {
-	plain, err := section(stored, 0)
+	plain, err := frames(stored, frameShapes)
 	if err != nil {
 		return nil, err
 	}
-	return ParseRecords(number, plain)
+	return Plain{Number: number, Shapes: plain[0], Numbers: plain[1]}.Records()
 }
 
-// ReadText decodes the text section of a stored pack.
+// ReadText decodes the text of a stored pack.
 func ReadText(stored []byte) (*Text, error) {
-	plain, err := section(stored, 1)
+	both, err := frames(stored, frameText)
 	if err != nil {
 		return nil, err
 	}
-	breaks, err := section(stored, 2)
-	if err != nil {
-		return nil, err
-	}
+	plain, breaks := both[0], both[1]
 	text := &Text{Bytes: plain}
 	for r, at := packed.NewReader(breaks), 0; r.More(); {
 		if at += r.Count(); r.Failed() || at > len(plain) {

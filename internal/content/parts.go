@@ -16,14 +16,20 @@ import (
 // longValue is the length from which any value is worth deduplicating, whatever its key.
 const longValue = 96
 
-// Outline says which stretches of a record's bytes belong in the text section.
+// Outline says which stretches of a record's bytes differ from one record to the next.
 type Outline struct {
 	parts []part
 	// breaks are where a string meets protobuf framing inside a part. Framing can look like a letter.
 	breaks []int
 }
 
-type part struct{ from, to int }
+// part is a body, or one of a span's fixed fields.
+type part struct {
+	from, to int
+	field    int // an otlp.Field constant, or isBody
+}
+
+const isBody = -1
 
 // Outliner makes outlines, which stay valid until Reset.
 type Outliner struct {
@@ -40,6 +46,11 @@ func (o *Outliner) Reset() { o.parts, o.breaks = o.parts[:0], o.breaks[:0] }
 // Outline finds a record's bodies.
 func (o *Outliner) Outline(r *otlp.Record) Outline {
 	firstPart, firstBreak := len(o.parts), len(o.breaks)
+	for field, at := range r.Offsets {
+		if at != 0 {
+			o.parts = append(o.parts, part{int(at), int(at) + len(new(fields).bytes(field)), field})
+		}
+	}
 	o.value(r, r.Body)
 	o.attrs(r, r.Attrs)
 	for i := range r.Events {
@@ -93,7 +104,7 @@ func (o *Outliner) attrs(r *otlp.Record, attrs otlp.Attrs) {
 			}
 		}
 		if to > from {
-			o.parts = append(o.parts, part{from, to})
+			o.parts = append(o.parts, part{from, to, isBody})
 		}
 	}
 }
@@ -120,7 +131,7 @@ func (o *Outliner) value(r *otlp.Record, value otlp.Value) {
 		return
 	}
 	from, to := r.Locate(value)
-	o.parts = append(o.parts, part{from, to})
+	o.parts = append(o.parts, part{from, to, isBody})
 	if value.Type == otlp.TypeArray || value.Type == otlp.TypeMap {
 		o.markStrings(r, value)
 	}

@@ -2,62 +2,58 @@ package content
 
 import (
 	"errors"
-	"strings"
+	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/packed"
 )
 
-// Records is a pack's records section.
+// Records is a pack without its text.
 type Records struct {
-	number  uint32
-	section []byte
-	blobs   [][]byte
-	entries []entry
-	// textBytes is the size of the text section that goes with it.
-	textBytes int
+	number          uint32
+	shapes, numbers []byte
+	blobs           [][]byte
+	entries         []entry
+	textBytes       int
 }
 
 type entry struct {
-	Head
-	idsCut          bool
+	fields
 	resource, scope uint32
-	steps           uint32 // an offset in the section
-	newText         uint32 // where the record's new text starts
-	size            uint32
+	// Where the record's steps, extents and new text start.
+	steps, extents, newText uint32
+	size                    uint32
 }
 
-// ParseRecords reads a records section that is not compressed.
-func ParseRecords(number uint32, section []byte) (*Records, error) {
-	records := &Records{number: number, section: section}
-	r := packed.NewReader(section)
+// Records finds where each of the pack's records starts.
+func (p Plain) Records() (*Records, error) {
+	rs := &Records{number: p.Number, shapes: p.Shapes, numbers: p.Numbers}
 	var e entry
-	for r.More() {
-		flags := r.Uvarint()
-		e.Signal, e.idsCut = otlp.Traces, flags&flagIDsCut != 0
-		if flags&flagLog != 0 {
-			e.Signal = otlp.Logs
+	c := rs.cursor(&e)
+	for c.shapes.More() {
+		e.readNext(c.shapes.Uvarint(), &c.numbers)
+		e.resource, e.scope = rs.readBlob(&c.shapes), rs.readBlob(&c.shapes)
+		e.steps, e.extents = uint32(len(p.Shapes)-c.shapes.Len()), uint32(len(p.Numbers)-c.numbers.Len())
+		e.newText, e.size = uint32(c.newText.offset()), 0
+		for c.nextStep() {
+			switch c.kind {
+			case stepBody:
+				for c.nextExtent() {
+					e.size += uint32(c.length)
+				}
+			case stepField:
+				e.size += uint32(len(e.bytes(c.number)))
+			default:
+				e.size += uint32(c.number)
+			}
 		}
-		e.Arrived += r.Varint()
-		e.resource, e.scope = records.readBlob(&r), records.readBlob(&r)
-		if flags&flagSameTurn == 0 {
-			copy(e.Turn[:], r.Bytes(len(e.Turn)))
-		}
-		copy(e.ID[:], r.Bytes(len(e.ID)))
-		e.steps, e.size = uint32(len(section)-r.Len()), 0
-
-		s := records.stepsOf(&e)
-		for s.next() {
-			e.size += uint32(s.length)
-		}
-		if r.Failed() || s.Failed() {
-			return nil, ErrDamaged
-		}
-		records.entries = append(records.entries, e)
-		r, e.newText = s.Reader, uint32(s.newText.offset())
+		rs.entries = append(rs.entries, e)
 	}
-	records.textBytes = int(e.newText)
-	return records, nil
+	if c.shapes.Failed() || c.numbers.Failed() {
+		return nil, ErrDamaged
+	}
+	rs.textBytes = c.newText.offset()
+	return rs, nil
 }
 
 func (rs *Records) readBlob(r *packed.Reader) uint32 {
@@ -81,89 +77,98 @@ func (rs *Records) Head(index int) *Head { return &rs.entries[index].Head }
 func (rs *Records) WireBytes(index int) int { return int(rs.entries[index].size) }
 
 // PlainBytes is the size of the whole pack before compression.
-func (rs *Records) PlainBytes() int { return len(rs.section) + rs.textBytes }
+func (rs *Records) PlainBytes() int { return len(rs.shapes) + len(rs.numbers) + rs.textBytes }
 
-// Size is the memory that the section takes.
-func (rs *Records) Size() int { return len(rs.section) + 64*cap(rs.entries) }
+// Size is the memory that the records take.
+func (rs *Records) Size() int {
+	return len(rs.shapes) + len(rs.numbers) + cap(rs.entries)*int(unsafe.Sizeof(entry{}))
+}
 
-// steps walks the steps of one record.
-type steps struct {
-	packed.Reader
-	newText place
+// cursor walks a record's steps, and the extents of each body.
+type cursor struct {
+	shapes, numbers packed.Reader
+	newText         place
 
+	kind, number int
+	inline       []byte
+
+	at     place
 	length int
-	inline []byte // nil for an extent
-	at     place  // of the latest extent
-	end    place
 }
 
-func (rs *Records) stepsOf(e *entry) steps {
-	return steps{Reader: packed.NewReader(rs.section[e.steps:]), newText: placeOf(rs.number, int(e.newText))}
-}
-
-func (s *steps) next() bool {
-	step := s.Uvarint()
-	s.length, s.inline = int(uint32(step>>2)), nil
-	switch step & 3 {
-	case stepInline:
-		s.inline = s.Bytes(s.length)
-		return !s.Failed()
-	case stepNew:
-		if s.length == 0 {
-			return false
-		}
-		s.at, s.newText = s.newText, s.newText+place(s.length+1)
-	case stepNear:
-		s.at = s.end + place(s.Varint())
-	case stepFar:
-		s.at = placeOf(uint32(s.Uvarint()), s.Count())
+func (rs *Records) cursor(e *entry) cursor {
+	return cursor{
+		shapes: packed.NewReader(rs.shapes[e.steps:]), numbers: packed.NewReader(rs.numbers[e.extents:]),
+		newText: placeOf(rs.number, int(e.newText)),
 	}
-	s.end = s.at + place(s.length)
-	return !s.Failed()
+}
+
+func (c *cursor) nextStep() bool {
+	step := c.shapes.Count()
+	if c.kind, c.number = step&(1<<stepBits-1), step>>stepBits; c.kind == stepInline {
+		c.inline = c.shapes.Bytes(c.number)
+	}
+	return c.kind != stepEnd && !c.shapes.Failed()
+}
+
+func (c *cursor) nextExtent() bool {
+	extent, end := c.numbers.Count(), c.at+place(c.length)
+	if extent == 0 {
+		return false
+	}
+	switch c.length = extent >> extentBits; extent & (1<<extentBits - 1) {
+	case extentNew:
+		c.at, c.newText = c.newText, c.newText+place(c.length+1)
+	case extentNear:
+		c.at = end + place(c.numbers.Varint())
+	default:
+		c.at = placeOf(uint32(c.numbers.Count()), c.numbers.Count())
+	}
+	return true
 }
 
 // Extents visits the stretches of text that the record at that index uses, until visit returns false.
 func (rs *Records) Extents(index int, visit func(pack uint32, from, to int) bool) {
-	for s := rs.stepsOf(&rs.entries[index]); s.next(); {
-		if s.inline == nil && !visit(s.at.pack(), s.at.offset(), s.end.offset()) {
-			return
+	for c := rs.cursor(&rs.entries[index]); c.nextStep(); {
+		for c.kind == stepBody && c.nextExtent() {
+			if !visit(c.at.pack(), c.at.offset(), c.at.offset()+c.length) {
+				return
+			}
 		}
 	}
 }
 
-// Load rebuilds the record at that index in the buffer, from the texts of its volume. If text fails with
-// ErrDamaged, the record comes back with those bodies lost (see IsLost), and whole is false.
-func (rs *Records) Load(index int, buffer []byte, text func(pack uint32) (*Text, error)) (r *otlp.Record, whole bool, err error) {
+// Texts returns the text of one of a volume's packs.
+type Texts func(pack uint32) (*Text, error)
+
+// Load rebuilds the record at that index in the buffer. If texts fails with ErrDamaged, the record comes back
+// with those bodies lost (see IsLost), and whole is false.
+func (rs *Records) Load(index int, buffer []byte, texts Texts) (r *otlp.Record, whole bool, err error) {
 	e := &rs.entries[index]
 	raw := buffer[:0]
-	if size := int(e.size) + 32; cap(raw) < size {
-		raw = make([]byte, 0, size)
+	if cap(raw) < int(e.size) {
+		raw = make([]byte, 0, e.size)
 	}
-	if e.idsCut {
-		raw = idPrefix(raw, e.Head)
-	}
-	var source *Text
-	sourcePack, bodyStart, lost := nowhere.pack(), 0, false
 	whole = true
-	for s := rs.stepsOf(e); s.next(); {
-		if s.inline != nil {
-			if lost {
-				markLost(raw[bodyStart:])
-			}
-			raw = append(raw, s.inline...)
-			bodyStart, lost = len(raw), false
-			continue
-		}
-		if s.at.pack() != sourcePack {
-			sourcePack = s.at.pack()
-			if source, err = text(sourcePack); err != nil && !errors.Is(err, ErrDamaged) {
+	lengths := make([]part, 0, 4)
+	for c := rs.cursor(e); c.nextStep(); {
+		switch c.kind {
+		case stepInline:
+			raw = append(raw, c.inline...)
+		case stepField:
+			raw = append(raw, e.bytes(c.number)...)
+		case stepLength:
+			lengths, raw = append(lengths, part{from: len(raw), to: len(raw) + c.number}), raw[:len(raw)+c.number]
+		case stepBody:
+			if raw, err = c.appendBody(raw, texts); errors.Is(err, ErrDamaged) {
+				whole = false
+			} else if err != nil {
 				return nil, false, err
 			}
-		}
-		if from := s.at.offset(); source != nil && from+s.length <= len(source.Bytes) {
-			raw = append(raw, source.Bytes[from:from+s.length]...)
-		} else {
-			raw, lost, whole = append(raw, make([]byte, s.length)...), true, false
+			for _, length := range lengths {
+				putLength(raw[length.from:length.to], len(raw)-length.to)
+			}
+			lengths = lengths[:0]
 		}
 	}
 	origin, err := otlp.ParseOrigin(rs.blobs[e.resource], rs.blobs[e.scope])
@@ -176,18 +181,26 @@ func (rs *Records) Load(index int, buffer []byte, text func(pack uint32) (*Text,
 	return r, whole, nil
 }
 
-// lostTag starts a protobuf field that OTLP does not have, which parses wherever a body can stand.
-const lostTag = "\xfa\x07"
-
-func markLost(body []byte) {
-	clear(body)
-	const lengthBytes = 4
-	size := len(body) - len(lostTag) - lengthBytes
-	if size >= 0 {
-		copy(body[len(lostTag):], []byte{byte(size) | 0x80, byte(size>>7) | 0x80, byte(size>>14) | 0x80, byte(size >> 21)})
+// appendBody returns ErrDamaged after appending a body that is marked as lost.
+func (c *cursor) appendBody(raw []byte, texts Texts) (_ []byte, err error) {
+	start, lost := len(raw), false
+	var text *Text
+	for pack := nowhere.pack(); c.nextExtent(); {
+		if c.at.pack() != pack {
+			pack = c.at.pack()
+			if text, err = texts(pack); err != nil && !errors.Is(err, ErrDamaged) {
+				return nil, err
+			}
+		}
+		if from := c.at.offset(); text != nil && from+c.length <= len(text.Bytes) {
+			raw = append(raw, text.Bytes[from:from+c.length]...)
+		} else {
+			raw, lost = raw[:len(raw)+c.length], true
+		}
 	}
-	copy(body, lostTag)
+	if lost {
+		markLost(raw[start:])
+		return raw, ErrDamaged
+	}
+	return raw, nil
 }
-
-// IsLost reports that a value of a record that did not load whole is one of those lost.
-func IsLost(value otlp.Value) bool { return strings.HasPrefix(value.Encoded(), lostTag) }

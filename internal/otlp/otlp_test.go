@@ -92,7 +92,9 @@ func TestRewriteReachesEveryText(t *testing.T) {
 		})
 	}
 	long := strings.Repeat("long ", 100)
-	edit := func(_ string, value otlp.Value) (otlp.Value, bool) { return otlp.StringValue(long), value.Str() == "secret" }
+	edit := func(_ string, value otlp.Value) (otlp.Value, bool) {
+		return otlp.StringValue(long), value.Str() == "secret"
+	}
 	records, err := new(otlp.Parser).Request(otlp.Traces, spelled("secret"))
 	require.NoError(t, err)
 	rewritten := otlp.Rewrite(&records[0], edit)

@@ -172,22 +172,32 @@ func (p *Parser) record(r *Record) {
 func (p *Parser) span(r *Record) {
 	from, nested := len(p.attrs), false
 	f := fields{rest: r.Raw}
+	locate := func(field, size int) {
+		if size > 0 {
+			r.Offsets[field] = int32(len(r.Raw) - len(f.rest) - size)
+		}
+	}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | wireBytes:
 			r.setID(r.TraceID[:], f.data, "trace id")
+			locate(FieldTraceID, len(f.data))
 		case 2<<3 | wireBytes:
 			r.setID(r.SpanID[:], f.data, "span id")
+			locate(FieldSpanID, len(f.data))
 		case 4<<3 | wireBytes:
 			r.setID(r.ParentID[:], f.data, "parent span id")
+			locate(FieldParentID, len(f.data))
 		case 5<<3 | wireBytes:
 			r.Name = f.text()
 		case 6<<3 | wireVarint:
 			r.Kind = SpanKind(f.number)
 		case 7<<3 | wireFixed64:
 			r.Start = nanos(f.number)
+			locate(FieldStart, 8)
 		case 8<<3 | wireFixed64:
 			r.End = nanos(f.number)
+			locate(FieldEnd, 8)
 		case 9<<3 | wireBytes:
 			p.attr(f.data)
 		case 10<<3 | wireVarint:

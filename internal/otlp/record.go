@@ -113,9 +113,22 @@ type Record struct {
 	Body     Value
 	Severity int32
 
+	// Offsets says where in Raw a span's fields of fixed size start. It is 0 for one that was not sent.
+	Offsets [FixedFields]int32
+
 	// Fault says why the record cannot be kept, or is empty.
 	Fault string
 }
+
+// The fields of a span that have a fixed size.
+const (
+	FieldTraceID = iota
+	FieldSpanID
+	FieldParentID
+	FieldStart
+	FieldEnd
+	FixedFields
+)
 
 // RemoteParent reports that the span is flagged as having its parent in another process.
 func (r *Record) RemoteParent() bool {
