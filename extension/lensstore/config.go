@@ -46,8 +46,10 @@ func (c *Config) Validate() error {
 	switch r := c.Retention; {
 	case c.Directory == "":
 		return errors.New("name the data folder in directory")
-	case r.MaxSize < 0 || c.MinFreeDisk < 0:
-		return errors.New("a size cannot be negative")
+	case c.MinFreeDisk < 0:
+		return errors.New("min_free_disk cannot be negative")
+	case r.MaxSize != 0 && r.MaxSize < humanize.KByte:
+		return errors.New("max_size needs a unit, as in 10GB")
 	case r.Turns != 0 && r.Turns < Period(time.Second), r.Content != 0 && r.Content < Period(time.Second):
 		return errors.New("a retention period needs a unit and must be at least a second, as 30d or 12h are")
 	case r.Turns != 0 && r.Content > r.Turns:

@@ -26,10 +26,7 @@ var build = sync.OnceValues(func() (string, error) {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building lenscol: %w\n%s", err, output)
 	}
-	// The binary's sources are no part of the test, so the Go tool would reuse a stale result.
-	// It does not once the test has looked at a file that changed.
-	_, err := os.Stat(binary)
-	return binary, err
+	return binary, nil
 })
 
 // Binary returns the path of lenscol, built from the checkout.

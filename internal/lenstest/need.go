@@ -34,6 +34,17 @@ func NeedChromium(t testing.TB) string {
 	return NeedProgram(t, "chromium", "chromium-browser", "google-chrome")
 }
 
+// NeedNodeModules returns the folder of the installed packages of e2e/node.
+func NeedNodeModules(t testing.TB) string {
+	t.Helper()
+	NeedProgram(t, "node")
+	path := filepath.Join(Root(), "e2e", "node", "node_modules")
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "`npm install --prefix e2e/node`")
+	}
+	return path
+}
+
 // NeedShared returns a path within the folder of contracts and recordings beside the checkout.
 func NeedShared(t testing.TB, elements ...string) string {
 	t.Helper()

@@ -197,7 +197,9 @@ var zstdCompression = compression{
 			return 0, err
 		}
 		inflated, err := decoder.DecodeAll(sent, into[:0])
-		if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		// Running out of room within a block has no error of its own.
+		const block = 128 << 10
+		if errors.Is(err, zstd.ErrDecoderSizeExceeded) || err != nil && len(inflated)+block > len(into) {
 			return 0, errNoRoom
 		}
 		if len(inflated) > 0 && &inflated[0] != &into[0] { // it moves near the buffer's end

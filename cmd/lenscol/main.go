@@ -1,0 +1,52 @@
+// Lenscol shows what an LLM agent saw, did and spent.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/otelcol"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for a clean stop, and a second one ends the process.
+	context.AfterFunc(ctx, stop)
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "lenscol:", err)
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := otelcol.NewCommand(collectorSettings())
+	root.Short = "See what an LLM agent saw, did and spent"
+	root.Long = root.Short + ".\n\nStart with `lenscol serve`. With --config, lenscol runs an ordinary collector config instead."
+	root.SilenceErrors = true
+	root.Flags().Lookup("config").Usage = "run this collector config `file`; may be repeated"
+	root.Flags().Lookup("feature-gates").Hidden = true
+	runCollector := root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if !cmd.Flags().Changed("config") {
+			return cmd.Help()
+		}
+		tuneMemory()
+		return runCollector(cmd, args)
+	}
+
+	mcp := &cobra.Command{Use: "mcp", Short: "Serve MCP over standard input and output, for a running server"}
+	mcp.AddCommand(newMCPLensCommand())
+	root.AddCommand(
+		newServeCommand(),
+		newKeysCommand(),
+		newInstancesCommand(),
+		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
+		newCompactCommand(), newVerifyCommand(), newReindexCommand(),
+		mcp,
+	)
+	return root
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/collector/otelcol"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/apiclient"
+	"github.com/lenscol/lenscol/internal/mask"
+	"github.com/lenscol/lenscol/receiver/lensreceiver"
+	"github.com/lenscol/lenscol/router"
+)
+
+// mongoEnv keeps a URI's password out of the list of processes.
+const mongoEnv = "LENS_MONGODB_URI"
+
+type serveOptions struct {
+	data, mongodb                                string
+	otlpHTTP, otlpGRPC, api, routerHTTP, metrics string
+	routerFile                                   string
+	retention, contentRetention, maxSize         string
+	tlsCert, tlsKey                              string
+	masking                                      mask.Config
+	logLevel                                     string
+	overrides                                    []string
+	printConfig                                  bool
+}
+
+func newServeCommand() *cobra.Command {
+	o := &serveOptions{}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Receive OTLP, and serve the API, the UI and the router",
+		Long:  "Receive OTLP, and serve the API, the UI and the router.\n\nAn address is HOST:PORT, or a port alone for 127.0.0.1. Port 0 takes any free one.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), cmd.OutOrStdout()) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.data, "data", lensstore.DefaultDirectory, "the `folder` of the store and the owner's key")
+	flags.StringVar(&o.mongodb, "mongodb", "", "store in MongoDB at this `URI`, or at $"+mongoEnv)
+	flags.StringVar(&o.otlpHTTP, "otlp-http", lensreceiver.DefaultHTTPEndpoint, "the `address` of OTLP over HTTP")
+	flags.StringVar(&o.otlpGRPC, "otlp-grpc", lensreceiver.DefaultGRPCEndpoint, "the `address` of OTLP over gRPC")
+	flags.StringVar(&o.api, "http", apiclient.DefaultEndpoint, "the `address` of the API, the UI and MCP")
+	flags.StringVar(&o.routerHTTP, "router-http", router.DefaultEndpoint, "the `address` of the router")
+	flags.StringVar(&o.routerFile, "router", "", "the router's `file` of backends and budgets")
+	flags.StringVar(&o.retention, "retention", "", "delete turns this `period` after they arrive, as in 30d (default never)")
+	flags.StringVar(&o.contentRetention, "content-retention", "", "delete their content after this shorter `period`")
+	flags.StringVar(&o.maxSize, "max-size", "", "delete an instance's oldest turns beyond this `size`, as in 10GB")
+	flags.StringSliceVar(&o.masking.Rules, "mask", nil, "mask text by these `rules`: "+strings.Join(mask.RuleNames(), ", "))
+	flags.StringArrayVar(&o.masking.Patterns, "mask-pattern", nil, "mask the matches of a `regexp`; may be repeated")
+	flags.StringSliceVar(&o.masking.Attributes, "mask-attribute", nil, "mask the whole values of these `keys`, in which * matches any part")
+	flags.BoolVar(&o.masking.NoContent, "no-content", false, "keep no prompts, completions, tool data or documents")
+	flags.StringVar(&o.tlsCert, "tls-cert", "", "serve TLS on every port but that of the metrics, with this certificate `file`")
+	flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's key `file`")
+	flags.StringVar(&o.metrics, "metrics", "", "serve Prometheus metrics at this `address`")
+	flags.StringVar(&o.logLevel, "log-level", "warn", "log from this `level`: debug, info, warn or error")
+	flags.StringArrayVar(&o.overrides, "config", nil, "merge a collector config `file` over the one that these flags make")
+	flags.BoolVar(&o.printConfig, "print-config", false, "print the collector config that these flags make, and exit")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (o *serveOptions) run(ctx context.Context, out io.Writer) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	if o.printConfig {
+		_, err := io.WriteString(out, o.collectorConfig())
+		return err
+	}
+	if err := o.claimPorts(ctx); err != nil {
+		return err
+	}
+	tuneMemory()
+
+	settings := collectorSettings()
+	resolver := &settings.ConfigProviderSettings.ResolverSettings
+	resolver.DefaultScheme = "env"
+	resolver.URIs = append([]string{"yaml:" + o.collectorConfig()}, o.overrides...)
+	resolver.ConverterFactories = append(resolver.ConverterFactories, addBanner)
+	settings.Factories = func() (otelcol.Factories, error) {
+		all, err := factories()
+		maps.Copy(all.Extensions, bannerFactories(o, out))
+		return all, err
+	}
+	settings.LoggingOptions = []zap.Option{zap.WrapCore(func(core zapcore.Core) zapcore.Core { return quietStart{core} })}
+	collector, err := otelcol.NewCollector(settings)
+	if err == nil {
+		err = collector.Run(ctx)
+	}
+	if err != nil {
+		return errors.New(startPreamble.ReplaceAllString(err.Error(), ""))
+	}
+	return nil
+}
+
+// address is a flag that names something to listen on.
+type address struct {
+	flag  string
+	value *string
+}
+
+func (o *serveOptions) addresses() []address {
+	all := []address{{"--otlp-http", &o.otlpHTTP}, {"--otlp-grpc", &o.otlpGRPC}, {"--http", &o.api}, {"--router-http", &o.routerHTTP}}
+	if o.metrics != "" {
+		all = append(all, address{"--metrics", &o.metrics})
+	}
+	return all
+}
+
+// check names a mistake by its flag, where the collector would name a path in a config that the user never saw.
+func (o *serveOptions) check() error {
+	o.mongodb = cmp.Or(o.mongodb, os.Getenv(mongoEnv))
+	for _, a := range o.addresses() {
+		if _, err := strconv.Atoi(*a.value); err == nil {
+			*a.value = "127.0.0.1:" + *a.value
+		}
+		_, port, _ := net.SplitHostPort(*a.value)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return fmt.Errorf("%s: %q is not an address: write HOST:PORT, as in 127.0.0.1:4318", a.flag, *a.value)
+		}
+	}
+	config := lensstore.Config{Directory: o.data}
+	var err error
+	parse := func(flag, text string, unmarshal func([]byte) error) {
+		if failure := unmarshal([]byte(cmp.Or(text, "0"))); failure != nil {
+			err = fmt.Errorf("%s: %w", flag, failure)
+		}
+	}
+	parse("--retention", o.retention, config.Retention.Turns.UnmarshalText)
+	parse("--content-retention", o.contentRetention, config.Retention.Content.UnmarshalText)
+	parse("--max-size", o.maxSize, config.Retention.MaxSize.UnmarshalText)
+	return cmp.Or(err, config.Validate(), o.masking.Validate())
+}
+
+// claimPorts tries each address before the store is opened, and turns port 0 into a free one.
+func (o *serveOptions) claimPorts(ctx context.Context) error {
+	for _, a := range o.addresses() {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *a.value)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%s is already in use: stop what listens there, or give %s another address", *a.value, a.flag)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", a.flag, err)
+		}
+		defer listener.Close()
+		host, _, _ := net.SplitHostPort(*a.value)
+		*a.value = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return nil
+}
+
+// startPreamble is what the collector puts before a component's own account of why it cannot start.
+var startPreamble = regexp.MustCompile(`^(cannot start pipelines: |failed to start (extensions|"[^"]+" \w+): |invalid configuration: )+`)
+
+// quietStart drops the collector's log of a failed start, which repeats the error that ends the command.
+type quietStart struct{ zapcore.Core }
+
+func (q quietStart) With(fields []zapcore.Field) zapcore.Core { return quietStart{q.Core.With(fields)} }
+
+func (q quietStart) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if strings.HasPrefix(entry.Message, "Failed to start ") {
+		return checked
+	}
+	return q.Core.Check(entry, checked)
+}
