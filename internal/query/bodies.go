@@ -13,7 +13,12 @@ import (
 type bodyReader struct {
 	renderer dialect.Renderer
 	// last holds the latest prompt of each kind of step, and its instructions.
-	last map[promptSlot]string
+	last map[promptSlot]lastPrompt
+}
+
+type lastPrompt struct {
+	text      string
+	otherTurn bool
 }
 
 type promptSlot struct {
@@ -61,24 +66,36 @@ func documentsOf(content *dialect.Content) []dialect.Document {
 	}
 }
 
+// follow starts the reader after the last prompt of the turn before.
+func (r *bodyReader) follow(content *dialect.Content) {
+	for _, body := range content.PromptBodies(&r.renderer) {
+		r.swap(promptSlot{dialect.OpModel, body.System}, lastPrompt{body.Text, true})
+	}
+}
+
+func (r *bodyReader) swap(slot promptSlot, next lastPrompt) lastPrompt {
+	if r.last == nil {
+		r.last = map[promptSlot]lastPrompt{}
+	}
+	before := r.last[slot]
+	r.last[slot] = next
+	return before
+}
+
 func (r *bodyReader) trim(s *turn.Span, body dialect.Body) freshBody {
 	fresh := freshBody{Body: body}
 	if body.Kind != dialect.KindPrompt {
 		return fresh
 	}
-	if r.last == nil {
-		r.last = map[promptSlot]string{}
-	}
-	slot := promptSlot{s.Facts.Op, body.System}
-	before := r.last[slot]
-	r.last[slot] = body.Text
+	last := r.swap(promptSlot{s.Facts.Op, body.System}, lastPrompt{text: body.Text})
+	before := last.text
 	shared := commonPrefix(before, body.Text)
 	switch rest := body.Text[shared:]; {
-	case before == body.Text:
+	case before == body.Text && (body.System || !last.otherTurn): // the same question in another turn is asked anew
 		fresh.Text, fresh.continues = "", true
 	case strings.HasPrefix(before, "[") && strings.HasSuffix(before, "}]") && shared == len(before)-1 && strings.HasPrefix(rest, ","):
 		fresh.Text, fresh.continues = "["+rest[1:], true
-	default:
+	case !last.otherTurn && len(body.Text) >= len(before):
 		fresh.shared = shared
 	}
 	return fresh

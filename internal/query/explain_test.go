@@ -114,7 +114,10 @@ func TestAnExportRestoresTheSameAnswers(t *testing.T) {
 	}
 	f.same("the session", must(copied.Session(f.ctx, "s")), must(f.Session(f.ctx, "s")))
 	f.same("the turn", must(copied.Turn(f.ctx, traceID(1))), must(f.Turn(f.ctx, traceID(1))))
-	f.same("its OTLP", string(must(copied.TurnRequest(f.ctx, traceID(1), otlp.Traces))), string(must(f.TurnRequest(f.ctx, traceID(1), otlp.Traces))))
+	spans := func(in *Instance) string {
+		return string(must(otlpjson.FromProto(otlp.Traces, must(in.TurnRequest(f.ctx, traceID(1), otlp.Traces)))))
+	}
+	f.same("its OTLP", spans(copied), spans(f.Instance))
 }
 
 func TestExportsForPeople(t *testing.T) {

@@ -130,15 +130,6 @@ func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, sen
 	return err
 }
 
-// TurnOTLP is TurnRequest in JSON.
-func (in *Instance) TurnOTLP(ctx context.Context, turnID string, signal otlp.Signal) ([]byte, error) {
-	request, err := in.TurnRequest(ctx, turnID, signal)
-	if err != nil {
-		return nil, err
-	}
-	return otlpjson.FromProto(signal, request)
-}
-
 // TurnRequest returns a turn's spans, or its log records, as one OTLP export request in protobuf.
 func (in *Instance) TurnRequest(ctx context.Context, turnID string, signal otlp.Signal) ([]byte, error) {
 	id, err := parseTurnID("turnId", turnID)

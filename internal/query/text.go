@@ -6,9 +6,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/turn"
 	"github.com/lenscol/lenscol/internal/words"
 )
 
@@ -27,21 +25,6 @@ type textSearch struct {
 	sessions map[string][]catalog.Ref
 	// read holds the turns that were read to their end.
 	read map[otlp.TraceID]*reading
-}
-
-// reading is the texts of one turn that hold any term.
-type reading struct {
-	// sightings holds each term's, in order.
-	sightings [][]sighting
-	held      map[uint64]bool
-}
-
-type sighting struct {
-	fingerprint uint64
-	// certain says that the text is new whatever the earlier turns hold.
-	certain bool
-	term    string // as it is spelled here
-	hit     Hit
 }
 
 // readingsKept bounds the memory of a search that passes over many turns.
@@ -67,26 +50,26 @@ func (s *textSearch) find(ctx context.Context, e *catalog.Entry) (*Hit, error) {
 			}
 		}
 	}
-	r, err := s.readTurn(ctx, e.ID, true)
+	earlier, err := s.earlier(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.readTurn(ctx, e.ID, earlier, true)
 	if err != nil || slices.ContainsFunc(r.sightings, func(all []sighting) bool { return all == nil }) {
 		return nil, err
 	}
 	var hit *Hit
 	for term, sightings := range slices.Backward(r.sightings) {
-		if hit, err = s.firstNew(ctx, e, term, sightings); hit == nil {
+		if hit, err = s.firstNew(ctx, earlier, term, sightings); hit == nil {
 			break
 		}
 	}
 	return hit, err
 }
 
-func (s *textSearch) firstNew(ctx context.Context, e *catalog.Entry, term int, sightings []sighting) (*Hit, error) {
-	if i := slices.IndexFunc(sightings, isCertain); i >= 0 {
-		return &sightings[i].hit, nil
-	}
-	earlier, err := s.earlier(ctx, e)
-	if err != nil {
-		return nil, err
+func (s *textSearch) firstNew(ctx context.Context, earlier []catalog.Ref, term int, sightings []sighting) (*Hit, error) {
+	if settled(sightings) {
+		return &sightings[len(sightings)-1].hit, nil
 	}
 	unseen := slices.Clone(sightings)
 	for i, ref := range slices.Backward(earlier) {
@@ -98,7 +81,7 @@ func (s *textSearch) firstNew(ctx context.Context, e *catalog.Entry, term int, s
 				continue
 			}
 		}
-		r, err := s.readTurn(ctx, ref.ID, false)
+		r, err := s.readTurn(ctx, ref.ID, earlier[:i], false)
 		if unreadable(err) {
 			continue
 		} else if err != nil {
@@ -110,8 +93,6 @@ func (s *textSearch) firstNew(ctx context.Context, e *catalog.Entry, term int, s
 	}
 	return &unseen[0].hit, nil
 }
-
-func isCertain(x sighting) bool { return x.certain }
 
 func (s *textSearch) earlier(ctx context.Context, e *catalog.Entry) (refs []catalog.Ref, err error) {
 	refs, known := s.sessions[e.Session]
@@ -139,81 +120,4 @@ func (s *textSearch) mayHold(ctx context.Context, id otlp.TraceID, term int, spe
 		}
 	}
 	return s.byTerm[term].Has(ctx, id)
-}
-
-// readTurn finds the terms in a turn. If enough is set, it stops once each is certain to be new.
-func (s *textSearch) readTurn(ctx context.Context, id otlp.TraceID, enough bool) (*reading, error) {
-	if r := s.read[id]; r != nil {
-		return r, nil
-	}
-	t, _, err := s.in.skim(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	r := &reading{make([][]sighting, len(s.query)), map[uint64]bool{}}
-	var reader bodyReader
-	for _, span := range t.Spans {
-		bodies, err := reader.read(span)
-		if err != nil {
-			return nil, err
-		}
-		for _, body := range bodies {
-			if s.mayBeIn(body) {
-				s.readBody(r, span, body.Body)
-			}
-		}
-		if enough && !slices.ContainsFunc(r.sightings, func(all []sighting) bool { return len(all) == 0 || !all[len(all)-1].certain }) {
-			return r, nil
-		}
-	}
-	if len(s.read) == readingsKept {
-		clear(s.read)
-	}
-	s.read[id] = r
-	return r, nil
-}
-
-// phraseReach is how far before the first changed byte of a prompt a term may start.
-const phraseReach = 2048
-
-// mayBeIn looks at a body without parsing it.
-func (s *textSearch) mayBeIn(body freshBody) bool {
-	matches := s.query.Find(body.Text[max(0, body.shared-phraseReach):])
-	return slices.ContainsFunc(matches, func(m words.Match) bool { return m.End != 0 })
-}
-
-func (s *textSearch) readBody(r *reading, span *turn.Span, body dialect.Body) {
-	messages := body.Messages()
-	asked := askedIn(messages)
-	for i, m := range messages {
-		certain := true
-		if body.Kind == dialect.KindPrompt {
-			certain = i == asked
-		} else if body.Kind == dialect.KindCompletion && span.Facts.Op != dialect.OpModel {
-			certain = i == len(messages)-1 // an agent's output may be its whole history
-		}
-		for _, part := range m.Parts {
-			s.readText(r, part.Text, certain, Hit{SpanID: span.ID.String(), Kind: body.Kind, Role: m.Role})
-		}
-	}
-}
-
-func (s *textSearch) readText(r *reading, text string, certain bool, hit Hit) {
-	var digest uint64
-	for term, match := range s.query.Find(text) {
-		if match.End == 0 {
-			continue
-		}
-		if digest == 0 {
-			digest = fingerprint(text)
-		}
-		// A term's certain sighting is its last: nothing after it can matter.
-		all := r.sightings[term]
-		if settled := len(all) > 0 && all[len(all)-1].certain; !settled && (certain || !r.held[digest]) {
-			r.sightings[term] = append(all, sighting{digest, certain, validText(text[match.Start:match.End]), hit.showing(text, match, s.query)})
-		}
-	}
-	if digest != 0 {
-		r.held[digest] = true
-	}
 }
