@@ -39,7 +39,7 @@ func newRootCommand() *cobra.Command {
 	}
 
 	mcp := &cobra.Command{Use: "mcp", Short: "Serve MCP over standard input and output, for a running server"}
-	mcp.AddCommand(newMCPLensCommand())
+	mcp.AddCommand(newMCPLensCommand(), newMCPRouterCommand())
 	root.AddCommand(
 		newServeCommand(),
 		newKeysCommand(),
