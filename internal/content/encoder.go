@@ -29,7 +29,7 @@ type Encoder struct {
 // NewEncoder starts a volume, or goes on with one whose packs hold these texts.
 func NewEncoder(texts ...*Text) *Encoder {
 	e := &Encoder{blobs: map[string]uint64{}}
-	e.followers, e.anchors = map[uint64]place{}, map[uint64]place{}
+	e.signs, e.anchors = map[uint64]post{}, map[uint64]place{}
 	for number, text := range texts {
 		e.texts, e.textBytes = append(e.texts, text.Bytes), e.textBytes+len(text.Bytes)
 		e.learn(uint32(number))
@@ -142,31 +142,24 @@ func (e *Encoder) addFraming(raw []byte, from, to int) {
 }
 
 func (e *Encoder) addBody(raw []byte, p part, breaks []int) {
-	body, after := raw[p.from:p.to], nowhere
-	for from := 0; from < len(body); {
-		key := followerKey(after, body[from:])
-		found, ok := e.follow(key, body, from)
+	w := walk{body: raw[p.from:p.to], after: nowhere}
+	for len(w.body)-w.from >= shortestFollowed {
+		found, ok := e.follow(&w)
 		if !ok {
-			if found, ok = e.search(body, from, e.next()); !ok {
-				found = match{from: len(body), to: len(body)}
+			if found, ok = e.search(w.body, w.from, e.next()); !ok {
+				e.blaze(&w, e.next())
+				break
 			}
-			if found.from > from {
-				e.hint(key, e.next(), len(body)-from)
-				after = e.addText(raw, p.from+from, p.from+found.from, breaks)
-				key = followerKey(after, body[found.from:])
+			if found.from > w.from {
+				e.blaze(&w, e.next())
+				w.from, w.after = found.from, e.addText(raw, p.from+w.from, p.from+found.from, breaks)
 			}
-			if !ok {
-				return
-			}
-			e.hint(key, found.at, len(body)-found.from)
+			e.blaze(&w, found.at)
 		}
-		from, after = found.to, e.addExtent(found, after)
+		w.from, w.after = found.to, e.addExtent(found, w.after)
 	}
-}
-
-func (e *Encoder) hint(key uint64, at place, length int) {
-	if length >= shortestFollowed {
-		e.followers[key] = at
+	if w.from < len(w.body) {
+		e.addText(raw, p.from+w.from, p.to, breaks)
 	}
 }
 

@@ -19,7 +19,7 @@ func (p place) offset() int                 { return int(uint32(p)) }
 const nowhere = ^place(0)
 
 const (
-	// window is how many bytes a hint is looked up by.
+	// window is how many bytes a sign is looked up by.
 	window = 48
 	// An extent shorter than these costs more than the text it saves. One that an anchor found also
 	// splits new text in two, for every later call of its conversation.
@@ -33,14 +33,16 @@ const (
 	anchorBits = 7
 )
 
-// matcher finds text that the volume already holds. Its two tables only give hints: every match is
+// matcher finds text that the volume already holds. Its trails and tables only give hints: every match is
 // confirmed by comparing the bytes, so there is no hash to collide.
 type matcher struct {
 	// texts holds each pack's text. The last one is still growing.
 	texts [][]byte
-	// followers says where a body went on, given where its last extent ended and its next bytes.
-	// It takes a resent history from message to message with one lookup and one comparison each.
-	followers map[uint64]place
+	// trails hold where the extents of earlier bodies start, in order. A resent history is matched by walking
+	// its trail, with one comparison for each extent.
+	trails [][]place
+	// signs lead onto a trail, given where a body's last extent ended and its next bytes.
+	signs map[uint64]post
 	// anchors finds text again by content, after a changed line or a trimmed start.
 	anchors map[uint64]place
 	// groupStart is where the current group's own text begins.
@@ -53,18 +55,53 @@ type match struct {
 	at       place
 }
 
-func followerKey(after place, rest []byte) uint64 {
-	return xxh3.Hash(rest[:min(window, len(rest))]) + uint64(after)*0x9E3779B97F4A7C15
+// post is one extent of a trail.
+type post struct{ trail, index int32 }
+
+// walk is how far a body has been matched.
+type walk struct {
+	body []byte
+	from int
+	// after is where the last extent ended. It is nowhere at the start, where last means nothing.
+	after place
+	last  post
 }
 
-// follow tries the hint for the body's bytes at from.
-func (m *matcher) follow(key uint64, body []byte, from int) (match, bool) {
-	at, ok := m.followers[key]
-	if !ok {
-		return match{}, false
+func (w *walk) signKey() uint64 {
+	return xxh3.Hash(w.body[w.from:min(w.from+window, len(w.body))]) + uint64(w.after)*0x9E3779B97F4A7C15
+}
+
+// follow tries the next extent of the walk's trail, and then the one that a sign points to.
+func (m *matcher) follow(w *walk) (match, bool) {
+	if next := (post{w.last.trail, w.last.index + 1}); w.after != nowhere && int(next.index) < len(m.trails[next.trail]) {
+		if found, ok := m.goTo(w, next); ok {
+			return found, true
+		}
 	}
-	found := m.confirm(body, from, from, at)
-	return found, found.from == from && m.worthIt(found, shortestFollowed)
+	if signed, ok := m.signs[w.signKey()]; ok {
+		return m.goTo(w, signed)
+	}
+	return match{}, false
+}
+
+func (m *matcher) goTo(w *walk, next post) (match, bool) {
+	found := m.confirm(w.body, w.from, w.from, m.trails[next.trail][next.index])
+	ok := found.from == w.from && m.worthIt(found, shortestFollowed)
+	if ok {
+		w.last = next
+	}
+	return found, ok
+}
+
+// blaze notes that the walk goes on at a place: on its trail if that ends here, and else on a new one.
+func (m *matcher) blaze(w *walk, at place) {
+	if w.after != nowhere && int(w.last.index) == len(m.trails[w.last.trail])-1 {
+		m.trails[w.last.trail] = append(m.trails[w.last.trail], at)
+		w.last.index++
+	} else {
+		w.last, m.trails = post{trail: int32(len(m.trails))}, append(m.trails, []place{at})
+	}
+	m.signs[w.signKey()] = w.last
 }
 
 // search scans the body from that offset for the first long match, and notes the anchors that it passes
