@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.opentelemetry.io/collector/config/configopaque"
 
+	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/mask"
 	"github.com/lenscol/lenscol/internal/price"
 )
@@ -41,6 +42,10 @@ type Retention struct {
 	MaxSize Size   `mapstructure:"max_size"`
 }
 
+func (r Retention) forArchive() archive.Retention {
+	return archive.Retention{Turns: time.Duration(r.Turns), Content: time.Duration(r.Content), MaxBytes: int64(r.MaxSize)}
+}
+
 // Validate implements confmap.Validator.
 func (c *Config) Validate() error {
 	switch r := c.Retention; {
@@ -52,11 +57,9 @@ func (c *Config) Validate() error {
 		return errors.New("max_size needs a unit, as in 10GB")
 	case r.Turns != 0 && r.Turns < Period(time.Second), r.Content != 0 && r.Content < Period(time.Second):
 		return errors.New("a retention period needs a unit and must be at least a second, as 30d or 12h are")
-	case r.Turns != 0 && r.Content > r.Turns:
-		return errors.New("content cannot be kept for longer than its turns")
 	}
 	_, err := price.New(c.Prices)
-	return err
+	return errors.Join(err, c.Retention.forArchive().Validate())
 }
 
 // Period is a duration that may also be written in days or weeks, as in "30d".

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/otel/metric"
@@ -81,11 +80,7 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	if err := transfer.CheckFinished(ctx, s.engine); err != nil {
 		return err
 	}
-	s.archive, err = archive.Open(ctx, s.engine, archive.Options{Logger: logger, Retention: archive.Retention{
-		Turns:    time.Duration(config.Retention.Turns),
-		Content:  time.Duration(config.Retention.Content),
-		MaxBytes: int64(config.Retention.MaxSize),
-	}})
+	s.archive, err = archive.Open(ctx, s.engine, archive.Options{Logger: logger, Retention: config.Retention.forArchive()})
 	if err != nil {
 		return err
 	}

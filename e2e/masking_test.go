@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/lenscol/lenscol/internal/lenstest"
+)
+
+// sendSensitive sends a model call, and returns every reply that is about it.
+func sendSensitive(t *testing.T, s *lenstest.Server) (replies string) {
+	const said = `I am\nrosalind@mail.test, card 4111 1111 1111 1111, case CASE-77431, in Tromsø`
+	span := loneSpan(
+		textAttribute("gen_ai.operation.name", "chat"), textAttribute("gen_ai.usage.input_tokens", "4321"),
+		textAttribute("session.id", "s"), textAttribute("user.id", "rosalind@mail.test"), textAttribute("customer.street", "Storgata"),
+		textAttribute("http.request.header.authorization", "Bearer hunter2"),
+		textAttribute("gen_ai.input.messages", `[{"role":"user","parts":[{"type":"text","content":"`+said+`"}]}]`),
+	)
+	span.Name = "reply to rosalind@mail.test"
+	span.Status = &tracepb.Status{Code: tracepb.Status_STATUS_CODE_ERROR, Message: "CASE-77431 is closed"}
+	span.Events = []*tracepb.Span_Event{{Name: "retry", Attributes: []*commonpb.KeyValue{textAttribute("api_key", "hunter2")}}}
+	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(span)).Status)
+
+	read := func(path string) string {
+		reply := s.Do(http.MethodGet, s.API+path, s.Key, nil)
+		require.Equal(t, http.StatusOK, reply.Status, "%s: %s", path, reply.Body)
+		replies += string(reply.Body) + "\n"
+		return string(reply.Body)
+	}
+	const lens, own = "/iris/data/v1beta1/lens/instances/default", "/api/v1/instances/default"
+	turn := fmt.Sprintf("/turns/%x", span.TraceId)
+	for _, hash := range regexp.MustCompile(`\b[0-9a-f]{64}\b`).FindAllString(read(lens+turn), -1) {
+		read(lens + turn + "/content/" + hash)
+	}
+	for _, path := range []string{lens + "/sessions/s", own + "/sessions/s", own + turn, own + turn + "/otlp", own + "/diagnostics"} {
+		read(path)
+	}
+	require.Contains(t, replies, "4321")
+	return replies
+}
+
+func requireNowhere(t *testing.T, s *lenstest.Server, replies string, originals ...string) {
+	t.Helper()
+	for _, original := range originals {
+		require.NotContains(t, replies, original)
+		require.NotContains(t, s.Output(), original)
+		found := s.Do(http.MethodGet, s.API+"/api/v1/instances/default/search?from=2020-01-01T00:00:00Z&q="+url.QueryEscape(original), s.Key, nil)
+		require.Contains(t, string(found.Body), `"items":[]`, original)
+	}
+}
+
+func TestMaskingByDefault(t *testing.T) {
+	s := lenstest.Start(t, "--log-level", "debug")
+	replies := sendSensitive(t, s)
+	requireNowhere(t, s, replies, "hunter2")
+	require.Contains(t, replies, "rosalind@mail.test")
+	found := s.Do(http.MethodGet, s.API+"/api/v1/instances/default/search?from=2020-01-01T00:00:00Z&q=rosalind", s.Key, nil)
+	require.Contains(t, string(found.Body), "traceId", "the search that finds nothing masked does find the rest")
+}
+
+func TestMaskingRules(t *testing.T) {
+	s := lenstest.Start(t, "--log-level", "debug", "--mask", "email,card", "--mask-pattern", `CASE-\d{1,9}|never$`, "--mask-attribute", "customer.*")
+	replies := sendSensitive(t, s)
+	requireNowhere(t, s, replies, "hunter2", "rosalind", "4111 1111", "CASE-77431", "Storgata")
+	require.Contains(t, replies, `"MASKED"`)
+	require.Contains(t, replies, "card [MASKED], case [MASKED], in Tromsø")
+
+	user := regexp.MustCompile(`\[MASKED\]-[0-9a-f]+`)
+	s.Restart()
+	require.Equal(t, user.FindString(replies), user.FindString(sendSensitive(t, s)), "a masked user stays the same user")
+}
+
+func TestMaskingAllContent(t *testing.T) {
+	s := lenstest.Start(t, "--log-level", "debug", "--no-content")
+	replies := sendSensitive(t, s)
+	requireNowhere(t, s, replies, "hunter2", "Tromsø")
+	require.Contains(t, replies, `"NOT_CAPTURED"`)
+}
