@@ -15,6 +15,8 @@ type Config struct {
 	Store component.ID `mapstructure:"store"`
 	// AllowedHosts are the names under which a proxy serves a loopback endpoint to browsers.
 	AllowedHosts []string `mapstructure:"allowed_hosts"`
+	// OTLPEndpoint is the URL that the UI tells people to send traces to.
+	OTLPEndpoint string `mapstructure:"otlp_endpoint"`
 }
 
 // Validate checks the settings before anything starts.

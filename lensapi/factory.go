@@ -9,6 +9,8 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/confighttp"
 	"go.opentelemetry.io/collector/extension"
+
+	"github.com/lenscol/lenscol/internal/limits"
 )
 
 // NewFactory returns the factory of the lensapi extension.
@@ -21,10 +23,11 @@ func defaultConfig() component.Config {
 	server.NetAddr.Endpoint = "127.0.0.1:4319"
 	server.ReadHeaderTimeout = 10 * time.Second
 	server.ReadTimeout = 30 * time.Second
+	server.MaxRequestBodySize = limits.RequestBytes
 	server.WriteTimeout = time.Minute
-	return &Config{Server: server, Store: component.MustNewID("lensstore")}
+	return &Config{Server: server, Store: component.MustNewID("lensstore"), OTLPEndpoint: "http://127.0.0.1:4318"}
 }
 
 func create(_ context.Context, settings extension.Settings, config component.Config) (extension.Extension, error) {
-	return &server{config: config.(*Config), settings: settings}, nil
+	return &server{config: config.(*Config), settings: settings, imports: make(chan struct{}, limits.ImportsAtOnce)}, nil
 }

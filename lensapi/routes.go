@@ -52,6 +52,7 @@ func (s *server) operations() []operation {
 		{get, instancePath + "/turns/{turnId}/diff", read, answer(s.diff)},
 		{get, instancePath + "/turns/{turnId}/otlp", read, s.turnOTLP},
 		{post, instancePath + "/turns/{turnId}/feedback", ingest, answer(s.addFeedback)},
+		{post, instancePath + "/import", ingest, answer(s.importRequest)},
 
 		{get, instancePath + "/diagnostics", read, answer(s.diagnostics)},
 		{get, instancePath + "/usage", read, answer(s.usage)},
@@ -93,7 +94,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 	}))
 
 	unknown := s.serve(noRoute)
-	pages := s.guardPages(listening, unknown)
+	pages := s.guardPages(listening, s.pages())
 	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "api" || first == "iris" || first == "v1" {
 			unknown(w, r)

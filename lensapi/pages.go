@@ -1,0 +1,20 @@
+package lensapi
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/lensapi/web"
+)
+
+// pages is the web UI, which explains errors and streams downloads as the API does.
+func (s *server) pages() http.Handler {
+	return web.New(web.Options{
+		Store: s.store, Queries: s.queries, OTLPEndpoint: s.config.OTLPEndpoint,
+		Explain: func(r *http.Request, err error) lens.Problem { return lens.Problem(*s.explain(r, err)) },
+		Stream: func(w http.ResponseWriter, r *http.Request, mediaType string, write func(io.Writer) error) error {
+			return s.streamed(w, r, mediaType, func(out *stream) error { return write(out) })
+		},
+	})
+}

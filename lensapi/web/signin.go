@@ -1,0 +1,105 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/auth"
+)
+
+// cookieName has the port in it because browsers share a host's cookies among its ports.
+func (v *visit) cookieName() string { return "lenscol" + (&url.URL{Host: v.Host}).Port() }
+
+func (v *visit) cookie(name string) string {
+	if cookie, err := v.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// setSession is Lax so that a shared link opens signed in.
+func (v *visit) setSession(session string, lifetime time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: v.cookieName(), Value: session, Path: "/", MaxAge: int(lifetime.Seconds()), HttpOnly: true,
+		SameSite: http.SameSiteLaxMode, Secure: v.TLS != nil || v.Header.Get("X-Forwarded-Proto") == "https",
+	})
+}
+
+func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.Handler {
+	return s.open(func(v *visit) (err error) {
+		v.holder, err = s.Store.Keyring().Session(v.Context(), v.cookie(v.cookieName()))
+		switch {
+		case errors.Is(err, auth.ErrSignIn) && v.Header.Get(fragmentHeader) != "":
+			return refusal{http.StatusUnauthorized, "Signed out", "Reload the page to sign in again."}
+		case errors.Is(err, auth.ErrSignIn) && v.Method == http.MethodGet && v.URL.RequestURI() != "/":
+			return v.redirect(link("/signin", "next", v.URL.RequestURI()))
+		case errors.Is(err, auth.ErrSignIn):
+			return v.redirect("/signin")
+		case err != nil:
+			return err
+		}
+		if v.queries = s.Queries.Instance(v.holder.Instance); !allows(v.holder) {
+			return errForbidden
+		}
+		return handle(v)
+	})
+}
+
+func (s *site) signInScreen(v *visit) error {
+	token := v.params.Get("token")
+	if token == "" {
+		return v.show("Sign in", signInView(v.params.Get("next"), ""))
+	}
+	session, err := s.Store.Keyring().Redeem(v.Context(), token)
+	if errors.Is(err, auth.ErrSignIn) {
+		if _, err := s.Store.Keyring().Session(v.Context(), v.cookie(v.cookieName())); err == nil {
+			return v.redirect("/")
+		}
+		return v.refuseSignIn("This link has expired or was already used. Sign in with a key instead.")
+	} else if err != nil {
+		return err
+	}
+	v.setSession(session, auth.SessionFor)
+	return v.redirect("/")
+}
+
+// ownPath matches a path that a browser cannot take for another host.
+var ownPath = regexp.MustCompile(`^/[a-z]+(/[0-9A-Za-z_]+)*(\?[!-~]*)?$`)
+
+func (s *site) signIn(v *visit) error {
+	secret := strings.TrimSpace(v.PostFormValue("key"))
+	holder, err := s.Store.Keyring().Authenticate(v.Context(), secret)
+	switch {
+	case errors.Is(err, auth.ErrNoKey), errors.Is(err, auth.ErrWrongKey):
+		return v.refuseSignIn("This key is not known, or was revoked.")
+	case err != nil:
+		return err
+	case !mayRead(holder):
+		return v.refuseSignIn("This key may only send traces. Use one with the scope read or full.")
+	}
+	session, err := s.Store.Keyring().OpenSession(v.Context(), secret)
+	if err != nil {
+		return err
+	}
+	v.setSession(session, auth.SessionFor)
+	if next := v.PostFormValue("next"); ownPath.MatchString(next) {
+		return v.redirect(next)
+	}
+	return v.redirect("/")
+}
+
+func (v *visit) refuseSignIn(why string) error {
+	return v.render(http.StatusUnauthorized, "Sign in", signInView(v.PostFormValue("next"), why))
+}
+
+func (s *site) signOut(v *visit) error {
+	if err := s.Store.Keyring().CloseSession(v.Context(), v.cookie(v.cookieName())); err != nil {
+		return err
+	}
+	v.setSession("", -time.Second)
+	return v.redirect("/signin")
+}

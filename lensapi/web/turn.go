@@ -1,0 +1,132 @@
+package web
+
+import (
+	"io"
+	"slices"
+
+	"github.com/a-h/templ"
+
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/otlpjson"
+	"github.com/lenscol/lenscol/internal/query"
+)
+
+// The tabs beside the waterfall. A turn's first is its conversation, and a span's its content.
+const (
+	tabConversation = "conversation"
+	tabContext      = "context"
+	tabFeedback     = "feedback"
+	tabAttributes   = "attributes"
+	tabEvents       = "events"
+)
+
+// spansReadWhole is the largest turn that opens on its conversation, which reads every span's content.
+// A larger one opens on its first span.
+const spansReadWhole = 500
+
+type turnPage struct {
+	query.Outline
+	manifest []lens.ManifestEntry
+	// siblings are the turns of its session, of which it is the one at place.
+	siblings  []string
+	place     int
+	span, tab string
+}
+
+func showTurn(v *visit) error {
+	outline, err := v.queries.Outline(v.Context(), v.PathValue("turn"))
+	if err != nil {
+		return err
+	}
+	t := &turnPage{Outline: outline, span: v.params.Get("span"), tab: v.params.Get("tab")}
+	if t.span == "" && t.tab == "" && len(t.Steps) > spansReadWhole {
+		t.span = t.Steps[0].SpanID
+	}
+	whole, err := v.queries.Turn(v.Context(), t.Turn.TraceID)
+	if err != nil {
+		return err
+	}
+	t.manifest = whole.Manifest.Entries
+	s, err := v.queries.Session(v.Context(), t.Turn.SessionID)
+	if err != nil {
+		return err
+	}
+	for _, sibling := range s.Turns {
+		t.siblings = append(t.siblings, sibling.TraceID)
+	}
+	if t.place = slices.Index(t.siblings, t.Turn.TraceID); t.place < 0 {
+		return errNoPart // It moved to another session between the two reads.
+	}
+	return v.show(t.title(), turnView(t))
+}
+
+func (t *turnPage) title() string { return turnTitle(&t.Outline) }
+
+func turnTitle(o *query.Outline) string {
+	if len(o.Steps) == 0 {
+		return titleOf(o.Prompt, "Turn")
+	}
+	return titleOf(o.Prompt, o.Steps[0].Name)
+}
+
+// sibling links to the turn some places from this one, if there is one.
+func (t *turnPage) sibling(offset int) string {
+	if i := t.place + offset; i >= 0 && i < len(t.siblings) {
+		return turnLink(t.siblings[i])
+	}
+	return ""
+}
+
+func (t *turnPage) failures() (failed int) {
+	for i := range t.Steps {
+		if t.Steps[i].Failed {
+			failed++
+		}
+	}
+	return failed
+}
+
+func (t *turnPage) conversation() templ.Component {
+	return loaded(func(v *visit) (templ.Component, error) {
+		c, err := v.queries.Conversation(v.Context(), query.ConversationRequest{SessionID: t.Turn.SessionID, TurnID: t.Turn.TraceID, Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		return exchangeChat(&c.Turns[0], beatsPerTurn), nil
+	})
+}
+
+// withSpan renders one of the turn's spans, once it is loaded.
+func (t *turnPage) withSpan(spanID string, view func(*query.SpanDetail) templ.Component) templ.Component {
+	return loaded(func(v *visit) (templ.Component, error) {
+		detail, err := v.queries.Span(v.Context(), t.Turn.TraceID, spanID)
+		return view(&detail), err
+	})
+}
+
+func downloadTurn(v *visit) error {
+	request, err := v.queries.TurnRequest(v.Context(), v.PathValue("turn"), otlp.Traces)
+	if err != nil {
+		return err
+	}
+	body, err := otlpjson.FromProto(otlp.Traces, request)
+	if err != nil {
+		return err
+	}
+	return v.download("turn.json", "application/json", func(w io.Writer) error {
+		_, err := w.Write(body)
+		return err
+	})
+}
+
+// verdicts are the values of the feedback form's buttons.
+var verdicts = map[string]any{"yes": true, "no": false}
+
+func addFeedback(v *visit) error {
+	feedback := query.Feedback{Name: "helpful", Value: verdicts[v.PostFormValue("helpful")], Comment: v.PostFormValue("comment")}
+	if err := v.queries.AddFeedback(v.Context(), v.PathValue("turn"), feedback); err != nil {
+		return err
+	}
+	return v.redirect(turnLink(v.PathValue("turn"), "tab", tabFeedback))
+}
