@@ -1,7 +1,6 @@
 package lensapi
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -46,11 +45,9 @@ func owner(_ *http.Request, holder auth.Principal) error {
 	return newProblem(lens.ProblemTypePermissions, "only the owner's key may do this")
 }
 
-type holderKey struct{}
-
 // holderOf returns the holder of the key that admit accepted.
 func holderOf(r *http.Request) auth.Principal {
-	holder, _ := r.Context().Value(holderKey{}).(auth.Principal)
+	holder, _ := auth.PrincipalFrom(r.Context())
 	return holder
 }
 
@@ -71,7 +68,7 @@ func (s *server) admit(allows rule, next handler) http.HandlerFunc {
 		if err := allows(r, holder); err != nil {
 			return err
 		}
-		ctx := auth.WithInstance(context.WithValue(r.Context(), holderKey{}, holder), holder.Instance)
+		ctx := auth.WithInstance(auth.WithPrincipal(r.Context(), holder), holder.Instance)
 		return next(w, r.WithContext(ctx))
 	})
 }

@@ -444,6 +444,26 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/import:
+    post:
+      tags: [manage]
+      operationId: Import
+      summary: Store an OTLP export request
+      description: |
+        Needs the scope `ingest` or `full`. This is how `lenscol import` sends; agents use the OTLP ports.
+        When too many imports are under way, the reply is 503.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: signal, in: query, schema: {type: string, enum: [traces, logs], default: traces}}
+      requestBody:
+        required: true
+        content: {application/x-protobuf: {schema: {type: string, format: binary}}}
+      responses:
+        "200":
+          description: The records that were not rejected are on disk.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Imported"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/instances/{instanceId}/diagnostics:
     get:
       tags: [manage]
@@ -1533,6 +1553,13 @@ components:
         name: {type: string, description: "It is `feedback` unless given."}
         value: {description: "A number, a label, or a boolean, which counts as 1 or 0."}
         comment: {type: string}
+    Imported:
+      type: object
+      required: [records, rejected]
+      properties:
+        records: {type: integer}
+        rejected: {type: integer}
+        reason: {type: string, description: Why the first was rejected.}
     Erased:
       type: object
       required: [erasedTurns]

@@ -93,16 +93,25 @@ func ask[Question, Answer any](r *http.Request, parse func(url.Values) (Question
 	return get(r.Context(), question)
 }
 
+func readBody(r *http.Request, most int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, most))
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit))
+	}
+	if err != nil {
+		return nil, newProblem(lens.ProblemTypeInvalidData, "the body could not be read: "+err.Error())
+	}
+	return body, nil
+}
+
 // readJSON decodes a request's body, whatever media type it claims: curl's default is a form's.
 func readJSON(r *http.Request, into any) error {
-	body, err := io.ReadAll(io.LimitReader(r.Body, limits.APIBodyBytes+1))
+	body, err := readBody(r, limits.APIBodyBytes)
 	if err != nil {
-		return newProblem(lens.ProblemTypeInvalidData, "the body could not be read: "+err.Error())
+		return err
 	}
-	if len(body) > limits.APIBodyBytes {
-		return newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is larger than %d bytes", limits.APIBodyBytes))
-	}
-	err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into, json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true))
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true))
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
 		fault := lens.FieldError{Pointer: string(wrong.JSONPointer), Detail: "has the wrong type or form"}
 		if !errors.Is(err, json.ErrUnknownName) {
@@ -114,7 +123,7 @@ func readJSON(r *http.Request, into any) error {
 	if malformed, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is not JSON: %v, at byte %d", malformed.Err, malformed.ByteOffset))
 	}
-	if err != nil {
+	if err != nil || jsontext.Value(body).Kind() != '{' {
 		return newProblem(lens.ProblemTypeInvalidData, "the body must be a JSON object")
 	}
 	return nil

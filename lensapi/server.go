@@ -31,6 +31,7 @@ type server struct {
 	store   *lensstore.Store
 	queries *query.Service
 	ready   atomic.Bool
+	imports chan struct{} // holds one for each under way
 
 	http *http.Server
 	// endRequests cancels what is still running after shutdownGrace. A live tail never ends by itself,

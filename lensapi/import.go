@@ -1,0 +1,41 @@
+package lensapi
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/limits"
+)
+
+type imported struct {
+	Records  int    `json:"records"`
+	Rejected int    `json:"rejected"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// importRequest stores an OTLP export request, for a client that knows only this port.
+func (s *server) importRequest(r *http.Request) (imported, error) {
+	signal, err := parsed(r, parseSignal)
+	if err != nil {
+		return imported{}, err
+	}
+	select {
+	case s.imports <- struct{}{}:
+		defer func() { <-s.imports }()
+	default:
+		return imported{}, newProblem(lens.ProblemTypeUnavailable, "other imports are under way: try again")
+	}
+	request, err := readBody(r, limits.RequestBytes)
+	if err != nil {
+		return imported{}, err
+	}
+	ctx := diagnostics.WithSender(r.Context(), diagnostics.Sender{Transport: "import", UserAgent: r.UserAgent()})
+	receipt, err := s.store.Ingest(ctx, holderOf(r).Instance, signal, request)
+	if errors.Is(err, lensstore.ErrMalformed) {
+		err = newProblem(lens.ProblemTypeInvalidData, err.Error())
+	}
+	return imported{receipt.Records, receipt.Count, receipt.Reason}, err
+}
