@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -16,10 +15,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop, and a second one ends the process.
 	context.AfterFunc(ctx, stop)
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "lenscol:", err)
-		os.Exit(1)
-	}
+	os.Exit(execute(ctx, newRootCommand()))
 }
 
 func newRootCommand() *cobra.Command {
@@ -42,6 +38,8 @@ func newRootCommand() *cobra.Command {
 	mcp.AddCommand(newMCPLensCommand(), newMCPRouterCommand())
 	root.AddCommand(
 		newServeCommand(),
+		newSessionsCommand(), newShowCommand(), newSearchCommand(), newStatsCommand(), newTailCommand(),
+		newImportCommand(), newExportCommand(), newDemoCommand(), newEraseCommand(), newRetentionCommand(),
 		newKeysCommand(),
 		newInstancesCommand(),
 		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),

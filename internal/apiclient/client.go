@@ -13,7 +13,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -84,6 +86,8 @@ func (c *Client) InstancePath(route string) string {
 type Error struct {
 	Status int
 	Detail string
+	// RetryAfter is how long the server asked to be left alone, if it did.
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string {
@@ -93,13 +97,17 @@ func (e *Error) Error() string {
 // Do sends a request, with a JSON body or none. The caller closes the reply's body.
 // A reply that is not a success is an *Error.
 func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	return c.send(ctx, method, path, "application/json", body)
+}
+
+func (c *Client) send(ctx context.Context, method, path, mediaType string, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Content-Type", mediaType)
 	}
 	reply, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -111,7 +119,8 @@ func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (*
 	defer reply.Body.Close()
 	var problem struct{ Title, Detail string }
 	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&problem) // a proxy's page leaves only the status
-	return nil, &Error{Status: reply.StatusCode, Detail: cmp.Or(problem.Detail, problem.Title)}
+	seconds, _ := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16)
+	return nil, &Error{Status: reply.StatusCode, Detail: cmp.Or(problem.Detail, problem.Title), RetryAfter: time.Duration(seconds) * time.Second}
 }
 
 // JSON sends in and decodes the reply into out. Either may be nil.
@@ -128,6 +137,10 @@ func (c *Client) JSON(ctx context.Context, method, path string, in, out any) err
 	if err != nil {
 		return err
 	}
+	return c.decode(reply, out)
+}
+
+func (c *Client) decode(reply *http.Response, out any) error {
 	defer reply.Body.Close()
 	if out == nil {
 		return nil

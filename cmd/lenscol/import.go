@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lenscol/lenscol/internal/importer"
+	"github.com/lenscol/lenscol/internal/report"
+	"github.com/lenscol/lenscol/internal/terminal"
+)
+
+func newImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import [FILE...]",
+		Short: "Load spans and log records from files, or from standard input",
+		Long: `Load spans and log records from files, or from standard input.
+
+It reads OTLP as JSON, JSON Lines or protobuf, as the OpenTelemetry Collector's file exporter and
+Tempo write them, and Jaeger's JSON; plain, gzip or zstd. What cannot be read is reported by its line,
+and the rest is imported. Importing a file twice changes nothing.`,
+		Example: `  lenscol import traces.jsonl.gz logs.pb
+  curl -s "$TEMPO/api/v2/traces/$ID" | lenscol import`,
+	}
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, names []string) error {
+		if len(names) == 0 {
+			if terminal.Is(cmd.InOrStdin()) {
+				return exitError{exitUsage, errors.New("name the files to import, or pipe one in")}
+			}
+			names = []string{"-"}
+		}
+		read := &fileMeter{ctx: ctx}
+		var err error
+		if read.total, err = totalSize(names); err != nil {
+			return err
+		}
+		im := importer.New(ctx, r.Client, func(p importer.Problem) {
+			read.hide()
+			r.note(p.String())
+		})
+		for _, name := range names {
+			if err = importFile(im, name, cmd.InOrStdin(), read); err != nil {
+				break
+			}
+		}
+		read.hide()
+		if err != nil {
+			return fmt.Errorf("the import stopped after %s, and can be run again: %w", describeRecords(im.Result()), err)
+		}
+		return r.printImport(im.Result())
+	})
+}
+
+// totalSize is 0 if it is not known. It finds a mistyped name before anything is sent.
+func totalSize(names []string) (total int64, err error) {
+	known := int64(1)
+	for _, name := range names {
+		info, err := os.Stdin.Stat()
+		if name != "-" {
+			info, err = os.Stat(name)
+		}
+		switch {
+		case err != nil:
+			return 0, err
+		case info.IsDir():
+			return 0, fmt.Errorf("%s is a folder: name the files in it", name)
+		case !info.Mode().IsRegular():
+			known = 0
+		}
+		total += info.Size()
+	}
+	return total * known, nil
+}
+
+func importFile(im *importer.Importer, name string, stdin io.Reader, read *fileMeter) error {
+	if name == "-" {
+		read.file = stdin
+		return im.Import("standard input", read)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	read.file = file
+	return im.Import(name, read)
+}
+
+func describeRecords(result importer.Result) string {
+	if result.Logs == 0 {
+		return report.Count(result.Spans, "span")
+	}
+	return report.Count(result.Spans, "span") + " and " + report.Count(result.Logs, "log record")
+}
+
+func (r *remote) printImport(result importer.Result) error {
+	err := r.print(result, func() {
+		r.say(fmt.Sprintf("Imported %s into %s.", describeRecords(result), r.Instance))
+		if result.SkippedMetrics {
+			r.note("Metrics were passed over: lenscol does not keep them.")
+		}
+	})
+	if err != nil || result.ProblemCount == 0 {
+		return err
+	}
+	problems := report.Count(result.ProblemCount, "problem")
+	if len(result.Problems) < result.ProblemCount {
+		problems += fmt.Sprintf(", of which the first %d are listed", len(result.Problems))
+	}
+	if result.Spans+result.Logs == 0 {
+		return errors.New("nothing was imported: " + problems)
+	}
+	return exitError{exitPartial, errors.New("not everything was imported: " + problems)}
+}
+
+// fileMeter shows how much of the files has been read, and stops when the command is interrupted.
+type fileMeter struct {
+	ctx         context.Context
+	file        io.Reader
+	bar         progress
+	done, total int64
+}
+
+func (m *fileMeter) Read(p []byte) (int, error) {
+	if err := m.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := m.file.Read(p)
+	m.done += int64(n)
+	m.bar.bytes = true
+	m.bar.show("Importing", m.done, m.total)
+	return n, err
+}
+
+// hide takes the bar off the screen until the next Read.
+func (m *fileMeter) hide() {
+	m.bar.clear()
+	m.bar = progress{}
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/report"
+)
+
+func newSessionsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "sessions",
+		Short:   "List sessions, the most recently active first",
+		Example: "  lenscol sessions --agent support --outcome failed --range 24h",
+		Args:    cobra.NoArgs,
+	}
+	params := addParameters(cmd, sessionFilters, parameter{flag: "prefix", name: "sessionIdPrefix", usage: "only ids that begin with this `text`"})
+	limit := addLimit(cmd, "sessions")
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		return printList(ctx, r, "/sessions", params, *limit, func(sessions []lens.SessionListItem) { report.Sessions(r.screen, sessions) })
+	})
+}
