@@ -1255,7 +1255,7 @@ components:
         - $ref: "#/components/schemas/TurnSummary"
         - $ref: "#/components/schemas/Cost"
         - type: object
-          required: [sessionId, snippet]
+          required: [sessionId]
           properties:
             sessionId: {$ref: "#/components/schemas/Name"}
             userId: {$ref: "#/components/schemas/Name"}

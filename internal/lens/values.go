@@ -45,8 +45,8 @@ func flag(value otlp.Value) *bool {
 // instant reads RFC 3339, with T or a space and with UTC for no zone, or Unix time in seconds or any
 // thousandth of them down to nanoseconds.
 func instant(value otlp.Value) time.Time {
-	if n, ok := value.Int(); ok && n > 0 {
-		for n <= math.MaxInt64/1000 { // from 1971 to 2262, its size tells its unit
+	if n, ok := value.Int(); ok && n >= 1e8 {
+		for n <= math.MaxInt64/1000 { // from 1973 to 2262, its size tells its unit
 			n *= 1000
 		}
 		return timeOf(n)
