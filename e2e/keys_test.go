@@ -36,7 +36,8 @@ func TestKeysFromTheCommandLine(t *testing.T) {
 	}
 
 	table := s.Run("keys", "list", "--instance", "team")
-	require.Contains(t, table, "ingest\ufffd[2J")
+	require.Contains(t, table, "[2J")
+	require.NotContains(t, table, "\x1b")
 	require.NotContains(t, table, ingest)
 	var listed struct{ Items []auth.Key }
 	require.NoError(t, json.Unmarshal([]byte(s.Run("keys", "list", "--instance", "team", "--json")), &listed))

@@ -75,6 +75,8 @@ func TestMaskingRules(t *testing.T) {
 	user := regexp.MustCompile(`\[MASKED\]-[0-9a-f]+`)
 	s.Restart()
 	require.Equal(t, user.FindString(replies), user.FindString(sendSensitive(t, s)), "a masked user stays the same user")
+	erased := s.Do(http.MethodDelete, s.API+"/api/v1/instances/default/users/Rosalind@mail.test", s.Key, nil)
+	require.JSONEq(t, `{"erasedTurns": 2}`, string(erased.Body))
 }
 
 func TestMaskingAllContent(t *testing.T) {

@@ -158,6 +158,8 @@ func TestOverloadByOneInstanceSparesAnother(t *testing.T) {
 	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", s.NewKey("other", auth.Ingest), body).Status)
 
 	require.NoError(t, conn.Close())
+	tiny := postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(make([]*tracepb.Span, 20_000)...))
+	require.Equal(t, http.StatusRequestEntityTooLarge, tiny.Status, "parsed records count too")
 	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", body).Status)
 }
 

@@ -79,6 +79,15 @@ func TestServeMetrics(t *testing.T) {
 	} {
 		require.Regexp(t, `(?m)^`+line, metrics)
 	}
+	require.NotContains(t, metrics, "otelcol_exporter_sent_spans", "by default requests go straight to the store")
+}
+
+func TestServeRunsAnAddedProcessor(t *testing.T) {
+	s := lenstest.Start(t, "--config", `yaml:processors::filter::traces::span: ['name == "turn"']`,
+		"--config", "yaml:service::pipelines::traces::processors: [filter]")
+	span := loneSpan()
+	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(span)).Status)
+	require.Equal(t, http.StatusNotFound, exportOf(t, s.API, "default", s.Key, span.TraceId).Status)
 }
 
 func TestServePrintsAConfigThatRuns(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/apiclient"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/terminal"
 )
 
 // admin is what the commands that need the owner's key share.
@@ -88,7 +88,7 @@ func newKeysCommand() *cobra.Command {
 		func(out io.Writer, reply itemsOf[auth.Key]) {
 			fmt.Fprintln(out, "ID\tSCOPE\tCREATED\tNAME")
 			for _, key := range reply.Items {
-				fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", key.ID, key.Scope, key.CreatedAt.Local().Format(time.DateTime), strings.Map(graphic, key.Name))
+				fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", key.ID, key.Scope, key.CreatedAt.Local().Format(time.DateTime), terminal.Line(key.Name))
 			}
 		})
 
@@ -122,12 +122,4 @@ func newInstancesCommand() *cobra.Command {
 			}),
 	)
 	return instances
-}
-
-// graphic keeps control characters from reaching the terminal.
-func graphic(r rune) rune {
-	if unicode.IsGraphic(r) {
-		return r
-	}
-	return unicode.ReplacementChar
 }

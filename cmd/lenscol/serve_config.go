@@ -33,7 +33,7 @@ func (o *serveOptions) collectorConfig() string {
 					"attributes": o.masking.Attributes, "no_content": o.masking.NoContent,
 				}),
 			}),
-			"lensapi": server(o.api, nil),
+			"lensapi": server(o.api, section{"otlp_endpoint": o.url(o.otlpHTTP)}),
 		},
 		"receivers": section{
 			"lens":   section{"direct": true, "protocols": section{"grpc": server(o.otlpGRPC, nil), "http": server(o.otlpHTTP, nil)}},

@@ -17,7 +17,7 @@ func NewFactory() extension.Factory {
 	return extension.NewFactory(DefaultID.Type(),
 		func() component.Config { return &Config{Directory: DefaultDirectory} },
 		func(_ context.Context, set extension.Settings, cfg component.Config) (extension.Extension, error) {
-			return &Store{config: cfg.(*Config), telemetry: set.TelemetrySettings}, nil
+			return &Store{id: set.ID, config: cfg.(*Config), telemetry: set.TelemetrySettings}, nil
 		}, component.StabilityLevelBeta)
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
+	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/otlp"
@@ -19,25 +21,74 @@ type Receipt struct {
 	archive.Rejected
 }
 
-var parsers = sync.Pool{New: func() any { return new(otlp.Parser) }}
-
-// Ingest masks and stores an export request in protobuf form. It is the one way in.
+// Ingest masks and stores an export request in protobuf form.
 // On return the records are durable, and the request's bytes are the caller's again.
 func (s *Store) Ingest(ctx context.Context, instance string, signal otlp.Signal, request []byte) (Receipt, error) {
-	parser := parsers.Get().(*otlp.Parser)
-	defer parsers.Put(parser)
-	records, err := parser.Request(signal, request)
+	parsed, err := Parse(signal, request)
 	if err != nil {
-		return Receipt{}, fmt.Errorf("%w: %w", ErrMalformed, err)
+		return Receipt{}, err
 	}
-	receipt := Receipt{Records: len(records)}
-	if len(records) == 0 {
+	defer parsed.Release()
+	return s.IngestParsed(ctx, instance, parsed)
+}
+
+// IngestParsed is the second half of Ingest, and the one way into the archive.
+func (s *Store) IngestParsed(ctx context.Context, instance string, parsed *Parsed) (receipt Receipt, err error) {
+	if receipt.Records = len(parsed.Records); receipt.Records == 0 {
 		return receipt, nil
 	}
-	s.masker.Apply(records)
-	if receipt.Rejected, err = s.archive.Instance(instance).Append(ctx, records); err != nil {
+	s.masker.Apply(parsed.Records)
+	if receipt.Rejected, err = s.archive.Instance(instance).Append(ctx, parsed.Records); err != nil {
 		return receipt, err
 	}
-	s.board.Stored(ctx, instance, records, receipt.Count, receipt.Reason)
+	s.board.Stored(ctx, instance, parsed.Records, receipt.Count, receipt.Reason)
 	return receipt, nil
+}
+
+// Parsed is a request's records, which are views of its bytes.
+type Parsed struct {
+	Records []otlp.Record
+	// Size is the memory that they take besides. For many tiny records it is many times the request's.
+	Size   int
+	parser otlp.Parser
+}
+
+var (
+	idle = sync.Pool{New: func() any { return new(Parsed) }}
+	// parsing bounds the memory of requests whose Size is not known yet. They wait for nothing but a core.
+	parsing = make(chan struct{}, runtime.GOMAXPROCS(0))
+)
+
+// Parse is the first half of Ingest. It fails with ErrMalformed.
+func Parse(signal otlp.Signal, request []byte) (p *Parsed, err error) {
+	parsing <- struct{}{}
+	defer func() { <-parsing }()
+	p = idle.Get().(*Parsed)
+	if p.Records, err = p.parser.Request(signal, request); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	members := 0
+	for i := range p.Records {
+		r := &p.Records[i]
+		members += len(r.Attrs) + len(r.Events) + len(r.Links)
+		for j := range r.Events {
+			members += len(r.Events[j].Attrs)
+		}
+		for j := range r.Links {
+			members += len(r.Links[j].Attrs)
+		}
+		if i == 0 || r.Origin != p.Records[i-1].Origin {
+			members += len(r.Origin.Resource) + len(r.Origin.ScopeAttrs)
+		}
+	}
+	p.Size = len(p.Records)*int(unsafe.Sizeof(otlp.Record{})) + members*int(unsafe.Sizeof(otlp.Attr{}))
+	return p, nil
+}
+
+// Release ends the use of the records.
+func (p *Parsed) Release() {
+	const largestKept = 4 << 20
+	if p.Size <= largestKept {
+		idle.Put(p)
+	}
 }

@@ -30,6 +30,7 @@ import (
 
 // Store is the open store and what goes with it. Its methods work between Start and Shutdown.
 type Store struct {
+	id        component.ID
 	config    *Config
 	telemetry component.TelemetrySettings
 
@@ -41,6 +42,7 @@ type Store struct {
 	board   diagnostics.Board
 	keyFile string
 	gauges  metric.Registration
+	wiring  wiring
 
 	mu      sync.Mutex
 	onErase []EraseHook
@@ -172,6 +174,14 @@ func (s *Store) Diagnostics() *diagnostics.Board { return &s.board }
 
 // MaskText returns what the store would keep of a piece of content.
 func (s *Store) MaskText(text string) string { return s.masker.Content(text) }
+
+// Aliases returns the ids under which a user or a session may be stored: its own, and that which masking makes of it.
+func (s *Store) Aliases(id string) []string {
+	if !s.config.Masking.NeedsSalt() {
+		return []string{id}
+	}
+	return []string{id, s.masker.Pseudonym(id)}
+}
 
 // SetRouter offers the router's HTTP API to the components that share the store.
 func (s *Store) SetRouter(router http.Handler) {

@@ -123,7 +123,7 @@ func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
 	switch {
 	case m.credentials && value.Type != otlp.TypeBool && isCredential(key), m.isNamed(key):
 		if isID(key) {
-			return otlp.StringValue(m.pseudonym(value.Text())), true
+			return otlp.StringValue(m.Pseudonym(value.Text())), true
 		}
 		return otlp.StringValue(dialect.MarkerMasked), true
 	case m.noContent && (key == otlp.BodyKey || dialect.IsContent(key)):
@@ -147,7 +147,7 @@ func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
 		return value, false
 	}
 	if isID(key) {
-		masked = m.pseudonym(text)
+		masked = m.Pseudonym(text)
 	}
 	return otlp.StringValue(masked), true
 }
@@ -163,12 +163,14 @@ func (m *Masker) isNamed(key string) bool {
 	})
 }
 
-func isID(key string) bool { return endsInWords(key, "id") }
+func isID(key string) bool {
+	return endsInWords(key, "id") || endsInWords(key, "user") || endsInWords(key, "session")
+}
 
-// pseudonym masks an id so that different ones stay different. Otherwise all users known by
-// e-mail address would become one, and erasing one would erase them all.
-func (m *Masker) pseudonym(id string) string {
+// Pseudonym masks an id so that different ones stay different, but for letter case. Otherwise all
+// users known by e-mail address would become one, and erasing one would erase them all.
+func (m *Masker) Pseudonym(id string) string {
 	digest := hmac.New(sha256.New, m.salt)
-	digest.Write([]byte(id))
+	digest.Write([]byte(strings.ToLower(dialect.PlainText(id))))
 	return fmt.Sprintf("%s-%x", dialect.MarkerMasked, digest.Sum(nil)[:8])
 }

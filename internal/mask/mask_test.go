@@ -142,7 +142,7 @@ func TestMaskedIDsStayApart(t *testing.T) {
 		return records[0].Attrs.Get("user.id").Str()
 	}
 	require.Regexp(t, `^\[MASKED\]-[0-9a-f]{16}$`, user("ann@mail.test"))
-	require.Equal(t, user("ann@mail.test"), user("ann@mail.test"))
+	require.Equal(t, user("ann@mail.test"), user(`"Ann@mail.test"`))
 	require.NotEqual(t, user("ann@mail.test"), user("bob@mail.test"))
 }
 

@@ -25,7 +25,8 @@ type Config struct {
 	// Store names the lensstore extension that holds the keys.
 	Store     component.ID `mapstructure:"store"`
 	Protocols Protocols    `mapstructure:"protocols"`
-	// Direct hands requests to the store as they arrived, past the pipeline's processors and exporters.
+	// Direct hands requests to the store as they arrived, without decoding them for the pipeline.
+	// It has no effect on a pipeline that has a processor or another exporter.
 	Direct bool `mapstructure:"direct"`
 	// MaxInFlightMiB bounds the memory of the requests being read or stored.
 	MaxInFlightMiB int `mapstructure:"max_in_flight_mib"`

@@ -14,30 +14,36 @@ import (
 
 // deliver hands a protobuf request on, and counts it in the collector's own receiver metrics.
 func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt lensstore.Receipt, err error) {
+	parsed, err := lensstore.Parse(signal, request)
+	if err != nil {
+		return receipt, err
+	}
+	defer parsed.Release()
+	size := parsed.Size
+	if !d.direct[signal] {
+		// A pipeline holds the request twice more: decoded, and encoded again by an exporter.
+		size += 2 * (parsed.Size + len(request))
+	}
+	if err := l.reserve(ctx, size); err != nil {
+		return receipt, err
+	}
+
 	start, end := d.report.StartTracesOp, d.report.EndTracesOp
 	if signal == otlp.Logs {
 		start, end = d.report.StartLogsOp, d.report.EndLogsOp
 	}
 	ctx = start(ctx)
-	if d.config.Direct {
-		receipt, err = d.store.Ingest(ctx, l.instance, signal, request)
+	if d.direct[signal] {
+		receipt, err = d.store.IngestParsed(ctx, l.instance, parsed)
 	} else {
-		receipt, err = d.forward(ctx, l, signal, request)
+		receipt, err = d.forward(ctx, l.instance, signal, request, parsed.Records)
 	}
 	end(ctx, "otlp", receipt.Records-receipt.Count, err)
 	return receipt, err
 }
 
 // forward passes a request's sound records to the pipeline.
-func (d *door) forward(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt lensstore.Receipt, err error) {
-	// The pipeline holds the request twice more: decoded, and encoded again by an exporter.
-	if err := l.reserve(ctx, 2*len(request)); err != nil {
-		return receipt, err
-	}
-	records, err := new(otlp.Parser).Request(signal, request)
-	if err != nil {
-		return receipt, fmt.Errorf("%w: %w", lensstore.ErrMalformed, err)
-	}
+func (d *door) forward(ctx context.Context, instance string, signal otlp.Signal, request []byte, records []otlp.Record) (receipt lensstore.Receipt, err error) {
 	sound := make([]*otlp.Record, 0, len(records))
 	for i := range records {
 		if receipt.Reason = cmp.Or(receipt.Reason, records[i].Fault); records[i].Fault == "" {
@@ -46,7 +52,7 @@ func (d *door) forward(ctx context.Context, l *lease, signal otlp.Signal, reques
 	}
 	receipt.Records, receipt.Count = len(records), len(records)-len(sound)
 	if receipt.Count > 0 {
-		d.store.Diagnostics().Rejected(ctx, l.instance, receipt.Count, receipt.Reason)
+		d.store.Diagnostics().Rejected(ctx, instance, receipt.Count, receipt.Reason)
 		request = otlp.AppendRequest(nil, sound...)
 	}
 	switch {

@@ -9,10 +9,12 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pipeline"
 	"go.opentelemetry.io/collector/receiver"
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/otlp"
 )
 
 type lensReceiver struct {
@@ -25,6 +27,8 @@ type lensReceiver struct {
 	store   *lensstore.Store
 	budget  *budget
 	metrics *metrics
+	// direct says for each signal that requests go straight to the store.
+	direct map[otlp.Signal]bool
 
 	started bool
 	// stops each let one server finish what it has accepted.
@@ -40,6 +44,10 @@ func (r *lensReceiver) Start(ctx context.Context, host component.Host) (err erro
 	r.started = true
 	if r.store, err = lensstore.From(host, r.config.Store); err != nil {
 		return err
+	}
+	r.direct = map[otlp.Signal]bool{
+		otlp.Traces: r.config.Direct && r.store.IsAllThatFollows(r.settings.ID, pipeline.SignalTraces),
+		otlp.Logs:   r.config.Direct && r.store.IsAllThatFollows(r.settings.ID, pipeline.SignalLogs),
 	}
 	r.budget = newBudget(r.config.MaxInFlightMiB << 20)
 	if r.metrics, err = newMetrics(r.settings); err != nil {
