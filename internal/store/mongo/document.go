@@ -20,9 +20,9 @@ type document struct {
 	// Value is empty if Split is set.
 	Value []byte `bson:"v"`
 	Split *split `bson:"s,omitempty"`
-	// Nonce makes a conditional write change the document even if the value stays. MongoDB skips
-	// a write that changes nothing, and two transactions could then both pass the condition.
-	Nonce int32 `bson:"n,omitempty"`
+	// Transaction names the one that swapped the key, for the horizon. It also makes each swap a change:
+	// MongoDB skips a write that changes nothing, and two transactions could then both pass the condition.
+	Transaction int64 `bson:"t,omitempty"`
 }
 
 // split says where a value longer than partBytes is.

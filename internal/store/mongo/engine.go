@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -36,9 +35,7 @@ const (
 type Engine struct {
 	client  *driver.Client
 	entries *driver.Collection
-
-	mu   sync.Mutex
-	seen bson.Timestamp // the latest cluster time of any read
+	horizon *horizon
 }
 
 var _ store.Engine = (*Engine)(nil)
@@ -64,7 +61,7 @@ func Open(ctx context.Context, uri string) (*Engine, error) {
 	if database == "" {
 		database = defaultDatabase
 	}
-	e := &Engine{client: client, entries: client.Database(database).Collection(collectionName)}
+	e := &Engine{client: client, entries: client.Database(database).Collection(collectionName), horizon: newHorizon()}
 	if err := e.setUp(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use MongoDB at %s: %w", strings.Join(parsed.Hosts, ","), err), e.Close())
 	}
@@ -78,34 +75,6 @@ func describeBadURI(uri string, err error) error {
 			"percent-encode : / ? # [ ] @ % in the user and password, and check the host and options")
 	}
 	return fmt.Errorf("the MongoDB URI is not valid: %w", err)
-}
-
-// read runs a read that is no older than any before it. Without that, having seen one shard's
-// share of a transaction would not mean seeing another's.
-func (e *Engine) read(ctx context.Context, do func(context.Context) error) error {
-	session, err := e.client.StartSession()
-	if err != nil {
-		return classify(ctx, err)
-	}
-	defer session.EndSession(ctx)
-	if seen := e.observe(nil); !seen.IsZero() {
-		if err := session.AdvanceOperationTime(&seen); err != nil {
-			return err
-		}
-	}
-	err = do(driver.NewSessionContext(ctx, session))
-	e.observe(session.OperationTime())
-	return classify(ctx, err)
-}
-
-// observe notes a cluster time, and returns the latest.
-func (e *Engine) observe(t *bson.Timestamp) bson.Timestamp {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if t != nil && t.After(e.seen) {
-		e.seen = *t
-	}
-	return e.seen
 }
 
 // classify takes every failure of the database as one that may pass, since a sender drops

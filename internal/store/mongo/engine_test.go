@@ -76,6 +76,7 @@ func TestShardedCluster(t *testing.T) {
 	})
 	t.Run("an insert is one operation, and inserts spread", func(t *testing.T) { insertsSpread(t, c) })
 	t.Run("a partition is read from one shard", func(t *testing.T) { readsAreTargeted(t, c) })
+	t.Run("another process's swap implies the rest of its batch", func(t *testing.T) { swapImpliesBatch(t, c) })
 	t.Run("failover loses nothing", func(t *testing.T) { failover(t, c) })
 }
 
@@ -136,6 +137,39 @@ func readsAreTargeted(t *testing.T, c *cluster.Cluster) {
 	})
 	require.Equal(t, map[string]int64{"find": 2 * rounds}, counts[0])
 	require.Less(t, min(counts[1]["find"], counts[2]["find"]), int64(rounds), "MongoDB makes a few of its own")
+}
+
+func swapImpliesBatch(t *testing.T, c *cluster.Cluster) {
+	writer, reader := open(t, c.URI("causal")), open(t, c.URI("causal"))
+	head := storetest.Key(store.TableHeads, 0)
+	var rest [][]byte // on both shards
+	for i := range 8 {
+		rest = append(rest, storetest.Key(store.TableLocations, i))
+	}
+	const rounds = 15
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	writing.Go(func() {
+		for count := []byte(nil); len(count) < rounds; {
+			var batch store.Batch
+			next := make([]byte, len(count)+1)
+			batch.Swap(head, count, next)
+			for _, key := range rest {
+				batch.Put(key, next)
+			}
+			if count = next; !assert.NoError(t, writer.Write(t.Context(), &batch)) {
+				return
+			}
+		}
+	})
+	for seen := 0; seen < rounds && !t.Failed(); {
+		seen = len(storetest.Get(t, reader, head))
+		values, err := reader.Get(t.Context(), rest...)
+		require.NoError(t, err)
+		for _, value := range values {
+			require.GreaterOrEqual(t, len(value), seen)
+		}
+	}
 }
 
 func failover(t *testing.T, c *cluster.Cluster) {

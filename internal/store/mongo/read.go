@@ -110,7 +110,9 @@ func (e *Engine) find(ctx context.Context, filter any, opts *options.FindOptions
 
 func (e *Engine) eachEntry(inSession context.Context, filter any, opts *options.FindOptionsBuilder, visit func(key, value []byte) bool) error {
 	return eachDocument(inSession, e.entries, filter, opts, func(doc document) (bool, error) {
-		e.observe(driver.SessionFromContext(inSession).OperationTime()) // the visitor may read too
+		if doc.Transaction != 0 {
+			e.horizon.meet(doc.Transaction, driver.SessionFromContext(inSession).OperationTime())
+		}
 		key, err := hex.DecodeString(doc.ID)
 		if err == nil && doc.Split != nil {
 			doc.Value, err = e.download(inSession, key, doc.Split)

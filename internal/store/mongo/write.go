@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -22,6 +23,8 @@ type plan struct {
 	inserts, swaps []driver.WriteModel
 	plain          []driver.WriteModel
 	uploads        []upload
+	// transaction is random, or zero for a batch of one key.
+	transaction int64
 }
 
 // Write returns once a majority has journaled the batch. One change is one operation, and more are a transaction.
@@ -59,6 +62,9 @@ func planOf(batch *store.Batch) (plan, error) {
 		last[string(change.Key)] = change
 	}
 	var p plan
+	if len(last) > 1 {
+		p.transaction = 1 + rand.Int64N(math.MaxInt64)
+	}
 	conditions := 0
 	for _, key := range slices.Sorted(maps.Keys(last)) {
 		old, conditional := expected[key]
@@ -94,17 +100,17 @@ func (p *plan) addPlain(change store.Entry) {
 }
 
 func (p *plan) addGuarded(change store.Entry, old []byte) {
+	doc := p.documentOf(change)
+	doc.Transaction = p.transaction
 	switch {
 	case old == nil:
-		p.inserts = append(p.inserts, driver.NewInsertOneModel().SetDocument(p.documentOf(change)))
+		p.inserts = append(p.inserts, driver.NewInsertOneModel().SetDocument(doc))
 		if change.Value == nil { // the insert only proves the absence
 			p.addPlain(change)
 		}
 	case change.Value == nil:
 		p.swaps = append(p.swaps, driver.NewDeleteOneModel().SetFilter(valueFilter(change.Key, old)))
 	default:
-		doc := p.documentOf(change)
-		doc.Nonce = rand.Int32()
 		p.swaps = append(p.swaps, driver.NewReplaceOneModel().SetFilter(valueFilter(change.Key, old)).SetReplacement(doc))
 	}
 }
@@ -119,6 +125,9 @@ func (e *Engine) commit(ctx context.Context, p plan) error {
 	}
 	defer session.EndSession(ctx)
 	_, err = session.WithTransaction(ctx, func(ctx context.Context) (any, error) { return nil, e.apply(ctx, p) })
+	if err == nil { // the reply comes after every shard has committed
+		e.horizon.pass(p.transaction)
+	}
 	return err
 }
 
