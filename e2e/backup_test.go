@@ -43,7 +43,7 @@ func TestBackupUnderLoad(t *testing.T) {
 func TestBackupFiles(t *testing.T) {
 	server, dir := lenstest.Start(t), t.TempDir()
 	file := filepath.Join(dir, "lens.backup")
-	server.Run("backup", file, "--data", server.Data)
+	require.Contains(t, server.Run("backup", file), "Saved the running server")
 	first, err := os.ReadFile(file)
 	require.NoError(t, err)
 	info, err := os.Stat(file)
@@ -57,7 +57,7 @@ func TestBackupFiles(t *testing.T) {
 
 	require.Contains(t, failOnStore(t, "compact", "--data", server.Data), "in use by another lenscol")
 	server.Stop()
-	require.Contains(t, runOnStore(t, "backup", file, "--data", server.Data), "Saved")
+	require.Contains(t, runOnStore(t, "backup", file, "--data", server.Data), "Saved the folder")
 
 	require.NoError(t, os.WriteFile(file, first[:len(first)-1], 0o600))
 	require.Contains(t, failOnStore(t, "restore", file, "--data", filepath.Join(dir, "new")), "damaged or incomplete")

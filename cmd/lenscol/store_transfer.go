@@ -29,16 +29,21 @@ func newBackupCommand() *cobra.Command {
 	flags := apiclient.AddFlags(cmd)
 	cmd.PersistentFlags().Lookup("instance").Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		data, url := cmd.Flag("data"), cmd.Flag("url")
+		// With a server or a database named, the folder is only where the key is.
+		folderOnly := data.Changed && !url.Changed && os.Getenv(apiclient.URLEnv)+os.Getenv(mongoEnv) == ""
+		source := "the folder " + data.Value.String()
 		size, err := saveBackup(args[0], func(w io.Writer) error {
-			if data := cmd.Flag("data"); data.Changed && !cmd.Flag("url").Changed {
+			if folderOnly {
 				if err := backUpFolder(cmd.Context(), data.Value.String(), w); !errors.Is(err, badger.ErrLocked) && !errors.Is(err, badger.ErrNoStore) {
 					return err
 				}
 			}
+			source = "the running server"
 			return downloadBackup(cmd.Context(), flags, w)
 		})
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Saved %s, to %s.\n", describeSize(size), args[0])
+			fmt.Fprintf(cmd.OutOrStdout(), "Saved %s to %s: %s.\n", source, args[0], describeSize(size))
 		}
 		return err
 	}

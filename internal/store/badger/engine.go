@@ -19,7 +19,7 @@ import (
 
 // Options are an engine's settings. The zero value is ready to use.
 type Options struct {
-	// Logger gets Badger's errors.
+	// Logger hears of damage, and gets Badger's errors.
 	Logger *zap.Logger
 	// MinFreeBytes is the free space below which new data is refused.
 	// Zero means a tenth of the volume, between 96 and 512 MiB, plus the room to rewrite the index.
@@ -31,6 +31,7 @@ type Options struct {
 // Engine is a store.Engine on Badger.
 type Engine struct {
 	dir          string
+	logger       *zap.Logger
 	index, packs *tree
 	disk         disk
 
@@ -60,6 +61,7 @@ func Open(dir string, opts Options) (*Engine, error) {
 	}
 	e := &Engine{
 		dir:     dir,
+		logger:  opts.Logger,
 		disk:    disk{minFree: opts.MinFreeBytes, measure: func() (int64, int64, error) { return volumeSpace(dir) }},
 		upkeep:  make(chan struct{}, 1),
 		closing: make(chan struct{}),
@@ -74,7 +76,10 @@ func Open(dir string, opts Options) (*Engine, error) {
 	if e.packs, err = openPacks(dir, opts.Logger); err != nil {
 		return nil, errors.Join(describeOpenError(dir, err), e.index.db.Close())
 	}
-	if err := errors.Join(e.replayJournals(), e.index.findSplitKeys(), syncFolder(dir)); err != nil {
+	if e.index.tableBytes() <= checkAtStartBytes {
+		err = e.noteIndexDamage(context.Background())
+	}
+	if err := errors.Join(err, e.replayJournals(), e.index.findSplitKeys(), syncFolder(dir)); err != nil {
 		return nil, errors.Join(describeOpenError(dir, err), e.closeTrees())
 	}
 	for _, t := range e.trees() {

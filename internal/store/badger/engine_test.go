@@ -176,3 +176,27 @@ func TestAFlippedByteCostsOnePack(t *testing.T) {
 		storetest.RequireSame(t, packs[1:], storetest.Scan(t, engine, store.Range{}))
 	}
 }
+
+func TestIndexDamageIsRemembered(t *testing.T) {
+	dir := t.TempDir()
+	engine := open(t, dir)
+	var entries []store.Entry
+	for i := range 200 {
+		entries = append(entries, store.Entry{Key: storetest.Key(store.TableSessions, i), Value: storetest.Noise(byte(i), 1000)})
+	}
+	storetest.Write(t, engine, entries...)
+	require.NoError(t, engine.Close())
+	for path, content := range files(t, filepath.Join(dir, "index")) {
+		if filepath.Ext(path) == ".sst" {
+			content[len(content)/2] ^= 1
+			require.NoError(t, os.WriteFile(path, content, 0o600))
+		}
+	}
+
+	engine = open(t, dir)
+	require.NoError(t, engine.Reclaim(t.Context()))
+	damaged, err := engine.damagedFiles(t.Context(), engine.index)
+	require.NoError(t, err)
+	require.Empty(t, damaged, "the file was rewritten")
+	require.ErrorContains(t, engine.CheckFiles(t.Context()), "has lost keys")
+}

@@ -3,8 +3,6 @@ package badger
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -90,6 +88,9 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 		return err
 	}
 	defer e.calls.Done()
+	if err := e.noteIndexDamage(ctx); err != nil {
+		return err
+	}
 	for _, t := range []*tree{e.packs, e.index} { // packs first, to make room
 		if err := e.awaitReaders(ctx, t); err != nil {
 			return err
@@ -213,19 +214,4 @@ func (e *Engine) dropPrefixes(t *tree, prefixes ...[]byte) error {
 		return e.fail(err)
 	}
 	return nil
-}
-
-// CheckFiles reads every block of every file, and names the first damaged file of each tree.
-func (e *Engine) CheckFiles(ctx context.Context) error {
-	if err := e.enter(ctx); err != nil {
-		return err
-	}
-	defer e.calls.Done()
-	var damage []error
-	for _, t := range e.trees() {
-		if err := t.db.VerifyChecksum(); err != nil {
-			damage = append(damage, fmt.Errorf("a file in %s is damaged: %w", t.db.Opts().Dir, err))
-		}
-	}
-	return errors.Join(damage...)
 }
