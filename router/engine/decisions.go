@@ -42,7 +42,7 @@ func (e *Engine) Decide(ctx context.Context, q Question) (Decided, error) {
 		return Decided{}, err
 	}
 	if q.Wish != "" {
-		if spec, err = e.admit(intent.Join(q.Text, q.Wish, ""), &q.Options); err != nil {
+		if spec, err = e.admit(intent.Join(q.Text, spec.Capability, q.Wish, ""), &q.Options); err != nil {
 			return Decided{}, err
 		}
 	}
@@ -128,5 +128,5 @@ func (e *Engine) Execute(ctx context.Context, caller Caller, ref Reference, inpu
 	}
 	options := decision.Options
 	options.First, options.Capability = decision.Placement.Selected, decision.Capability
-	return e.submit(ref.ID, Request{Caller: caller, Text: intent.Join(decision.Text, decision.Wish, input), Options: options})
+	return e.submit(ref.ID, Request{Caller: caller, Text: intent.Join(decision.Text, decision.Capability, decision.Wish, input), Options: options})
 }

@@ -22,13 +22,20 @@ var (
 	trailingLabels = regexp.MustCompile(`(?i)\s*\b(?:labels|categories|classes)\s*:\s*([^\n]+)$`)
 	listSeparator  = regexp.MustCompile(`(?i)\s*(?:,\s*(?:or |and )?|\n-?|[;|]| or )\s*`)
 	lastSeparator  = regexp.MustCompile(`(?i) and |/| vs\.? `)
-	listEnd        = regexp.MustCompile(`[.?\])](?:\s|$)| \(`)
+	listEnd        = regexp.MustCompile(`[.?](?:\s|$)| \(`)
 	article        = regexp.MustCompile(`(?i)^(?:an?|the) `)
 )
 
 // list reads "a, b or c" and its usual variants.
 func list(text string) []string {
-	text = strings.TrimLeft(text, "[(-\n ")
+	if text = strings.TrimLeft(text, "-\n "); strings.HasPrefix(text, "[") || strings.HasPrefix(text, "(") {
+		text = text[1:]
+	}
+	for _, pair := range []string{"[]", "()"} {
+		if strings.Count(text, pair[1:]) > strings.Count(text, pair[:1]) {
+			text = text[:strings.LastIndex(text, pair[1:])]
+		}
+	}
 	if end := listEnd.FindStringIndex(text); end != nil {
 		text = text[:end[0]]
 	}

@@ -61,13 +61,20 @@ func Parse(text, capability string) *Spec {
 	s.Choices, s.Numeric = choices(text)
 
 	suggested := suggest(s.Instruction)
+	if at := strings.LastIndexByte(text, '\n'); suggested == General && s.Choices == "" && at > 0 {
+		// The instruction may come after the text.
+		last, rest := split(strings.TrimSpace(text[at:]))
+		if asked := suggest(last); asked != General && asked != Search && rest == "" {
+			suggested, s.Instruction, s.Material = asked, last, unquote(strings.TrimSpace(text[:at]))
+		}
+	}
 	if s.Choices != "" && suggested != Summarize && suggested != Translate && suggested != Extract {
 		suggested = General
 	}
 	s.Capability = suggested
 	if capability != "" && capability != suggested {
 		s.Capability = capability
-		if suggested == General && !addressed.MatchString(s.Instruction) {
+		if suggested == General && !addressed.MatchString(s.Instruction) && !strings.HasPrefix(text[len(s.Instruction):], ":") {
 			// The caller named the capability and sent only the text to work on.
 			s.Instruction, s.Material = "", text
 		}
@@ -79,32 +86,40 @@ func Parse(text, capability string) *Spec {
 	return s
 }
 
-// Join makes one task of a decision's task, the result wished for, and the input given at execution.
-func Join(decided, wish, input string) string {
-	spec, input := Parse(decided, ""), normalise(input)
-	text := input
+// Join makes one task of a decision's task and capability, the result wished for, and the input given
+// at execution. The input may be the text to work on, or the whole task again.
+func Join(decided, capability, wish, input string) string {
+	spec, input := Parse(decided, capability), normalise(input)
 	switch {
-	case input == "" || spec.Material != "" && input == spec.Material || strings.Contains(spec.Text, input):
-		text = spec.Text
+	case input == "" || input == spec.Text || input == spec.Material:
 	case strings.HasPrefix(input, spec.Text) || spec.Capability != General && restates(input, spec):
+		spec = Parse(input, capability)
 	case spec.Capability == Search:
-		text = "Search: " + input
+		return "Search: " + input
 	case spec.Capability == General || spec.Schema != "":
-		text = spec.Text + "\n\n" + input
+		spec.Text += "\n\n" + input
 	default:
-		text = strings.TrimRight(spec.Instruction, ".: ") + ":\n\n" + input
+		spec.Text, spec.Material = spec.instruct("")+input, input
 	}
-	if wish = strings.Join(strings.Fields(wish), " "); wish == "" {
-		return text
+	switch wish = strings.Join(strings.Fields(wish), " "); {
+	case wish == "" || spec.Capability == Search:
+		return spec.Text
+	case spec.Capability == General || spec.Material == "" && spec.URL == "" || spec.Schema != "":
+		return spec.Text + "\n\nWanted: " + wish
 	}
-	joined := Parse(text, "")
-	if joined.Capability == Search {
-		return text
+	return spec.instruct(wish) + cmp.Or(spec.Material, spec.URL)
+}
+
+// instruct writes the instruction so that material can follow it.
+func (s *Spec) instruct(wish string) string {
+	instruction := strings.TrimRight(cmp.Or(s.Instruction, s.Capability), ".: ")
+	if len(s.Labels) > 0 && !strings.Contains(instruction, s.Labels[0]) {
+		instruction += " as one of " + strings.Join(s.Labels, ", ")
 	}
-	if joined.Capability == General || joined.Material == "" || joined.Schema != "" {
-		return text + "\n\nWanted: " + wish
+	if wish != "" {
+		instruction += " (" + strings.NewReplacer(":", "", ". ", ", ", `"`, "").Replace(strings.TrimRight(wish, ".")) + ")"
 	}
-	return strings.TrimRight(joined.Instruction, ".: ") + " (" + strings.ReplaceAll(wish, ":", "") + "):\n\n" + joined.Material
+	return instruction + ":\n\n"
 }
 
 // restates reports whether input is a whole task of the same kind, instruction and all.
@@ -166,7 +181,7 @@ var (
 	sumUp       = regexp.MustCompile(`(?i)^\W*(?:please )?sum (?:\w+ )?up\b`)
 	howDoYouSay = regexp.MustCompile(`(?i)^how (?:do|would) (?:you|i) say\b`)
 	// addressed recognises an instruction whose verb is not known.
-	addressed = regexp.MustCompile(`(?i)\b(?:this|these|the following|below|labels?|categories|into|to \w+$|in \w+$)\b`)
+	addressed = regexp.MustCompile(`(?i)\b(?:(?:this|these)(?: text)?$|the following|below|labels?|categories|one of|\w+ or \w+$)`)
 )
 
 // suggest finds the capability that an instruction asks for. Only a request counts: a verb deep in a
@@ -203,6 +218,10 @@ func suggest(instruction string) string {
 
 var pointsAtText = regexp.MustCompile(`(?i)\b(?:in|from|of|at|on) (?:this|these|the following|the text|the page|https?://)|\bbelow\b|\b(?:in|from)$`)
 
+// inlineSource is an extraction whose text follows "from" with no colon. Text that opens with "the" is
+// only being named.
+var inlineSource = regexp.MustCompile(`(?s)^(.+?) from ((?:[^t]|t[^h]|th[^e]|the[^ ]).*)$`)
+
 func (s *Spec) readDetails() {
 	switch s.Capability {
 	case General:
@@ -221,6 +240,9 @@ func (s *Spec) readDetails() {
 		s.Target = languageAfter(s.Instruction, "in", "into")
 		s.MaxSentences, s.MaxWords = bounds(s.Instruction)
 	case Extract:
+		if m := inlineSource.FindStringSubmatch(s.Instruction); m != nil && s.Material == "" && !pointsAtText.MatchString(s.Instruction) {
+			s.Instruction, s.Material = m[1], unquote(m[2])
+		}
 		s.readExtraction()
 	}
 	if s.Material == "" {

@@ -31,6 +31,8 @@ func split(text string) (instruction, material string) {
 			continue
 		case inQuote && c != '\n':
 			continue
+		case (c == '{' || c == '<') && i > 0 && text[i-1] == ' ' && next != ' ' && suggest(text[:i]) == Extract:
+			return strings.TrimSpace(text[:i]), text[i:]
 		case c == ':' && atGap && !inList && listIntro.MatchString(text[max(0, i-32):i]):
 			inList = true
 			for i+1 < len(text) && (text[i+1] == '\n' || text[i+1] == ' ') {

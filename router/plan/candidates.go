@@ -70,12 +70,17 @@ func assumeQuality(backends []*backend.Backend) []float64 {
 
 func (p *Planner) weigh(s *Situation) []*candidate {
 	likely, most := backend.InputTokens(s.Spec)
+	// A backend that has not been asked yet is taken to write as much as the others.
+	var outputs learn.Mean
+	for _, figures := range s.Figures {
+		outputs.Sum, outputs.Weight = outputs.Sum+figures.Output.Sum, outputs.Weight+figures.Output.Weight
+	}
 	candidates, all := make([]*candidate, len(p.backends)), make([]candidate, len(p.backends))
 	for i, b := range p.backends {
 		c, figures := &all[i], s.Figures[b.ID].AsOf(s.Now)
 		*c = candidate{Backend: b, place: i, maxTokens: b.MaxOutputTokens, millis: figures.Millis.Or(0)}
 		c.estimate(figures, p.assumed[i])
-		output := min(b.MaxOutputTokens, int64(math.Ceil(figures.Output.Or(assumedOutput))))
+		output := min(b.MaxOutputTokens, int64(math.Ceil(figures.Output.Or(outputs.Or(assumedOutput)))))
 		c.cost = b.Price.Cost(task.Usage{Input: likely, Output: output})
 		if c.excluded = cmp.Or(c.unfit(s), c.spent(s)); c.excluded == "" {
 			c.fitBudget(s, most, min(b.MaxOutputTokens, max(leastOutput, int64(figures.Output.Or(0)))))

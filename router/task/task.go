@@ -17,8 +17,14 @@ type ID ulid.ULID
 
 const idPrefix = "tsk_"
 
-// NewID returns an id that sorts by time and cannot be guessed from another.
-func NewID(now time.Time) ID { return ID(ulid.MustNew(ulid.Timestamp(now), rand.Reader)) }
+// NewID returns an id that cannot be guessed from another. Its first byte of entropy holds the part of
+// the millisecond, so that tasks made one after another are listed in that order.
+func NewID(now time.Time) ID {
+	const firstEntropy, millisecond = 6, int(time.Millisecond)
+	id := ID(ulid.MustNew(ulid.Timestamp(now), rand.Reader))
+	id[firstEntropy] = byte(now.Nanosecond() % millisecond * 256 / millisecond)
+	return id
+}
 
 // FirstID returns the lowest id of a moment.
 func FirstID(at time.Time) ID { return ID(ulid.MustNew(uint64(max(0, at.UnixMilli())), nil)) }
