@@ -358,20 +358,3 @@ func (r *Record) setID(id, sent []byte, name string) {
 
 func nanos(sent uint64) int64 { return int64(min(sent, math.MaxInt64)) }
 
-// AppendRequest appends the records to an export request of their signal.
-func AppendRequest(dst []byte, records ...*Record) []byte {
-	for len(records) > 0 {
-		origin := records[0].Origin
-		scope := slices.Clone(origin.RawScope)
-		for len(records) > 0 && origin.Equal(records[0].Origin) {
-			scope, records = appendField(scope, 2, records[0].Raw), records[1:]
-		}
-		dst = appendField(dst, 1, appendField(slices.Clone(origin.RawResource), 2, scope))
-	}
-	return dst
-}
-
-// Equal reports that two origins were sent the same.
-func (o *Origin) Equal(other *Origin) bool {
-	return o == other || view(o.RawResource) == view(other.RawResource) && view(o.RawScope) == view(other.RawScope)
-}

@@ -90,7 +90,3 @@ func (f *fields) err() error {
 // view and unview share memory: copying each long value would be a pass over every repeated byte.
 func view(b []byte) string   { return unsafe.String(unsafe.SliceData(b), len(b)) }
 func unview(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-func appendField(dst []byte, number protowire.Number, data []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), data)
-}
