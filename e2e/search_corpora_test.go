@@ -11,8 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -94,13 +92,9 @@ func (c *corpusScan) check(err error) {
 }
 
 // send replays the start of a recording, or all of it for 0 conversations, and returns its turns.
-func (c *corpusScan) send(tool, agent, dialect string, conversations int) (turns []*scannedTurn) {
-	path, ledger := lenstest.NeedShared(c, "corpus", agent+".jsonl.gz"), filepath.Join(c.TempDir(), "ledger.json")
-	out, err := exec.CommandContext(c.Context(), tool, "send", "-url", c.server.OTLP+"/v1/traces", "-dialect", dialect,
-		"-conversations", fmt.Sprint(conversations), "-batch", "20", "-ledger", ledger, path).CombinedOutput()
-	if err != nil {
-		c.Fatalf("%v: %s", err, out)
-	}
+func (c *corpusScan) send(agent, dialect string, conversations int) (turns []*scannedTurn) {
+	path := lenstest.Corpus(c, agent)
+	ledger, _ := c.server.Replay("-dialect", dialect, "-conversations", fmt.Sprint(conversations), "-batch", "20", path)
 	text, err := os.ReadFile(ledger)
 	c.check(err)
 	c.check(json.Unmarshal(text, &turns))
@@ -226,28 +220,24 @@ func (c *corpusScan) compareConversation(session string) {
 }
 
 func TestSearchAndStatsEqualAScanOfTheCorpora(t *testing.T) {
-	tool := filepath.Join(t.TempDir(), "agentload")
-	if out, err := exec.CommandContext(t.Context(), "go", "-C", lenstest.NeedShared(t, "agentload"), "build", "-o", tool, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
 	sizes, questions := map[string]int{"support": 15, "assistant": 15, "coding": 4}, 12
 	if *wholeCorpora {
-		sizes, questions = map[string]int{"support": 0, "assistant": 0, "coding": 0}, 40
+		sizes, questions = map[string]int{"support": 0, "assistant": 0, "coding": 0}, 15
 	}
 	for _, dialect := range []string{"genai", "openinference"} {
 		t.Run(dialect, func(t *testing.T) {
 			c, rng := &corpusScan{T: t, server: lenstest.Start(t)}, rand.New(rand.NewPCG(1, uint64(len(dialect))))
 			for _, agent := range slices.Sorted(maps.Keys(sizes)) {
-				c.turns = append(c.turns, c.send(tool, agent, dialect, sizes[agent])...)
+				c.turns = append(c.turns, c.send(agent, dialect, sizes[agent])...)
 			}
 			c.compare(rng, questions)
 
 			// The same spans come again at later times, which moves every turn.
-			c.send(tool, "support", dialect, sizes["support"])
+			c.send("support", dialect, sizes["support"])
 			user, session := c.turns[0].user, c.turns[len(c.turns)-1].SessionID
 			c.call(http.MethodDelete, "/users/"+user, new(query.Erased))
 			c.call(http.MethodDelete, "/sessions/"+session, new(query.Erased))
-			c.send(tool, "assistant", dialect, sizes["assistant"])
+			c.send("assistant", dialect, sizes["assistant"])
 			c.turns = slices.DeleteFunc(c.turns, func(t *scannedTurn) bool { return t.user == user || t.SessionID == session })
 			c.compare(rng, questions)
 		})

@@ -273,12 +273,13 @@ paths:
         - $ref: "#/components/parameters/maxTokens"
         - $ref: "#/components/parameters/minCostUsd"
         - $ref: "#/components/parameters/maxCostUsd"
-        - {name: format, in: query, schema: {type: string, enum: [otlp, chat, csv], default: otlp}}
+        - {name: format, in: query, schema: {type: string, enum: [otlp, protobuf, chat, csv], default: otlp}}
       responses:
         "200":
           description: The turns.
           content:
             application/jsonl: {schema: {type: string}}
+            application/octet-stream: {schema: {type: string, format: binary}}
             text/csv: {schema: {type: string}}
         default: {$ref: "#/components/responses/Problem"}
 

@@ -319,8 +319,8 @@ func TestTimesAtTheEndsOfTheScale(t *testing.T) {
 
 func TestPercentiles(t *testing.T) {
 	var h Histogram
-	for ms := range time.Duration(1000) {
-		h.add(binOf((ms+1)*time.Millisecond), 1)
+	for ms := range 1000 {
+		h.add(binOf(time.Duration(ms+1)*time.Millisecond), 1)
 	}
 	for _, percent := range []int64{1, 50, 99, 100} {
 		want := time.Duration(percent) * 10 * time.Millisecond
@@ -358,7 +358,7 @@ w 98988e8f6b2f000000000001000000000000000000000000 ca010153016103616c6c0aff859c9
 
 func TestDamagedValuesAreReported(t *testing.T) {
 	value := encodeEntry(newWorld(t, 1).someEntry(otlp.TraceID{1}))
-	for size := range len(value) {
+	for size := range value {
 		if _, err := decodeEntry(Ref{}, value[:size]); err == nil {
 			t.Errorf("%s was read as an entry", hex.EncodeToString(value[:size]))
 		}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -65,10 +66,9 @@ func (c *Catalog) memberKey(session string, ref Ref) []byte {
 
 // during is the keys that follow a prefix with a time in the window.
 func during(prefix []byte, w Window) store.Range {
-	prefix = prefix[:len(prefix):len(prefix)]
-	r := store.Range{Prefix: prefix, From: append(prefix, timeBytes(w.From)...)}
+	r := store.Range{Prefix: prefix, From: slices.Concat(prefix, timeBytes(w.From))}
 	if w.To != Always.To {
-		r.To = append(prefix, timeBytes(w.To)...)
+		r.To = slices.Concat(prefix, timeBytes(w.To))
 	}
 	return r
 }

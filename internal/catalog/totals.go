@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/store"
@@ -22,8 +24,8 @@ func Floor(at int64, step time.Duration) int64 {
 	return at - rest
 }
 
-func (c *Catalog) totalsPrefix(kind Kind, level int) []byte {
-	return c.space.Key(store.TableTotals, []byte{byte(kind), byte(level)})
+func (c *Catalog) totalsKey(kind Kind, level int, start, hash []byte) []byte {
+	return c.space.Key(store.TableTotals, []byte{byte(kind), byte(level)}, start, hash)
 }
 
 // buckets holds cells by the time that their bucket starts.
@@ -49,7 +51,15 @@ func (b buckets) widen(width time.Duration) buckets {
 	return wider
 }
 
-func (c *Catalog) updateTotals(ctx context.Context, revisions []revision, batch *store.Batch) error {
+// gain is what a batch adds to one stored cell. head is the start of its value.
+type gain struct {
+	key    []byte
+	head   writer
+	counts *Counts
+}
+
+// gains returns what the revisions add at each level, in key order, which the engine reads fastest.
+func (c *Catalog) gains(revisions []revision) (gains []gain) {
 	const finest = len(levels) - 1
 	changed := buckets{}
 	for _, r := range revisions {
@@ -60,24 +70,30 @@ func (c *Catalog) updateTotals(ctx context.Context, revisions []revision, batch 
 			changed.at(r.next.Start, levels[finest]).count(r.next, 1)
 		}
 	}
-	var keys [][]byte
-	var heads []writer
-	var gains []*Counts
 	for level := finest; level >= 0; level-- {
 		if level < finest {
 			changed = changed.widen(levels[level])
 		}
 		for start, cells := range changed {
-			for cell, gain := range cells {
-				if gain.isZero() {
+			for cell, counts := range cells {
+				if counts.isZero() {
 					continue
 				}
-				head := make(writer, 0, 256)
+				head := make(writer, 0, 128)
 				head.text(cell.Agent, cell.Name)
-				key := c.space.Key(store.TableTotals, []byte{byte(cell.Kind), byte(level)}, timeBytes(start), hashOf(string(head)))
-				keys, heads, gains = append(keys, key), append(heads, head), append(gains, gain)
+				gains = append(gains, gain{c.totalsKey(cell.Kind, level, timeBytes(start), hashOf(string(head))), head, counts})
 			}
 		}
+	}
+	slices.SortFunc(gains, func(a, b gain) int { return bytes.Compare(a.key, b.key) })
+	return gains
+}
+
+func (c *Catalog) updateTotals(ctx context.Context, revisions []revision, batch *store.Batch) error {
+	gains := c.gains(revisions)
+	keys := make([][]byte, len(gains))
+	for i, g := range gains {
+		keys[i] = g.key
 	}
 	stored, err := getAll(ctx, c.engine, keys, func(_ int, value []byte) (*Counts, error) {
 		_, counts, err := decodeCell(value)
@@ -86,17 +102,18 @@ func (c *Catalog) updateTotals(ctx context.Context, revisions []revision, batch 
 	if err != nil {
 		return err
 	}
-	for i, sum := range gains {
+	for i, g := range gains {
+		sum := g.counts
 		if stored[i] != nil {
-			stored[i].Add(sum)
 			sum = stored[i]
+			sum.Add(g.counts)
 		}
 		if sum.isZero() {
-			batch.Delete(keys[i])
+			batch.Delete(g.key)
 			continue
 		}
-		heads[i].counts(sum)
-		batch.Put(keys[i], heads[i])
+		g.head.counts(sum)
+		batch.Put(g.key, g.head)
 	}
 	return nil
 }
@@ -142,7 +159,7 @@ func (c *Catalog) cover(ctx context.Context, sum *Sum, w Window, level int) erro
 		return c.cover(ctx, sum, w, level+1)
 	}
 	for _, kind := range sum.Kinds {
-		prefix := c.totalsPrefix(kind, level)
+		prefix := c.totalsKey(kind, level, nil, nil)
 		err := c.scan(ctx, during(prefix, whole), func(key, value []byte) (bool, error) {
 			cell, counts, err := decodeCell(value)
 			cell.Kind = kind

@@ -10,7 +10,7 @@ import (
 
 // Cost is what model calls cost: what their producer reported, else their tokens at today's prices.
 type Cost struct {
-	// CostUSD is absent if no call has a known cost. It leaves out UnpricedCalls.
+	// CostUSD leaves out UnpricedCalls. It is absent if there are turns but no call with a known cost.
 	CostUSD       *float64 `json:"costUsd,omitzero"`
 	ModelCalls    int64    `json:"modelCalls,omitzero"`
 	UnpricedCalls int64    `json:"unpricedCalls,omitzero"`

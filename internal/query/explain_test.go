@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -118,6 +119,15 @@ func TestAnExportRestoresTheSameAnswers(t *testing.T) {
 		return string(must(otlpjson.FromProto(otlp.Traces, must(in.TurnRequest(f.ctx, traceID(1), otlp.Traces)))))
 	}
 	f.same("its OTLP", spans(copied), spans(f.Instance))
+}
+
+func TestProtobufExportKeepsEveryByte(t *testing.T) {
+	f := newFixture(t)
+	f.send(span{turn: 1, id: rootID, start: noon, tool: "read", result: "caf\xe9"})
+	out := f.export(FormatProtobuf)
+	f.same("the length", int(binary.BigEndian.Uint32(out)), len(out)-4)
+	records := must(new(otlp.Parser).Request(otlp.Traces, out[4:]))
+	f.same("the result", records[0].Attrs.Get("gen_ai.tool.call.result").Str(), "caf\xe9")
 }
 
 func TestExportsForPeople(t *testing.T) {

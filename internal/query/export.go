@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -20,10 +21,13 @@ import (
 // Format is a form of export.
 type Format string
 
-// The formats. Each writes one or more whole lines for a turn.
+// The formats.
 const (
 	// FormatOTLP is JSON Lines of OTLP export requests, for traces and for logs.
 	FormatOTLP Format = "otlp"
+	// FormatProtobuf is the same requests in protobuf, each after its length in 4 big-endian bytes, as the
+	// collector's file exporter writes them. Unlike JSON it keeps text that is not UTF-8.
+	FormatProtobuf Format = "protobuf"
 	// FormatChat is JSON Lines of each turn's last prompt and reply, as OpenAI chat messages.
 	FormatChat Format = "chat"
 	// FormatCSV is a row for each turn.
@@ -32,10 +36,14 @@ const (
 
 // MediaType returns the format's Content-Type.
 func (f Format) MediaType() string {
-	if f == FormatCSV {
+	switch f {
+	case FormatCSV:
 		return "text/csv; charset=utf-8"
+	case FormatProtobuf:
+		return "application/octet-stream"
+	default:
+		return "application/jsonl"
 	}
-	return "application/jsonl"
 }
 
 // Export asks for every turn that matches, oldest first.
@@ -47,7 +55,7 @@ type Export struct {
 // ParseExport reads what ParseFilter reads, and format, which is otlp unless it is given.
 func ParseExport(values url.Values) (Export, error) {
 	p := readParams(values)
-	e := Export{p.filter(), cmp.Or(choice(p, "format", FormatOTLP, FormatChat, FormatCSV), FormatOTLP)}
+	e := Export{p.filter(), cmp.Or(choice(p, "format", FormatOTLP, FormatProtobuf, FormatChat, FormatCSV), FormatOTLP)}
 	return e, p.close()
 }
 
@@ -60,6 +68,8 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	write := func(t found) error { return in.writeOTLP(ctx, t.ID, out) }
 	switch e.Format {
+	case FormatProtobuf:
+		write = func(t found) error { return in.writeProtobuf(ctx, t.ID, out) }
 	case FormatChat:
 		write = func(t found) error { return in.writeChat(ctx, t.Entry, out) }
 	case FormatCSV:
@@ -83,14 +93,24 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 	return out.Flush()
 }
 
-// lineBytes is the size past which a turn's export goes on in another request, so that each can be imported.
-const lineBytes = 4 << 20
+// requestBytes is the size past which a turn's export goes on in another request, so that each can be imported.
+const requestBytes = 4 << 20
 
 func (in *Instance) writeOTLP(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
-	return in.requests(ctx, id, lineBytes, func(signal otlp.Signal, request []byte) error {
+	return in.requests(ctx, id, requestBytes, func(signal otlp.Signal, request []byte) error {
 		text, err := otlpjson.FromProto(signal, request)
 		if err == nil {
 			_, err = out.Write(append(text, '\n'))
+		}
+		return err
+	})
+}
+
+func (in *Instance) writeProtobuf(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
+	return in.requests(ctx, id, requestBytes, func(_ otlp.Signal, request []byte) error {
+		err := binary.Write(out, binary.BigEndian, uint32(len(request)))
+		if err == nil {
+			_, err = out.Write(request)
 		}
 		return err
 	})

@@ -31,6 +31,8 @@ type testStore struct {
 func (s testStore) Archive() *archive.Archive { return s.archive }
 func (s testStore) Prices() *price.Table      { return s.prices }
 
+func (s testStore) Aliases(id string) []string { return []string{id, "masked-" + id} }
+
 func (s testStore) Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
 	records, err := new(otlp.Parser).Request(signal, body)
 	if err != nil {

@@ -18,7 +18,19 @@ type Erased struct {
 
 // EraseSession erases a session's turns. Erasing what is not there succeeds, so that it can be retried.
 func (in *Instance) EraseSession(ctx context.Context, id string) (Erased, error) {
-	return in.erase(ctx, func(cat *catalog.Catalog) ([]catalog.Entry, error) { return cat.SessionTurns(ctx, id) })
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return Erased{}, err
+	}
+	var turns []catalog.Entry
+	for _, alias := range in.service.store.Aliases(id) {
+		more, err := cat.SessionTurns(ctx, alias)
+		if err != nil {
+			return Erased{}, err
+		}
+		turns = append(turns, more...)
+	}
+	return in.erase(ctx, turns)
 }
 
 // EraseUser erases the turns of a user, named in any letter case. In a session that names no other
@@ -27,35 +39,41 @@ func (in *Instance) EraseUser(ctx context.Context, id string) (Erased, error) {
 	if id == "" {
 		return Erased{}, invalid("userId", "must not be empty")
 	}
-	isOther := func(user string) bool { return catalog.Fold(user) != catalog.Fold(id) }
-	return in.erase(ctx, func(cat *catalog.Catalog) (theirs []catalog.Entry, err error) {
-		sessions, err := cat.UserSessions(ctx, id)
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return Erased{}, err
+	}
+	aliases := in.service.store.Aliases(id)
+	isOther := func(user string) bool {
+		return !slices.ContainsFunc(aliases, func(alias string) bool { return catalog.Fold(alias) == catalog.Fold(user) })
+	}
+	var theirs []catalog.Entry
+	for _, alias := range aliases {
+		sessions, err := cat.UserSessions(ctx, alias)
 		if err != nil {
-			return nil, err
+			return Erased{}, err
 		}
 		for _, session := range sessions {
 			turns, err := cat.SessionTurns(ctx, session.ID)
 			if err != nil {
-				return nil, err
+				return Erased{}, err
 			}
 			if slices.ContainsFunc(memberIDs(session.Users), isOther) {
 				turns = slices.DeleteFunc(turns, func(e catalog.Entry) bool { return isOther(e.User) })
 			}
 			theirs = append(theirs, turns...)
 		}
-		return theirs, nil
-	})
+	}
+	return in.erase(ctx, theirs)
 }
 
-func (in *Instance) erase(ctx context.Context, choose func(*catalog.Catalog) ([]catalog.Entry, error)) (Erased, error) {
-	cat, err := in.archive.Catalog(ctx)
-	if err != nil {
-		return Erased{}, err
+// erase takes turns that may be listed twice.
+func (in *Instance) erase(ctx context.Context, turns []catalog.Entry) (Erased, error) {
+	if len(turns) == 0 {
+		return Erased{}, nil
 	}
-	turns, err := choose(cat)
-	if err != nil || len(turns) == 0 {
-		return Erased{}, err
-	}
+	slices.SortFunc(turns, func(a, b catalog.Entry) int { return a.Ref().Compare(b.Ref()) })
+	turns = slices.CompactFunc(turns, func(a, b catalog.Entry) bool { return a.ID == b.ID })
 	if err := in.service.store.Erase(ctx, in.id, turns); err != nil {
 		return Erased{}, err
 	}

@@ -18,6 +18,8 @@ type Store interface {
 	Archive() *archive.Archive
 	Prices() *price.Table
 	Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
+	// Aliases returns an id and the forms that masking stores it in.
+	Aliases(id string) []string
 	Erase(ctx context.Context, instance string, turns []catalog.Entry) error
 }
 

@@ -67,7 +67,7 @@ func clamp(asked Range, retention, oldest time.Duration) (effective Range, avail
 		reach = longest
 	}
 	if oldest > reach {
-		reach = min(oldest/day+1, math.MaxInt64/day) * day
+		reach = min(oldest, math.MaxInt64-day).Truncate(day) + day
 	}
 	for _, r := range usualRanges {
 		if d, _ := r.Duration(); d < reach {

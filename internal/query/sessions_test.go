@@ -122,10 +122,11 @@ func TestPreviewsAndContentFollowTheirTurn(t *testing.T) {
 
 func TestErasingAUser(t *testing.T) {
 	f := newFixture(t)
-	for i, who := range [][2]string{{"own", "Ann"}, {"own", ""}, {"shared", "ann"}, {"shared", ""}, {"shared", "bo"}, {"other", "anna"}} {
+	for i, who := range [][2]string{{"own", "Ann"}, {"own", ""}, {"shared", "ann"}, {"shared", ""}, {"shared", "bo"}, {"other", "anna"}, {"own", "masked-ann"}, {"masked-s", ""}} {
 		f.send(span{turn: i + 1, id: rootID, session: who[0], user: who[1], start: noon})
 	}
-	f.same("erased", must(f.EraseUser(f.ctx, "ann")), Erased{3})
+	f.same("erased", must(f.EraseUser(f.ctx, "ann")), Erased{4})
+	f.same("erased by its alias", must(f.EraseSession(f.ctx, "s")), Erased{1})
 	f.finds("sort=oldest", 4, 5, 6)
 	f.same("erased again", must(f.EraseUser(f.ctx, "ann")), Erased{0})
 }

@@ -106,9 +106,8 @@ func (s *textSearch) earlier(ctx context.Context, e *catalog.Entry) (refs []cata
 		s.sessions[e.Session] = refs
 	}
 	before, _ := slices.BinarySearchFunc(refs, e.Ref(), catalog.Ref.Compare)
-	// A late span may just have refiled the turn itself to an earlier place.
-	if self := slices.IndexFunc(refs[:before], func(ref catalog.Ref) bool { return ref.ID == e.ID }); self >= 0 {
-		before = self
+	if before > 0 && refs[before-1].ID == e.ID { // a late span has just refiled the turn itself
+		before--
 	}
 	return refs[:before], nil
 }

@@ -80,13 +80,14 @@ func transcribe(t *turn.Turn) (*transcript, error) {
 			x.addTool(s, bodies)
 		case dialect.OpModel:
 			for _, body := range bodies {
-				messages := body.Messages()
-				if body.Kind == dialect.KindPrompt {
+				switch messages := body.Messages(); body.Kind {
+				case dialect.KindPrompt:
 					x.addPrompt(s, body, messages, !promptSeen)
 					promptSeen = promptSeen || len(messages) > 0 && !body.System
-				} else if body.Kind == dialect.KindCompletion {
+				case dialect.KindCompletion:
 					x.addReply(s, messages)
 					replySeen = replySeen || len(messages) > 0
+				default:
 				}
 			}
 		default:
