@@ -85,6 +85,8 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 		c.withKey("").ok(http.MethodGet, target, nil)
 	}
 
+	require.Equal(t, http.StatusOK, c.server.Do(http.MethodHead, c.server.API+"/health/readiness", "", nil).Status)
+
 	served, err := openapi3.NewLoader().LoadFromData(c.withKey("").ok(http.MethodGet, "/openapi.json", nil))
 	require.NoError(t, err)
 	require.NoError(t, served.Validate(t.Context()))

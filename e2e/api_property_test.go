@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+	"flag"
 	"maps"
 	"math"
 	"net/http"
@@ -38,6 +40,14 @@ var telemetryKeys = map[string][]string{
 	"iris.memory.summary.created_at": {"2026-01-01"}, "iris.playbook.action": {"publish"}, "mcp.resource.uri": {"skill://a"},
 	"iris.tool.outcome": {"ok", "unknown"}, "iris.gateway.upstream_id": {"up"}, "iris.gateway.cache_age_ms": {"5"},
 	"iris.gateway.failure_upstream_code": {"-1"}, "": {"no key"}, "anything.else": {"x"},
+}
+
+// telemetrySets are keys that mean most together, and that chance alone would seldom join.
+var telemetrySets = [][][2]string{
+	nil,
+	{{"gen_ai.operation.name", "chat"}, {"gen_ai.input.messages"}, {"gen_ai.output.messages"}, {"gen_ai.usage.input_tokens"}},
+	{{"gen_ai.operation.name", "retrieval"}, {"iris.retrieval.documents"}},
+	{{"gen_ai.operation.name", "execute_tool"}, {"iris.component.name"}, {"gen_ai.tool.call.result"}, {"iris.gateway.cache_status"}},
 }
 
 // telemetry draws the spans and log records of one trace. Its text is valid UTF-8 unless it is rough.
@@ -126,6 +136,9 @@ func (g telemetry) spans() []ptrace.Traces {
 		span.SetStartTimestamp(g.time())
 		span.SetEndTimestamp(g.time())
 		span.SetDroppedAttributesCount(drawOne[uint32](g, 0, 9))
+		for _, key := range drawOne(g, telemetrySets...) {
+			span.Attributes().PutStr(key[0], cmp.Or(key[1], drawOne(g, telemetryKeys[key[0]]...)))
+		}
 		g.attributes(span.Attributes(), 16)
 		for range g.number(2) {
 			event := span.Events().AppendEmpty()
@@ -200,9 +213,18 @@ func (c *apiClient) exportedSpans(turnID, mediaType string) []string {
 	return eachSpanAlone(c.t, traces)
 }
 
+// checkSeeded draws the same cases on every run, unless -rapid.seed asks for others.
+func checkSeeded(t *testing.T, property func(*rapid.T)) {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		require.NoError(t, seed.Set("1"))
+		defer func() { require.NoError(t, seed.Set("0")) }()
+	}
+	rapid.Check(t, property)
+}
+
 func TestWhatGoesInComesOut(t *testing.T) {
 	owner := startAPI(t)
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, func(t *rapid.T) {
 		c, g := owner.fresh(t), telemetry{t, rapid.Bool().Draw(t, "rough")}
 		sent := requestsOf(t, g.spans(), new(ptrace.ProtoMarshaler).MarshalTraces)
 		c.ingest("traces", otlpProtobuf, []byte(strings.Join(sent, "")))
@@ -239,7 +261,7 @@ func (c *apiClient) lensReplies() (replies []string) {
 
 func TestAnySpansInAnyOrderGiveTheSameValidReplies(t *testing.T) {
 	owner := startAPI(t)
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, func(t *rapid.T) {
 		g := telemetry{t, true}
 		records := map[string][]string{
 			"traces": requestsOf(t, g.spans(), new(ptrace.ProtoMarshaler).MarshalTraces),

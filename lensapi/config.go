@@ -9,7 +9,7 @@ import (
 
 // Config is the extension's settings.
 type Config struct {
-	// Server's write timeout bounds a whole reply, and each write of a stream.
+	// Server's write timeout bounds a whole read, and each write of a stream.
 	Server confighttp.ServerConfig `mapstructure:",squash"`
 	// Store names the lensstore extension to read.
 	Store component.ID `mapstructure:"store"`

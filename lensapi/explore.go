@@ -111,7 +111,7 @@ func (s *server) tail(w http.ResponseWriter, r *http.Request) error {
 					return nil
 				}
 				if _, err = s.authenticate(r); err == nil {
-					err = out.line("event: turn\ndata: ", &turn, "\n\n")
+					err = out.event("turn", &turn)
 				}
 			case <-beats.C:
 				_, err = io.WriteString(out, ":\n\n")

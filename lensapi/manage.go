@@ -70,17 +70,11 @@ func (s *server) storage(r *http.Request) (storage, error) {
 	return storage{status.Engine, status.DiskBytes, status.LowDisk}, err
 }
 
-func (s *server) compact(w http.ResponseWriter, r *http.Request) error {
-	return s.streamed(w, r, "application/json", func(out *stream) error {
-		if err := s.store.Archive().Compact(r.Context(), nil); err != nil {
-			return err
-		}
-		after, err := s.storage(r)
-		if err != nil {
-			return err
-		}
-		return out.line("", after, "\n")
-	})
+func (s *server) compact(r *http.Request) (storage, error) {
+	if err := s.store.Archive().Compact(r.Context(), nil); err != nil {
+		return storage{}, err
+	}
+	return s.storage(r)
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {

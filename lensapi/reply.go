@@ -2,6 +2,8 @@ package lensapi
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"net/http"
 	"strconv"
 	"sync"
@@ -25,6 +27,15 @@ func (s *server) serve(h handler) http.HandlerFunc {
 // answer serves a function's result as JSON with the status 200.
 func answer[T any](get func(r *http.Request) (T, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
+		if timeout := r.Context().Value(http.ServerContextKey).(*http.Server).WriteTimeout; timeout > 0 && r.Method == http.MethodGet {
+			// A read gives up while there is still time to say so.
+			ctx, cancel := context.WithTimeout(r.Context(), timeout-timeout/10)
+			defer cancel()
+			r = r.WithContext(ctx)
+		} else {
+			// A change, such as a large erasure, takes as long as it needs. Its reply is too small to block.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+		}
 		value, err := get(r)
 		if err != nil {
 			return err
@@ -122,11 +133,11 @@ func (s *stream) Write(p []byte) (n int, err error) {
 	return n, s.control.Flush()
 }
 
-// line writes a value as JSON on one line, between a prefix and a suffix.
-func (s *stream) line(prefix string, value any, suffix string) error {
-	text, err := json.Marshal(value, replyOptions)
+// event writes a value as a server-sent event.
+func (s *stream) event(name string, value any) error {
+	data, err := json.Marshal(value, replyOptions)
 	if err == nil {
-		_, err = s.Write(append(append([]byte(prefix), text...), suffix...))
+		_, err = fmt.Fprintf(s, "event: %s\ndata: %s\n\n", name, data)
 	}
 	return err
 }

@@ -68,7 +68,7 @@ func (s *server) operations() []operation {
 		{post, instancePath + "/keys", owner, s.createKey},
 		{del, instancePath + "/keys/{keyId}", owner, s.revokeKey},
 		{get, "/api/v1/storage", owner, answer(s.storage)},
-		{post, "/api/v1/compact", owner, s.compact},
+		{post, "/api/v1/compact", owner, answer(s.compact)},
 		{get, "/api/v1/backup", owner, s.backup},
 	}
 }
@@ -79,6 +79,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 	for _, op := range s.operations() {
 		if op.allows == nil {
 			mux.Method(op.method, op.path, s.serve(op.handle))
+			mux.Head(op.path, s.serve(op.handle)) // as some health checks ask
 		} else {
 			mux.Method(op.method, op.path, s.admit(op.allows, op.handle))
 		}

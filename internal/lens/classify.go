@@ -88,9 +88,11 @@ func classifyBlock(position int, payload gjson.Result) RetrieverBlock {
 }
 
 func recordsOf(block int, rows []gjson.Result) []RetrieverRecord {
-	records := make([]RetrieverRecord, len(rows))
+	records := make([]RetrieverRecord, 0, len(rows))
 	for i, row := range rows {
-		records[i] = RetrieverRecord{BlockPosition: block, ResultPosition: i, Snapshot: jsontext.Value(row.Raw), Provenance: provenanceOf(row)}
+		if row.Type != gjson.Null { // a snapshot cannot be null
+			records = append(records, RetrieverRecord{BlockPosition: block, ResultPosition: i, Snapshot: jsontext.Value(row.Raw), Provenance: provenanceOf(row)})
+		}
 	}
 	return records
 }

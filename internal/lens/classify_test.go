@@ -27,6 +27,7 @@ var results = map[string]string{
 	` [{"type":"car"},{"type":"van"}] `:                             "RECORDS: RECORDS 2",
 	`{"id":"o-1","items":[1,2,3],"error":"late"}`:                   "RECORDS: RECORDS 1",
 	`{"structuredContent":{"records":[1]},"content":[]}`:            "RECORDS: RECORDS 1",
+	`{"results":[null,{"id":2}]}`:                                   "RECORDS: RECORDS 1",
 	`{"count":12}`:                                                  "AGGREGATE: AGGREGATE 0",
 	`{"query_type":"Aggregate","results":[{"sum":3}]}`:              "AGGREGATE: AGGREGATE 0",
 	`{"error":{"code":1}}`:                                          "TOOL_ERROR: TOOL_ERROR 0",
