@@ -218,16 +218,15 @@ func (r *round) add(at location, pack section) {
 	}
 	facts := r.in.folder.factsAt(at)
 	for i := range pack.records.Len() {
-		head := pack.records.Head(i)
-		arrival := &record{in: r.in, Head: *head, at: at, index: i, expired: head.Arrived < r.expiredBefore}
+		arrival := r.in.recordAt(at, pack.records, i, r.expiredBefore)
 		if facts != nil {
 			arrival.facts = facts[i]
 		}
-		earlier := r.arrivals[head.Turn]
+		earlier := r.arrivals[arrival.Turn]
 		if earlier == nil {
-			r.turns = append(r.turns, head.Turn)
+			r.turns = append(r.turns, arrival.Turn)
 		}
-		r.arrivals[head.Turn] = append(earlier, arrival)
+		r.arrivals[arrival.Turn] = append(earlier, arrival)
 	}
 	r.records += pack.records.Len()
 }

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -16,10 +17,16 @@ type record struct {
 	content.Head
 	at    location
 	index int
+	start int64
 	// expired says that its content is past the instance's retention.
 	expired bool
 	// facts are known without loading it only just after it was appended.
 	facts *dialect.Facts
+}
+
+func (in *Instance) recordAt(at location, records *content.Records, index int, expiredBefore int64) *record {
+	head := records.Head(index)
+	return &record{in: in, Head: *head, at: at, index: index, start: records.Start(index), expired: head.Arrived < expiredBefore}
 }
 
 type recordKey struct {
@@ -84,12 +91,24 @@ func (in *Instance) recordsIn(ctx context.Context, id otlp.TraceID, locations []
 			return nil, nil, err
 		}
 		for i := range pack.records.Len() {
-			if head := pack.records.Head(i); head.Turn == id {
-				records = append(records, &record{in: in, Head: *head, at: at, index: i, expired: head.Arrived < expiredBefore})
+			if pack.records.Head(i).Turn == id {
+				records = append(records, in.recordAt(at, pack.records, i, expiredBefore))
 			}
 		}
 	}
 	return records, lost, nil
+}
+
+// putInOrder sorts spans by their start, or by its reverse if direction is -1. Log records follow them in the
+// order that they are in, since those of one time have no other.
+func putInOrder(records []*record, direction int) []*record {
+	slices.SortStableFunc(records, func(a, b *record) int {
+		if a.Signal == otlp.Logs || b.Signal == otlp.Logs {
+			return cmp.Compare(a.Signal, b.Signal)
+		}
+		return direction * cmp.Or(cmp.Compare(a.start, b.start), bytes.Compare(a.ID[:], b.ID[:]))
+	})
+	return records
 }
 
 // latestCopies puts records in order of arrival, and keeps the last of those that were sent more than once.

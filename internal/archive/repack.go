@@ -107,6 +107,8 @@ func (e *entry) firstRef() catalog.Ref {
 	return e.filed[0]
 }
 
+// copySessions goes back in time. A session's last prompt is then written whole, and each earlier one
+// is a single extent of it.
 func (r *repacking) copySessions(ctx context.Context) error {
 	sessions, err := r.sessions(ctx)
 	if err != nil {
@@ -133,7 +135,7 @@ func (r *repacking) copyTurn(ctx context.Context, e *entry) error {
 		return err
 	}
 	moved := move{id: e.id}
-	for _, stored := range longestFirst(latestCopies(records)) {
+	for _, stored := range putInOrder(latestCopies(records), -1) {
 		if !r.inSources(stored.at) {
 			continue
 		}
@@ -155,15 +157,6 @@ func (r *repacking) copyTurn(ctx context.Context, e *entry) error {
 	}
 	r.moves, r.target.Locations = append(r.moves, moved), r.target.Locations+len(moved.to)
 	return nil
-}
-
-// longestFirst reverses a turn's spans, as copySessions does a session's turns. The last prompt is then
-// written whole, and each earlier one is a single extent of it. Log records keep their order.
-func longestFirst(records []*record) []*record {
-	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(a.Signal, b.Signal) })
-	spans, _ := slices.BinarySearchFunc(records, otlp.Logs, func(r *record, s otlp.Signal) int { return cmp.Compare(r.Signal, s) })
-	slices.Reverse(records[:spans])
-	return records
 }
 
 // finishPack writes the pack being built, if it has at least that many bytes.

@@ -13,7 +13,8 @@ import (
 	"github.com/lenscol/lenscol/internal/turn"
 )
 
-// Turn is a turn's records, each once, in order of arrival. They stay loadable across a repack.
+// Turn is a turn's records, each once: spans by their start, then log records by arrival.
+// They stay loadable across a repack.
 type Turn struct {
 	ID otlp.TraceID
 	// Version changes whenever the records, or the expiry of their content, do.
@@ -68,7 +69,7 @@ func (in *Instance) findTurn(ctx context.Context, t *Turn) ([]*record, error) {
 		case err != nil:
 			return nil, err
 		case lost == nil:
-			parts, err := split(ctx, e.id, latestCopies(records))
+			parts, err := split(ctx, e.id, putInOrder(latestCopies(records), 1))
 			return parts[t.ID], err
 		case t.Version == previous:
 			return nil, fmt.Errorf("%w: a pack of turn %s cannot be read", ErrDamaged, t.ID)

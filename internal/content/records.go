@@ -73,6 +73,9 @@ func (rs *Records) Len() int { return len(rs.entries) }
 // Head returns the head of the record at that index.
 func (rs *Records) Head(index int) *Head { return &rs.entries[index].Head }
 
+// Start is when the span at that index started, in Unix nanoseconds.
+func (rs *Records) Start(index int) int64 { return nanos(rs.entries[index].start) }
+
 // WireBytes is the size of the record at that index as it was sent.
 func (rs *Records) WireBytes(index int) int { return int(rs.entries[index].size) }
 
