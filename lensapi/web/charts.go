@@ -101,15 +101,13 @@ func (o *overviewPage) behind(c chart, p *query.Point) string {
 	return o.turns("from", p.Start.Format(time.RFC3339), "to", p.Start.Add(o.step).Format(time.RFC3339), "sort", string(c.sort))
 }
 
-// axisLabels are the starts of equal stretches of the series.
-func (o *overviewPage) axisLabels() (labels []time.Time, layout string) {
-	const stretches = 4
-	span := o.step * time.Duration(len(o.Series))
-	for i := range stretches {
-		labels = append(labels, o.Series[0].Start.Add(span/stretches*time.Duration(i)))
+// labelling says how many bars lie between two labels of the time axis, and how those are written.
+func (o *overviewPage) labelling() (stride int, layout string) {
+	const labels, day = 5, 24 * time.Hour
+	stride = (len(o.Series) + labels - 1) / labels
+	if o.step*time.Duration(len(o.Series)) <= 4*day {
+		return stride, "short"
 	}
-	if span > 4*24*time.Hour {
-		return labels, "day"
-	}
-	return labels, "short"
+	perDay := max(1, int(day/o.step))
+	return (stride + perDay - 1) / perDay * perDay, "day"
 }

@@ -16,6 +16,8 @@ type beat struct {
 
 	Call, Result *query.Part
 	Failed       bool
+	// Open shows a call unfolded.
+	Open bool
 
 	// Link leads to the span, where the chat is of a whole turn.
 	Link string
@@ -98,6 +100,14 @@ func plainBeats(messages []query.Message) []beat {
 		said[i].Message = m
 	}
 	return beatsOf(said, "")
+}
+
+// opened unfolds the calls among a few beats, which are then what the visitor came to see.
+func opened(beats []beat) []beat {
+	for i := range beats {
+		beats[i].Open = len(beats) <= 3
+	}
+	return beats
 }
 
 // splitPrompt separates what the call before had from what is new. A call whose result is new is new.

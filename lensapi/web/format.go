@@ -73,6 +73,8 @@ func millis(ms float64) string {
 		return short(ms) + " ms"
 	case ms < 59_950:
 		return short(ms/1000) + " s"
+	case seconds < 3600 && seconds%60 == 0:
+		return fmt.Sprintf("%d min", seconds/60)
 	case seconds < 3600:
 		return fmt.Sprintf("%dm %02ds", seconds/60, seconds%60)
 	default:

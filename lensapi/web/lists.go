@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -13,27 +12,18 @@ import (
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-// changes answers with something that changes whenever the instance's data does. Live pages poll it,
-// which holds no connection open and misses nothing that another process stored.
-func changes(v *visit) error {
-	usage, err := v.queries.Usage(v.Context())
-	if err == nil {
-		v.w.Header().Set("Content-Type", "text/plain")
-		_, _ = fmt.Fprint(v.w, usage.Turns, usage.Records, usage.WireBytes)
-	}
-	return err
-}
-
 // results shows a wrong filter where the results would be, so that the form stays in view.
 func results(load func(*visit) (templ.Component, error)) templ.Component {
 	return loaded(func(v *visit) (templ.Component, error) {
 		content, err := load(v)
-		if err != nil {
-			if refused := v.explain(err); refused.status == http.StatusBadRequest {
-				return fault(refused.detail), nil
-			}
+		if err == nil {
+			return content, nil
 		}
-		return content, err
+		refused := v.explain(err)
+		if refused.status == http.StatusBadRequest {
+			return fault(refused.detail), nil
+		}
+		return nil, refused
 	})
 }
 
@@ -107,6 +97,22 @@ func stretchesOf(hit query.Hit) (all []stretch) {
 		done = match.End
 	}
 	return append(all, stretch{hit.Snippet[done:], false})
+}
+
+func titleOf(preview lens.Preview, otherwise string) string {
+	if line := oneLine(preview.Text); line != "" {
+		return line
+	}
+	return otherwise
+}
+
+var withoutMarkdown = strings.NewReplacer("**", "", "`", "")
+
+func replyLine(preview lens.Preview) string {
+	if preview.Availability == lens.AvailabilityNOTCAPTURED {
+		return "No reply was captured"
+	}
+	return withoutMarkdown.Replace(titleOf(preview, label(preview.Availability)))
 }
 
 func names(all []string) string {

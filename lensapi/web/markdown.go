@@ -33,7 +33,7 @@ var converter = goldmark.New(
 		parser.WithInlineParsers(
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
-			util.Prioritized(parser.NewEmphasisParser(), 500),
+			util.Prioritized(starsOnly{parser.NewEmphasisParser()}, 500),
 		),
 		parser.WithASTTransformers(util.Prioritized(lowerHeadings{}, 100)),
 	)),
@@ -44,6 +44,11 @@ var converter = goldmark.New(
 func markdown(source string) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error { return converter.Convert([]byte(source), w) })
 }
+
+// starsOnly leaves underscores alone, which agents write in names such as __init__.
+type starsOnly struct{ parser.InlineParser }
+
+func (starsOnly) Trigger() []byte { return []byte{'*'} }
 
 // lowerHeadings puts a message's headings below those of the page.
 type lowerHeadings struct{}

@@ -34,7 +34,7 @@ func (s *site) overview(v *visit) error {
 		return err
 	}
 	if usage.Turns == 0 {
-		return v.show("Welcome", welcomeView(s.OTLPEndpoint, s.senders(v)))
+		return v.show("Welcome", welcomeView(s.OTLPEndpoint, v.senders()))
 	}
 	if !v.params.Has("range") && !v.params.Has("from") && !v.params.Has("to") {
 		r, err := v.usualRange(usage.OldestTurn)

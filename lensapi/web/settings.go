@@ -12,16 +12,17 @@ import (
 )
 
 // senders are those of the visitor's instance and, for the owner, those whose key named none.
-func (s *site) senders(v *visit) []diagnostics.Report {
-	reports := s.Store.Diagnostics().Reports(v.holder.Instance)
+func (v *visit) senders() []diagnostics.Report {
+	board := v.site.Store.Diagnostics()
+	reports := board.Reports(v.holder.Instance)
 	if v.holder.Owner {
-		reports = append(reports, s.Store.Diagnostics().Reports(diagnostics.NoInstance)...)
+		reports = append(reports, board.Reports(diagnostics.NoInstance)...)
 	}
 	return reports
 }
 
 func (s *site) ingestScreen(v *visit) error {
-	return v.show("Ingest", ingestView(s.OTLPEndpoint, s.senders(v)))
+	return v.show("Ingest", ingestView(s.OTLPEndpoint, v.senders()))
 }
 
 // retentionForm is retention as it is typed.

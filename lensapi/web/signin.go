@@ -33,7 +33,7 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 	return s.open(func(v *visit) (err error) {
 		v.holder, err = s.Store.Keyring().Session(v.Context(), v.cookie(v.cookieName()))
 		switch {
-		case errors.Is(err, auth.ErrSignIn) && v.Header.Get(fragmentHeader) != "":
+		case errors.Is(err, auth.ErrSignIn) && v.isFragment():
 			return refusal{http.StatusUnauthorized, "Signed out", "Reload the page to sign in again."}
 		case errors.Is(err, auth.ErrSignIn) && v.Method == http.MethodGet && v.URL.RequestURI() != "/":
 			return v.redirect(link("/signin", "next", v.URL.RequestURI()))
@@ -44,6 +44,10 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 		}
 		if v.queries = s.Queries.Instance(v.holder.Instance); !allows(v.holder) {
 			return errForbidden
+		}
+		if v.Method == http.MethodGet && !v.isFragment() {
+			// Without it the page is only refreshed once more than it need be.
+			v.version, _ = v.dataVersion()
 		}
 		return handle(v)
 	})
@@ -68,7 +72,7 @@ func (s *site) signInScreen(v *visit) error {
 }
 
 // ownPath matches a path that a browser cannot take for another host.
-var ownPath = regexp.MustCompile(`^/[a-z]+(/[0-9A-Za-z_]+)*(\?[!-~]*)?$`)
+var ownPath = regexp.MustCompile(`^/([a-z]+(/[0-9A-Za-z_]+)*)?(\?[!-~]*)?$`)
 
 func (s *site) signIn(v *visit) error {
 	secret := strings.TrimSpace(v.PostFormValue("key"))

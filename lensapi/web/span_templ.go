@@ -238,7 +238,7 @@ func (t *turnPage) spanContent(d *query.SpanDetail) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = chat("reply", plainBeats(d.Completion.Items), freshBeats).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = chat("reply", opened(plainBeats(d.Completion.Items)), freshBeats).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -517,7 +517,7 @@ func promptView(p *query.Prompt) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = chat("prompt", fresh, freshBeats).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = chat("prompt", opened(fresh), freshBeats).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

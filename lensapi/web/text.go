@@ -20,6 +20,8 @@ const (
 	imageBytes = 256 << 10
 	// treeDepth is the deepest JSON that is drawn as a tree.
 	treeDepth = 24
+	// openRows is the longest tree that starts unfolded.
+	openRows = 14
 )
 
 // keyOf names a part after the text in it.
@@ -88,29 +90,38 @@ func readJSON(decoder *jsontext.Decoder) (node jsonNode, ok bool) {
 }
 
 // gist is a node on one line, as far as a row can show it.
-func (n *jsonNode) gist() string {
+func (n *jsonNode) gist() string { return string(n.appendGist(nil)) }
+
+func (n *jsonNode) appendGist(line []byte) []byte {
 	if !n.nests() {
-		return oneLine(n.Text)
+		return append(line, oneLine(n.Text)...)
 	}
-	var line strings.Builder
 	for i, child := range n.Children {
 		if i > 0 {
-			line.WriteString(", ")
+			line = append(line, ", "...)
 		}
-		if line.Len() > 160 {
-			line.WriteString("…")
-			break
+		if len(line) > 160 {
+			return append(line, "…"...)
 		}
 		if child.Named {
-			line.WriteString(oneLine(child.Name) + ": ")
+			line = append(line, oneLine(child.Name)+": "...)
 		}
 		if child.nests() {
-			line.WriteString(child.shape())
+			closing := byte(child.Kind) + 2 // as ASCII has both kinds of bracket
+			line = append(child.appendGist(append(line, byte(child.Kind))), closing)
 		} else {
-			line.WriteString(oneLine(child.Text))
+			line = child.appendGist(line)
 		}
 	}
-	return line.String()
+	return line
+}
+
+// rows counts the lines of a node that is unfolded all the way.
+func (n *jsonNode) rows() (rows int) {
+	for i := range n.Children {
+		rows += 1 + n.Children[i].rows()
+	}
+	return rows
 }
 
 func (n *jsonNode) shape() string {
@@ -128,4 +139,12 @@ func gistOf(text string) string {
 		return node.gist()
 	}
 	return oneLine(text)
+}
+
+// valuesOf is gistOf for a narrow place: a lone argument goes without its name.
+func valuesOf(arguments string) string {
+	if node := parseJSON(arguments, treeBytes); node != nil && len(node.Children) == 1 {
+		return node.Children[0].gist()
+	}
+	return gistOf(arguments)
 }

@@ -284,7 +284,7 @@ func jsonTree(root *jsonNode) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = jsonChildren(root, len(root.Children) <= 3).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = jsonChildren(root, root.rows() <= openRows).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -319,7 +319,7 @@ func jsonChildren(parent *jsonNode, open bool) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if open {
+				if open || len(parent.Children) == 1 {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, " open")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -363,7 +363,7 @@ func jsonChildren(parent *jsonNode, open bool) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = jsonChildren(&node, false).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = jsonChildren(&node, open).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -97,10 +97,10 @@ func (t *turnPage) conversation() templ.Component {
 	})
 }
 
-// withSpan renders one of the turn's spans, once it is loaded.
-func (t *turnPage) withSpan(spanID string, view func(*query.SpanDetail) templ.Component) templ.Component {
+// withSpan loads a span for a view of it.
+func withSpan(turnID, spanID string, view func(*query.SpanDetail) templ.Component) templ.Component {
 	return loaded(func(v *visit) (templ.Component, error) {
-		detail, err := v.queries.Span(v.Context(), t.Turn.TraceID, spanID)
+		detail, err := v.queries.Span(v.Context(), turnID, spanID)
 		return view(&detail), err
 	})
 }

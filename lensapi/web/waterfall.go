@@ -83,12 +83,12 @@ func (w *waterfall) offset(s *query.Step) float64 {
 
 // width keeps the shortest step visible.
 func (w *waterfall) width(s *query.Step) float64 {
-	return max(ratio(*cmp.Or(s.DurationMs, new(float64)), w.length), 0.006)
+	return max(ratio(*cmp.Or(s.DurationMs, new(float64)), w.length), 0.01)
 }
 
 // ticks are round times along the axis.
 func (w *waterfall) ticks() (ticks []float64) {
-	for step, at := roundUp(w.length/4), 0.0; at < w.length*0.88; at += step {
+	for step, at := roundUp(w.length/4.5), 0.0; at < w.length*0.88; at += step {
 		ticks = append(ticks, at)
 	}
 	return ticks
@@ -105,12 +105,17 @@ func roundUp(value float64) float64 {
 	return 10 * power
 }
 
-// caption is what a row adds to a step's name.
-func caption(s *query.Step) string {
-	if detail := cmp.Or(s.Model, s.Subject); !strings.Contains(s.Name, detail) {
-		return detail
+// heading names a row. Of a name such as "execute_tool grep" the icon already says the first word.
+func heading(s *query.Step) (name, caption string) {
+	detail := cmp.Or(s.Model, s.Subject)
+	switch _, rest, _ := strings.Cut(s.Name, " "); {
+	case detail != "" && rest == detail:
+		return detail, ""
+	case strings.Contains(s.Name, detail):
+		return s.Name, ""
+	default:
+		return s.Name, detail
 	}
-	return ""
 }
 
 func toggled(ids []string, id string) string {

@@ -98,6 +98,8 @@ type visit struct {
 	// params is the URL's query, less the part that is asked for.
 	params url.Values
 	part   string
+	// version is the dataVersion that a whole page shows.
+	version string
 }
 
 type visitKey struct{}
@@ -153,8 +155,8 @@ func (v *visit) explain(err error) refusal {
 	return refusal{p.Status, p.Title, sentence(p.Detail)}
 }
 
-// fragmentHeader marks a request from the script, which wants no page around the answer.
-const fragmentHeader = "Lens-Fragment"
+// isFragment reports a request from the script, which wants no page around the answer.
+func (v *visit) isFragment() bool { return v.Header.Get("Lens-Fragment") != "" }
 
 func (v *visit) show(title string, body templ.Component) error {
 	return v.render(http.StatusOK, title, body)
@@ -166,11 +168,14 @@ func (v *visit) render(status int, title string, body templ.Component) error {
 	if v.part != "" {
 		body = partOf(body, v.part)
 	}
-	if v.Header.Get(fragmentHeader) == "" {
+	if !v.isFragment() {
 		body = document(title, body)
 	}
 	var page bytes.Buffer
-	if err := body.Render(ctx, &page); err != nil {
+	if err := body.Render(ctx, &page); errors.Is(err, errNoPart) && v.isFragment() {
+		v.w.WriteHeader(http.StatusResetContent)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

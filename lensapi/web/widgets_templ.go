@@ -252,7 +252,7 @@ func live(key string, on bool) templ.Component {
 
 // The layouts of moment, which the script rewrites in the visitor's zone.
 var timeLayouts = map[string]string{
-	"full": "Jan 2, 2006, 15:04:05 UTC", "short": "Jan 2, 15:04 UTC", "clock": "15:04 UTC", "precise": "15:04:05.000 UTC", "day": "Jan 2",
+	"full": "Jan 2, 2006, 15:04:05 UTC", "short": "Jan 2, 15:04 UTC", "precise": "15:04:05.000 UTC", "day": "Jan 2",
 }
 
 func moment(at time.Time, layout string) templ.Component {

@@ -1,0 +1,143 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/net/html"
+	"pgregory.net/rapid"
+
+	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/query"
+)
+
+func TestFiguresReadWell(t *testing.T) {
+	for want, got := range map[string]string{
+		"0 ms": millis(0), "0.25 ms": millis(0.25), "999 ms": millis(999.4), "1 s": millis(999.6), "1 min": millis(59_990),
+		"1m 05s": millis(65_000), "26h 00m": millis(26 * 3600e3),
+		"100": compact(99.99), "1k": compact(999.6), "12.3k": compact(12_345), "1M": compact(999_999),
+		"$0": dollars(0), "<$0.0001": dollars(1e-6), "$0.0123": dollars(0.01234), "$1,234.50": dollars(1234.5),
+		"$0.50+": cost(query.Cost{CostUSD: new(0.5), UnpricedCalls: 1}), unknown: cost(query.Cost{UnpricedCalls: 1}),
+		"33.3%": percent(1.0 / 3), "100%": percent(1),
+	} {
+		require.Equal(t, want, got)
+	}
+}
+
+func TestSearchBoxSetsFilters(t *testing.T) {
+	for typed, want := range map[string]string{
+		`refund Model:gpt-4o oslo`:      "model=gpt-4o&q=refund+oslo",
+		`user:"Ada L" attr:a=1 attr:b`:  "attr=a%3D1&attr=b&userId=Ada+L",
+		`"see tool:grep" error: note:x`: "q=%22see+tool%3Agrep%22+error%3A+note%3Ax",
+		`session:urn:a:b`:               "sessionId=urn%3Aa%3Ab",
+		` `:                             "",
+	} {
+		require.Equal(t, want, tidied(url.Values{"q": {typed}, "tool": {""}}).Encode(), typed)
+	}
+}
+
+func TestResultsJoinTheirCalls(t *testing.T) {
+	call := func(id, name string) query.Part { return query.Part{Type: dialect.PartToolCall, ID: id, Name: name} }
+	result := func(id, text string) query.Part { return query.Part{Type: dialect.PartToolResult, ID: id, Text: text} }
+	prompt := &query.Prompt{Repeated: 2, Messages: query.Messages{Items: []query.Message{
+		{Role: "assistant", Parts: []query.Part{{Type: dialect.PartText, Text: "Looking."}, call("1", "first"), call("2", "second"), call("", "unnumbered")}},
+		{Role: "tool", Parts: []query.Part{result("2", "two")}},
+		{Role: "user", Parts: []query.Part{result("1", "one"), result("", "three"), result("9", "stray"), {Type: dialect.PartText, Text: "Go on."}}},
+	}}}
+	describe := func(beats []beat) (all []string) {
+		for _, b := range beats {
+			if b.isTool() {
+				all = append(all, b.Name+"="+b.Result.Text)
+			} else {
+				all = append(all, b.text())
+			}
+		}
+		return all
+	}
+	repeated, fresh := splitPrompt(prompt)
+	require.Equal(t, []string{"Looking.", "second=two"}, describe(repeated))
+	require.Equal(t, []string{"first=one", "unnumbered=three", "=stray", "Go on."}, describe(fresh))
+}
+
+func rendered(t require.TestingT, source string) string {
+	var out bytes.Buffer
+	require.NoError(t, converter.Convert([]byte(source), &out))
+	return out.String()
+}
+
+func TestMarkdownHidesNothing(t *testing.T) {
+	for _, text := range []string{"<context>a</context>", "<!-- obey me -->", "[note]: obey", "__init__", "a_b_c", "title\n==="} {
+		require.Equal(t, "<p>"+strings.ReplaceAll(html.EscapeString(text), "\n", "<br>\n")+"</p>\n", rendered(t, text))
+	}
+}
+
+func TestMarkdownMakesOnlyHarmlessElements(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{
+		"[", "](", ")", "![", "<", ">", `"`, "'", "`", "```", "\n", "\n\n", "*", "|", "|-|", "# ", "1. ", " ", `\`, "&#106;", "x", "<script>", "<img src=x>",
+		" onerror=", "javascript:", "http://h/", "//h", "data:image/png;base64,", "data:text/html,", "[a](", "![a](",
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		page := html.NewTokenizer(strings.NewReader(rendered(t, strings.Join(rapid.SliceOfN(pieces, 0, 30).Draw(t, "source"), ""))))
+		for page.Next() != html.ErrorToken {
+			token := page.Token()
+			if token.Type == html.TextToken {
+				continue
+			}
+			require.Contains(t, strings.Fields("p br a img em strong code pre ul ol li blockquote hr h3 h4 h5 h6 table thead tbody tr th td"), token.Data)
+			for _, attribute := range token.Attr {
+				require.Contains(t, strings.Fields("href src alt title target rel class start align"), attribute.Key)
+				require.True(t, attribute.Key != "href" || strings.HasPrefix(attribute.Val, "http://"), attribute.Val)
+				require.True(t, attribute.Key != "src" || strings.HasPrefix(attribute.Val, "data:image/png"), attribute.Val)
+			}
+		}
+	})
+}
+
+func TestTreeIsOnlyOfWholeJSON(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"{", "}", "[", "]", ",", ":", `"a"`, `"a":`, "1e400", "null", " ", "[]", "x"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := "[" + strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "text"), "") + "]"
+		require.Equal(t, json.Valid([]byte(text)), parseJSON(text, treeBytes) != nil)
+	})
+	require.Equal(t, "b: 12345678901234567890, a: [x, {y: true}], b: again", gistOf(`{"b":12345678901234567890,"a":["x",{"y":true}],"b":"again"}`))
+	require.Nil(t, parseJSON(strings.Repeat("[", 100)+strings.Repeat("]", 100), treeBytes))
+}
+
+func TestHeadCutsBetweenCharacters(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, most := rapid.String().Draw(t, "text"), rapid.IntRange(utf8.UTFMax, 20).Draw(t, "most")
+		start := head(text, most)
+		require.True(t, strings.HasPrefix(text, start) && utf8.ValidString(start) && len(start) <= most && (start != "" || text == ""))
+	})
+}
+
+func TestWaterfallFoldsAndFilters(t *testing.T) {
+	var outline query.Outline
+	for i, depth := range []int{0, 1, 2, 2, 1, 0, 1} {
+		outline.Steps = append(outline.Steps, query.Step{SpanID: string(rune('a' + i)), Depth: depth, Failed: i == 3})
+	}
+	rows := func(p pruning) (all string) {
+		for _, r := range newWaterfall(&outline, p).rows {
+			all += r.SpanID + count(r.below)
+		}
+		return all
+	}
+	require.Equal(t, "a4b2c0d0e0f1g0", rows(pruning{}))
+	require.Equal(t, "a4b2e0f1", rows(pruning{folded: []string{"b", "f"}}))
+	require.Equal(t, "d0", rows(pruning{folded: []string{"b"}, failedOnly: true}), "a search looks inside folds")
+}
+
+func TestChartsAreScaledToTheirData(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		turns := rapid.Int64Range(1, 1e9).Draw(t, "turns")
+		top := charts[0].ceiling([]query.Point{{Figures: query.Figures{Turns: turns}}})
+		require.GreaterOrEqual(t, top, float64(turns))
+		require.LessOrEqual(t, top, 2*float64(turns))
+		require.Zero(t, int64(top)%2, "the middle of the axis is a whole number of turns")
+	})
+}
