@@ -1,9 +1,11 @@
 package router
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -106,8 +108,12 @@ func (s *Settings) read(file string) error {
 		return err
 	}
 	var document map[string]any
-	if err := yaml.Unmarshal(data, &document); err != nil {
+	documents := yaml.NewDecoder(bytes.NewReader(data))
+	if err := documents.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
 		return err
+	}
+	if more := new(any); !errors.Is(documents.Decode(more), io.EOF) && *more != nil {
+		return errors.New("it holds more than one YAML document: remove the line ---")
 	}
 	if err := confmap.NewFromStringMap(document).Unmarshal(s); err != nil {
 		return err

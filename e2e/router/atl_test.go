@@ -89,8 +89,8 @@ func TestDecisions(t *testing.T) {
 
 	// Outcomes are learned once each, and outlast a kill.
 	cheapest := object{"constraints": object{"mode": "cheapest"}}
-	for range 4 {
-		outcome := about(decide(cheapest), object{"outcome_status": "failure", "provider_id": "cheap", "request_id": "r-17"})
+	for range 6 {
+		outcome := about(decide(cheapest), object{"outcome_status": "failure", "provider_id": "cheap", "request_id": "r-17", "attempt_outcomes": []any{object{"provider_id": "mine", "note": 1}, 2}})
 		turn := c.tool("atl_outcome", outcome).Get("turn.turn_id").Str
 		assert.Contains(t, c.lens("/api/v1/instances/default/turns/"+turn+"/otlp").Raw, "r-17")
 		assert.True(t, c.tool("atl_outcome", outcome).Get("duplicate").Bool())
@@ -98,7 +98,7 @@ func TestDecisions(t *testing.T) {
 	c.server.Kill()
 	c.server.Args = []string{"--router", configFile(t, "decision_ttl: 1ms\nbuiltin: false\nbackends:\n"+cheap.Entry("cheap", 1, "")+dear.Entry("dear", 10, ""))}
 	c.server.Restart()
-	assert.Equal(t, `[4,0]`, c.get("/v1/backends").Get("backends.0.learned.0.[outcomes,right_rate]").Raw)
+	assert.Equal(t, `[6,0]`, c.get("/v1/backends").Get("backends.0.learned.0.[outcomes,right_rate]").Raw)
 	decision = decide(cheapest)
 	assert.Equal(t, "dear", decision.Get("selected").Str)
 

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/lenscol/lenscol/internal/limits"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/prose"
@@ -55,12 +57,12 @@ func (o observed) observation(prefix string) (seen engine.Observation, cancelled
 // report is what atl_outcome takes besides the reference and its secret token.
 type report struct {
 	observed
-	Cancelled     bool       `json:"cancelled,omitzero"`
-	FinalProvider string     `json:"final_provider_id,omitzero"`
-	Attempts      []observed `json:"attempt_outcomes,omitzero"`
-	RequestID     string     `json:"request_id,omitzero"`
-	CorrelationID string     `json:"correlation_id,omitzero"`
-	SessionID     string     `json:"session_id,omitzero"`
+	Cancelled     bool             `json:"cancelled,omitzero"`
+	FinalProvider string           `json:"final_provider_id,omitzero"`
+	Attempts      []jsontext.Value `json:"attempt_outcomes,omitzero"`
+	RequestID     string           `json:"request_id,omitzero"`
+	CorrelationID string           `json:"correlation_id,omitzero"`
+	SessionID     string           `json:"session_id,omitzero"`
 }
 
 func (d door) outcome(ctx context.Context, caller engine.Caller, arguments []byte) (any, error) {
@@ -80,7 +82,12 @@ func (d door) outcome(ctx context.Context, caller engine.Caller, arguments []byt
 	}
 	final.Provider = cmp.Or(in.FinalProvider, final.Provider)
 	outcome := engine.Outcome{Caller: caller, Reference: in.parse(), Final: final, Cancelled: cancelled || in.Cancelled, Sent: in.report}
-	for i, attempt := range in.Attempts {
+	for i, item := range in.Attempts {
+		// The contract leaves the items open, so one in another form is only recorded.
+		var attempt observed
+		if task.Decode(item, &attempt) != nil || attempt.Status == "" {
+			continue
+		}
 		seen, cancelled, err := attempt.observation(fmt.Sprintf("attempt_outcomes[%d].", i))
 		if err != nil {
 			return nil, err

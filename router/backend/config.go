@@ -119,7 +119,12 @@ func Open(config Config, prices *price.Table) (*Backend, error) {
 		return nil, errors.New("api_key_env must name an environment variable that is set")
 	}
 	password, _ := base.User.Password()
-	return New(info, config.caller(newService(base, info.Private), key), key, password), nil
+	secrets := []string{key, password, base.RawQuery}
+	if config.Type == "mcp" {
+		// Hosted servers put the key in the path, and the SDK's errors quote the address.
+		secrets = append(secrets, config.URL)
+	}
+	return New(info, config.caller(newService(base, info.Private), key), secrets...), nil
 }
 
 func (c *Config) check(kind provider) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/lenscol/lenscol/router/learn"
@@ -59,21 +58,14 @@ func (e *Engine) Report(ctx context.Context, o Outcome) (Reported, error) {
 		o.Final.Provider = record.Result().Backend
 	}
 	o.Final.Provider = cmp.Or(o.Final.Provider, decision.Placement.Selected)
-	observations := append(slices.Clip(o.Attempts), o.Final)
-	for _, seen := range observations {
-		if !slices.ContainsFunc(decision.Placement.Candidates, func(c task.Candidate) bool { return c.ID == seen.Provider }) {
-			return Reported{}, &Invalid{"provider_id", fmt.Sprintf("%.100q was no candidate of the decision", seen.Provider)}
-		}
-	}
-
 	lesson := &learn.Table{}
 	var trial *learn.Trial
 	switch {
 	case o.Cancelled:
 	case record == nil:
-		learnFromElsewhere(lesson, decision.Kind, o)
+		e.learnFromElsewhere(lesson, decision.Kind, o)
 	default:
-		trial = learnFromVerdicts(lesson, record, observations)
+		trial = learnFromVerdicts(lesson, record, append(slices.Clip(o.Attempts), o.Final))
 	}
 	turn := e.Tracer.Start(tracing.Call{Instance: o.Instance, ID: o.ID, Door: o.Door, Turn: o.Turn, Options: &decision.Options})
 	turn.Note(o.Door, o.Sent)
@@ -88,8 +80,8 @@ func (e *Engine) Report(ctx context.Context, o Outcome) (Reported, error) {
 	return Reported{Provider: o.Final.Provider, Repeated: merged == nil}, nil
 }
 
-// learnFromElsewhere takes in calls that the router did not see.
-func learnFromElsewhere(lesson *learn.Table, kind string, o Outcome) {
+// learnFromElsewhere takes in calls that the router did not see, to the backends that it has.
+func (e *Engine) learnFromElsewhere(lesson *learn.Table, kind string, o Outcome) {
 	calls := slices.Clone(o.Attempts)
 	if last := len(calls) - 1; last >= 0 && calls[last].Provider == o.Final.Provider {
 		// The final outcome repeats the last attempt's.
@@ -97,6 +89,9 @@ func learnFromElsewhere(lesson *learn.Table, kind string, o Outcome) {
 		calls = calls[:last]
 	}
 	for _, call := range append(calls, o.Final) {
+		if e.backend(call.Provider) == nil {
+			continue
+		}
 		figures := learn.Figures{At: task.Now(), Calls: 1, Verdicts: 1, Replied: learn.Did(call.Success || !call.Outage)}
 		if call.Success || !call.Outage {
 			figures.Right = learn.Did(call.Success)

@@ -120,12 +120,12 @@ func (r *run) work() {
 }
 
 // guardedSteps keeps a fault in one task from ending the process, and ingest with it.
-func (r *run) guardedSteps() (err error) {
+func (r *run) guardedSteps() error {
 	defer func() {
 		if cause := recover(); cause != nil {
 			r.Logger.Error("A task panicked", zap.Stringer("task", r.id), zap.ByteString("stack", debug.Stack()))
 			r.abandon("the router failed during the call")
-			r.record.Error, err = &task.Error{Code: task.CodeInternal, Detail: "the router failed; its log says where"}, nil
+			r.record.Delivered, r.record.Error = 0, &task.Error{Code: task.CodeInternal, Detail: "the router failed; its log says where"}
 		}
 	}()
 	return r.steps()
@@ -145,7 +145,7 @@ func (r *run) finish(cause error) error {
 	pending, cancelled := errors.AsType[*ledger.CancelPending](cause)
 	switch {
 	case cancelled:
-		record.Cancel = pending.Cancel
+		record.Cancel, record.Error = pending.Cancel, nil
 	case errors.Is(cause, errTimeout):
 		record.Error = &task.Error{Code: task.CodeTimeout, Detail: "the task ran past its limit of " + r.TaskTimeout.String()}
 	case errors.Is(cause, ErrClosed):

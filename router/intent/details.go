@@ -19,11 +19,11 @@ var (
 		regexp.MustCompile(`(?is)\b(?:as|into|between|among)\b:?(?: either)?(?: the)?(?: labels| categories| classes)?\s*(.+)`),
 		regexp.MustCompile(`(?i)((?:[\p{L}-]+, )*[\p{L}-]+,? or (?:not )?[\p{L}-]+)\W*$`),
 	}
-	trailingLabels = regexp.MustCompile(`(?i)\s*\b(?:labels|categories|classes)\s*:\s*([^\n]+)$`)
-	listSeparator  = regexp.MustCompile(`(?i)\s*(?:,\s*(?:or |and )?|\n-?|[;|]| or )\s*`)
-	lastSeparator  = regexp.MustCompile(`(?i) and |/| vs\.? `)
-	listEnd        = regexp.MustCompile(`[.?](?:\s|$)| \(`)
-	article        = regexp.MustCompile(`(?i)^(?:an?|the) `)
+	labelHeading  = regexp.MustCompile(`(?i)\b(?:labels|categories|classes) ?$`)
+	listSeparator = regexp.MustCompile(`(?i)\s*(?:,\s*(?:or |and )?|\n-?|[;|]| or )\s*`)
+	lastSeparator = regexp.MustCompile(`(?i) and |/| vs\.? `)
+	listEnd       = regexp.MustCompile(`[.?](?:\s|$)| \(`)
+	article       = regexp.MustCompile(`(?i)^(?:an?|the) `)
 )
 
 // list reads "a, b or c" and its usual variants.
@@ -53,13 +53,17 @@ func list(text string) []string {
 }
 
 func (s *Spec) readLabels() {
-	if m := trailingLabels.FindStringSubmatchIndex(s.Material); m != nil && len(list(s.Material[m[2]:m[3]])) > 1 {
-		s.Labels, s.Material = list(s.Material[m[2]:m[3]]), unquote(s.Material[:m[0]])
-		return
+	if colon := strings.LastIndexByte(s.Material, ':'); colon > 0 && !strings.Contains(s.Material[colon:], "\n") {
+		from := max(0, colon-len(" categories "))
+		heading, labels := labelHeading.FindStringIndex(s.Material[from:colon]), s.Material[colon+1:]
+		if heading != nil && len(list(labels)) > 1 {
+			s.Labels, s.Material = list(labels), unquote(strings.TrimSpace(s.Material[:from+heading[0]]))
+			return
+		}
 	}
 	instruction := s.Instruction
-	if text := quoted(instruction); s.Material == "" && strings.Contains(text, " ") {
-		instruction = strings.Replace(instruction, text, "", 1)
+	if s.Material == "" && strings.Contains(quoted(instruction), " ") {
+		instruction = strings.Replace(instruction, quoted(instruction), "", 1)
 	}
 	for _, pattern := range labelLists {
 		if m := pattern.FindStringSubmatch(instruction); m != nil {

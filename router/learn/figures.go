@@ -34,13 +34,16 @@ func (m Mean) Or(otherwise float64) float64 {
 	return m.Sum / m.Weight
 }
 
-// Toward returns the average as if a prior had also been observed a few times.
-func (m Mean) Toward(prior float64) float64 {
-	const priorWeight = 5
-	return (m.Sum + priorWeight*prior) / (m.Weight + priorWeight)
-}
+// Toward returns the average as if a prior had also been observed that many times.
+func (m Mean) Toward(prior, times float64) float64 { return (m.Sum + times*prior) / (m.Weight + times) }
 
 func (m Mean) scaled(factor float64) Mean { return Mean{m.Sum * factor, m.Weight * factor} }
+
+func (m Mean) faded(age, halfLife time.Duration) Mean {
+	// The floor keeps the average itself from being lost to underflow.
+	const mostHalvings = 40
+	return m.scaled(math.Exp2(-min(mostHalvings, float64(age)/float64(halfLife))))
+}
 
 // plus adds newer observations, and lets the older ones give way beyond a total weight.
 func (m Mean) plus(newer Mean, most float64) Mean {
@@ -68,9 +71,11 @@ type Figures struct {
 	Cost   Mean `json:"cost,omitzero"`
 }
 
-// An outage is soon forgotten, so that a backend gets its work back. Skill changes slowly.
+// A backend that has lost its work can win it back only by being forgiven: soon for an outage, in days
+// for failed checks, and slowly for answers reported wrong.
 const (
 	outageHalfLife = 30 * time.Minute
+	checkHalfLife  = 24 * time.Hour
 	skillHalfLife  = 14 * 24 * time.Hour
 
 	// Speed and health follow the latest calls; rates of success need many.
@@ -81,9 +86,8 @@ const (
 // AsOf returns the figures with their weight faded to a later time.
 func (f Figures) AsOf(now time.Time) Figures {
 	if age := now.Sub(f.At); age > time.Second {
-		fade := math.Exp2(-float64(age) / float64(skillHalfLife))
-		f.Replied = f.Replied.scaled(math.Exp2(-float64(age) / float64(outageHalfLife)))
-		f.Passed, f.Agreed, f.Right, f.At = f.Passed.scaled(fade), f.Agreed.scaled(fade), f.Right.scaled(fade), now
+		f.At, f.Replied, f.Right = now, f.Replied.faded(age, outageHalfLife), f.Right.faded(age, skillHalfLife)
+		f.Passed, f.Agreed = f.Passed.faded(age, checkHalfLife), f.Agreed.faded(age, checkHalfLife)
 	}
 	return f
 }

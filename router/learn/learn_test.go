@@ -48,6 +48,6 @@ func TestAnOutageIsForgottenSoonerThanSkill(t *testing.T) {
 		table.Add("kind", "b", Figures{At: start, Replied: Did(false), Right: Did(false)})
 	}
 	later := table.Kinds["kind"]["b"].AsOf(start.Add(6 * time.Hour))
-	assert.Greater(t, later.Replied.Toward(1), 0.99)
-	assert.Less(t, later.Right.Toward(1), 0.21)
+	assert.Greater(t, later.Replied.Toward(1, 5), 0.99)
+	assert.Less(t, later.Right.Toward(1, 5), 0.21)
 }

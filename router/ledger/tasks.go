@@ -56,9 +56,9 @@ type Update struct {
 func (l *Ledger) Save(update Update) error {
 	r, space := update.Record, store.SpaceOf(update.Record.Instance)
 	key, value, leaseKey := recordKey(space, r.ID), task.Encode(r), leaseKey(r.ID)
-	reads := [][]byte{leaseKey}
-	if update.New {
-		reads = append(reads, key)
+	var reads [][]byte
+	if !update.New {
+		reads = append(reads, leaseKey)
 	}
 	if update.New && r.Idempotency != nil {
 		reads = append(reads, idempotency.key(space, r.Idempotency))
@@ -98,7 +98,8 @@ func (l *Ledger) Save(update Update) error {
 
 func create(t *tx, space store.Space, update Update) error {
 	r := update.Record
-	if t.get(recordKey(space, r.ID)) != nil {
+	// Only a decision's id can come twice.
+	if r.Options.First != "" && t.get(recordKey(space, r.ID)) != nil {
 		return &Duplicate{ID: r.ID}
 	}
 	if r.Idempotency != nil {

@@ -16,9 +16,9 @@ const Type = "builtin"
 func Backends(folder string) []*backend.Backend {
 	// Extraction by form is exact. The others are rougher than a model, which balanced and best then prefer.
 	return []*backend.Backend{
-		builtin(intent.Summarize, 0.5, summarizer{}),
+		builtin(intent.Summarize, 0.3, summarizer{}),
 		builtin(intent.Extract, 0.95, extractor{}),
-		builtin(intent.Classify, 0.5, classifier{}),
+		builtin(intent.Classify, 0.3, classifier{}),
 		builtin(intent.Search, 0.7, &searcher{folder: folder}),
 	}
 }

@@ -44,8 +44,8 @@ func (summarizer) Call(_ context.Context, request backend.Request) (backend.Repl
 	if len(sentences) < 2 {
 		return backend.Reply{}, backend.Abstain("it picks sentences, and the text has only one")
 	}
-	const longest = 5
-	count := min(cmp.Or(spec.MaxSentences, min(longest, (len(sentences)+2)/3)), len(sentences)-1)
+	const usual, longest = 5, 50
+	count := min(cmp.Or(spec.MaxSentences, min(usual, (len(sentences)+2)/3)), longest, len(sentences)-1)
 	room := cmp.Or(spec.MaxWords, math.MaxInt)
 	for range count {
 		best := pick(sentences, weights, room)

@@ -92,10 +92,11 @@ func (p *Planner) weigh(s *Situation) []*candidate {
 }
 
 func (c *candidate) estimate(figures learn.Figures, assumed float64) {
-	agreed := figures.Agreed.Toward(1)
-	c.reliability = figures.Replied.Toward(1) * figures.Passed.Toward(1)
-	c.chance = c.reliability * figures.Right.Toward(assumed*agreed)
-	c.hope = c.reliability * figures.Right.Toward(agreed)
+	// Falling below the bar takes more evidence than moving down the order.
+	const trust, patience = 5, 10
+	c.reliability = figures.Replied.Toward(1, trust) * figures.Passed.Toward(1, trust)
+	c.chance = c.reliability * figures.Right.Toward(assumed*figures.Agreed.Toward(1, trust), trust)
+	c.hope = figures.Replied.Toward(1, patience) * figures.Passed.Toward(1, patience) * figures.Right.Toward(figures.Agreed.Toward(1, patience), patience)
 }
 
 // unfit says why the task may never go to the backend.

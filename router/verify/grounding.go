@@ -128,6 +128,8 @@ func leaves(document string) (values []string) {
 type source struct {
 	words  map[string]bool
 	phrase string
+	// at is where in phrase the last value was found. Values mostly come in the order of the text.
+	at int
 	// forms holds each number and date in its standard form.
 	forms map[string]bool
 }
@@ -155,8 +157,14 @@ func (s *source) holds(value string) bool {
 	if len(words) >= passage && !strings.Contains(value, "://") && prose.Share(words, s.words) >= 0.95 {
 		return true
 	}
-	if len(words) == 0 || s.forms[value] || strings.Contains(s.phrase, phrase(value)) {
+	if len(words) == 0 || s.forms[value] {
 		return true
+	}
+	for _, from := range []int{s.at, 0} {
+		if at := strings.Index(s.phrase[from:], phrase(value)); at >= 0 {
+			s.at = from + at
+			return true
+		}
 	}
 	numbers := prose.Numbers(value)
 	return len(numbers) == 1 && strings.Trim(value, "0123456789.,-$€£% ") == "" && s.forms[numbers[0]]

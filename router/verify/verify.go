@@ -4,6 +4,7 @@ package verify
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lenscol/lenscol/router/intent"
@@ -82,21 +83,16 @@ func namedLabel(labels []string, reply string) string {
 			return label
 		}
 	}
-	text, named := phrase(reply), ""
-	for _, label := range labels {
-		mentions := strings.Count(text, phrase(label))
-		for _, other := range labels {
-			if other != label && strings.Contains(phrase(other), phrase(label)) {
-				mentions -= strings.Count(text, phrase(other))
-			}
-		}
-		if mentions -= strings.Count(text, " not "+phrase(label)); mentions <= 0 {
+	text, named := phrase(prose.Clip(reply, 2000)), ""
+	for _, label := range slices.SortedStableFunc(slices.Values(labels), func(a, b string) int { return len(b) - len(a) }) {
+		words := phrase(label)
+		if text = strings.ReplaceAll(text, " not "+words, " "); !strings.Contains(text, words) {
 			continue
 		}
 		if named != "" {
 			return ""
 		}
-		named = label
+		named, text = label, strings.ReplaceAll(text, words, " ")
 	}
 	return named
 }

@@ -1,0 +1,160 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/store/badger"
+	"github.com/lenscol/lenscol/router/task"
+)
+
+// shared is one database as several processes see it. Its writes can be made to fail after they land.
+type shared struct {
+	store.Engine
+	loseReplies, lowDisk atomic.Bool
+}
+
+func (*shared) Exclusive() bool { return false }
+
+func (s *shared) Write(ctx context.Context, batch *store.Batch) error {
+	if batch.Sheddable && s.lowDisk.Load() {
+		return store.ErrUnavailable
+	}
+	err := s.Engine.Write(ctx, batch)
+	if err == nil && s.loseReplies.Load() {
+		return store.ErrUnavailable
+	}
+	return err
+}
+
+func newShared(t *testing.T) *shared {
+	engine, err := badger.Open(t.TempDir(), badger.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
+	return &shared{Engine: engine}
+}
+
+var noon = time.Date(2026, 5, 1, 12, 0, 0, 0, time.UTC)
+
+// reserving returns a new task whose first attempt holds 10 of a day's 100.
+func reserving() *task.Record {
+	return &task.Record{
+		ID: task.NewID(noon), Instance: "a", State: task.Running, CreatedAt: noon, Options: task.Options{Budget: task.Budget{PerDay: 100}},
+		Attempts: []task.Attempt{{Status: task.InFlight, StartedAt: noon, Reserved: 10}},
+	}
+}
+
+func settled(r *task.Record, cost task.Money) Update {
+	r.State, r.Attempts[0].Status, r.Attempts[0].Cost = task.Succeeded, task.Answered, cost
+	return Update{Record: r}
+}
+
+func requireDay(t *testing.T, l *Ledger, at time.Time, want Day) {
+	t.Helper()
+	day, err := l.Day(t.Context(), "a", at)
+	require.NoError(t, err)
+	require.Equal(t, want, day)
+}
+
+func TestProcessesShareOneBudgetAndOneIdempotencyKey(t *testing.T) {
+	db := newShared(t)
+	processes := []*Ledger{New(db), New(db), New(db)}
+	var reserved, keyed atomic.Int64
+	var callers sync.WaitGroup
+	for i := range 90 {
+		callers.Go(func() {
+			err := processes[i%3].Save(Update{Record: reserving(), New: true})
+			if _, over := errors.AsType[*OverBudget](err); !over && assert.NoError(t, err) {
+				reserved.Add(1)
+			}
+			r := reserving()
+			r.Attempts, r.Idempotency = nil, []byte("key")
+			err = processes[i%3].Save(Update{Record: r, New: true})
+			if _, repeat := errors.AsType[*Duplicate](err); !repeat && assert.NoError(t, err) {
+				keyed.Add(1)
+			}
+		})
+	}
+	callers.Wait()
+	assert.Equal(t, []int64{10, 1}, []int64{reserved.Load(), keyed.Load()})
+	requireDay(t, processes[0], noon, Day{Reserved: 100})
+}
+
+func TestAWriteThatSeemedToFailCountsOnce(t *testing.T) {
+	db := newShared(t)
+	l, r := New(db), reserving()
+	require.NoError(t, l.Save(Update{Record: r, New: true}))
+	// The second attempt begins on the next day.
+	tomorrow := noon.Add(24 * time.Hour)
+	r.Attempts = []task.Attempt{{Status: task.Rejected, StartedAt: noon, Cost: 3}, {Status: task.InFlight, StartedAt: tomorrow, Reserved: 20}}
+	db.loseReplies.Store(true)
+	require.ErrorIs(t, l.Save(Update{Record: r}), store.ErrUnavailable)
+	db.loseReplies.Store(false)
+	require.NoError(t, l.Save(Update{Record: r}))
+	requireDay(t, l, noon, Day{Spent: 3})
+	requireDay(t, l, tomorrow, Day{Reserved: 20})
+}
+
+func TestADeadProcessLosesItsTasks(t *testing.T) {
+	db := newShared(t)
+	first, second, third, r := New(db), New(db), New(db), reserving()
+	require.NoError(t, first.Beat(noon.Add(time.Minute)))
+	require.NoError(t, first.Save(Update{Record: r, New: true}))
+	open, err := second.OpenTasks(t.Context(), noon)
+	require.NoError(t, err)
+	require.Empty(t, open)
+
+	open, err = second.OpenTasks(t.Context(), noon.Add(time.Hour))
+	require.NoError(t, err)
+	require.Len(t, open, 1)
+	taken, err := second.Claim(open[0])
+	require.NoError(t, err)
+	_, err = third.Claim(open[0])
+	require.ErrorIs(t, err, ErrLost)
+	require.ErrorIs(t, first.Save(settled(r, 1)), ErrLost)
+
+	require.NoError(t, third.RequestCancel("a", r.ID, task.Cancel{RequestedAt: noon}))
+	pending, ok := errors.AsType[*CancelPending](second.Save(settled(taken, 10)))
+	require.True(t, ok)
+	taken.Cancel = pending.Cancel
+	require.NoError(t, second.Save(Update{Record: taken}))
+	requireDay(t, second, noon, Day{Spent: 10})
+}
+
+func TestErasingAnOpenTaskChargesItsReservation(t *testing.T) {
+	l, r := New(newShared(t)), reserving()
+	require.NoError(t, l.Save(Update{Record: r, New: true}))
+	require.NoError(t, l.Erase("b", []task.ID{r.ID}))
+	requireDay(t, l, noon, Day{Reserved: 10})
+	require.NoError(t, l.Erase("a", []task.ID{r.ID}))
+	requireDay(t, l, noon, Day{Spent: 10})
+	require.ErrorIs(t, l.Save(settled(r, 1)), ErrLost)
+	_, err := l.Task(t.Context(), "a", r.ID)
+	require.ErrorIs(t, err, ErrNotFound)
+}
+
+func TestALowDiskRefusesOnlyNewTasks(t *testing.T) {
+	db := newShared(t)
+	l := New(db)
+	open := make([]*task.Record, 5)
+	for i := range open {
+		open[i] = reserving()
+		require.NoError(t, l.Save(Update{Record: open[i], New: true}))
+	}
+	db.lowDisk.Store(true)
+	var callers sync.WaitGroup
+	for _, r := range open {
+		callers.Go(func() { assert.ErrorIs(t, l.Save(Update{Record: reserving(), New: true}), store.ErrUnavailable) })
+		callers.Go(func() { assert.NoError(t, l.Save(settled(r, 2))) })
+	}
+	callers.Wait()
+	requireDay(t, l, noon, Day{Spent: 10})
+}
