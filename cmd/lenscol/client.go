@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -49,13 +51,20 @@ func connect(cmd *cobra.Command, flags *apiclient.Flags) (*remote, error) {
 		return nil, err
 	}
 	var key struct{ Instance string }
-	if err := client.JSON(cmd.Context(), http.MethodGet, "/api/v1/key", nil, &key); err != nil {
+	if err := client.JSON(cmd.Context(), http.MethodGet, "/api/v1/key", nil, &key); isNotFound(err) {
+		return nil, fmt.Errorf("%s is not lenscol's API, which is at %s unless it was moved", client.URL, apiclient.DefaultEndpoint)
+	} else if err != nil {
 		return nil, err
 	}
 	if !cmd.Flag("instance").Changed && os.Getenv(apiclient.InstanceEnv) == "" {
 		client.Instance = key.Instance
 	}
 	return &remote{Client: client, cmd: cmd, screen: terminal.NewScreen(cmd.OutOrStdout())}, nil
+}
+
+func isNotFound(err error) bool {
+	refusal, ok := errors.AsType[*apiclient.Error](err)
+	return ok && refusal.Status == http.StatusNotFound
 }
 
 func (r *remote) path(route string, params url.Values) string {

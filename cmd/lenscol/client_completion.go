@@ -20,7 +20,7 @@ var choices = map[string][]string{
 	"finding": strings.Fields(strings.ToLower(strings.Join(query.FindingNames, " "))),
 	"sort":    {"newest", "oldest", "duration", "tokens", "cost"},
 	"by":      {"agent", "model", "tool", "user", "source"},
-	"format":  {"otlp", "chat", "csv"},
+	"format":  {"otlp", "protobuf", "chat", "csv"},
 	"range":   {"1h", "24h", "7d", "30d"},
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,24 +24,28 @@ func newExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [WORDS...]",
 		Short: "Write turns as OTLP, as chats for an evaluation set, or as CSV",
-		Example: `  lenscol export -o all.jsonl.zst
+		Example: `  lenscol export -o all.pb.zst
   lenscol export --format chat --feedback 'helpful=1' -o good.jsonl
   lenscol export --range 7d -o turns.csv`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	params := addParameters(cmd, turnFilters,
-		parameter{flag: "format", name: "format", usage: "the `format`: otlp, chat or csv (default otlp, or csv for a .csv file)"})
+		parameter{flag: "format", name: "format", usage: "the `format`: otlp (JSON Lines), protobuf, chat or csv (default by the file's name, .pb or .csv, or else otlp)"})
 	output := cmd.Flags().StringP("output", "o", "-", "the `file` to write, compressed if its name ends in .gz or .zst")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
-		if !params.Has("format") && strings.Contains(strings.ToLower(filepath.Base(*output))+".", ".csv.") {
-			params.Set("format", "csv")
+		if !params.Has("format") {
+			params.Set("format", formatOf(*output))
+		}
+		toTerminal := *output == "-" && terminal.Is(cmd.OutOrStdout())
+		if toTerminal && strings.EqualFold(params.Get("format"), "protobuf") {
+			return exitError{exitUsage, errors.New("protobuf is not text: name a file with --output, or redirect the output")}
 		}
 		reply, err := r.Do(ctx, http.MethodGet, r.path("/export", withWords(params, args)), nil)
 		if err != nil {
 			return err
 		}
 		defer reply.Body.Close()
-		if *output == "-" && terminal.Is(cmd.OutOrStdout()) {
+		if toTerminal {
 			return showExport(cmd.OutOrStdout(), reply.Body)
 		}
 
@@ -60,6 +65,15 @@ func newExportCommand() *cobra.Command {
 			r.say(fmt.Sprintf("Exported %s to %s.", humanize.Bytes(uint64(written.bytes)), *output))
 		})
 	})
+}
+
+// formatOf goes by a file's extension, which that of its compression may follow.
+func formatOf(path string) string {
+	name := strings.ToLower(path)
+	for _, compression := range []string{".gz", ".zst"} {
+		name = strings.TrimSuffix(name, compression)
+	}
+	return cmp.Or(map[string]string{".csv": "csv", ".pb": "protobuf"}[filepath.Ext(name)], "otlp")
 }
 
 func incomplete(err error) error {
@@ -105,7 +119,7 @@ func writeCompressed(file io.Writer, extension string, write func(io.Writer) err
 	switch strings.ToLower(extension) {
 	case ".gz":
 		packer = gzip.NewWriter(file)
-	case ".zst", ".zstd":
+	case ".zst":
 		if packer, err = zstd.NewWriter(file); err != nil {
 			return err
 		}

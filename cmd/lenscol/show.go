@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/apiclient"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/report"
@@ -40,11 +37,6 @@ func newShowCommand() *cobra.Command {
 		}
 		return err
 	})
-}
-
-func isNotFound(err error) bool {
-	refusal, ok := errors.AsType[*apiclient.Error](err)
-	return ok && refusal.Status == http.StatusNotFound
 }
 
 type shower struct {

@@ -30,7 +30,11 @@ type outcome struct {
 
 // send halves a request that is too large for a proxy, or for the server's settings.
 func (o *outcome) send(ctx context.Context, client *apiclient.Client, records []*otlp.Record) error {
-	receipt, err := post(ctx, client, o.signal, otlp.AppendRequest(nil, records...))
+	size := 0
+	for _, record := range records {
+		size += sizeAlone(record)
+	}
+	receipt, err := post(ctx, client, o.signal, otlp.AppendRequest(make([]byte, 0, size), records...))
 	if refusal, ok := errors.AsType[*apiclient.Error](err); ok {
 		switch half := len(records) / 2; {
 		case refusal.Status == http.StatusRequestEntityTooLarge && half > 0:

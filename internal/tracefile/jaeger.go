@@ -2,10 +2,10 @@ package tracefile
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,16 +32,38 @@ type jaegerSpan struct {
 	ParentSpanID  string            `json:"parentSpanID"`
 	OperationName string            `json:"operationName"`
 	References    []jaegerReference `json:"references"`
-	// StartTime and Duration are in microseconds, as is a log's Timestamp.
-	StartTime uint64     `json:"startTime"`
-	Duration  uint64     `json:"duration"`
-	Tags      jaegerTags `json:"tags"`
-	Logs      []struct {
-		Timestamp uint64     `json:"timestamp"`
-		Fields    jaegerTags `json:"fields"`
+	StartTime     microseconds      `json:"startTime"`
+	Duration      microseconds      `json:"duration"`
+	Tags          jaegerTags        `json:"tags"`
+	Logs          []struct {
+		Timestamp microseconds `json:"timestamp"`
+		Fields    jaegerTags   `json:"fields"`
 	} `json:"logs"`
 	ProcessID string         `json:"processID"`
 	Process   *jaegerProcess `json:"process"`
+}
+
+// microseconds is a time or a duration. A script may have quoted it, or rewritten it as 1.7e+15.
+type microseconds uint64
+
+func (m *microseconds) UnmarshalJSON(text []byte) error {
+	value, ok := wholeNumber(strings.Trim(string(text), `"`))
+	if !ok || value < 0 || value > math.MaxInt64/int64(time.Microsecond) {
+		return strconv.ErrRange
+	}
+	*m = microseconds(value)
+	return nil
+}
+
+func (m microseconds) nanos() uint64 { return uint64(m) * uint64(time.Microsecond) }
+
+func wholeNumber(text string) (int64, bool) {
+	if value, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return value, true
+	}
+	const exact = 1 << 53
+	value, err := strconv.ParseFloat(text, 64)
+	return int64(value), err == nil && value == math.Trunc(value) && math.Abs(value) <= exact
 }
 
 type jaegerReference struct {
@@ -53,14 +75,6 @@ type jaegerReference struct {
 type jaegerProcess struct {
 	ServiceName string     `json:"serviceName"`
 	Tags        jaegerTags `json:"tags"`
-}
-
-type jaegerTags []jaegerTag
-
-type jaegerTag struct {
-	Key   string         `json:"key"`
-	Type  string         `json:"type"`
-	Value jsontext.Value `json:"value"`
 }
 
 func (t *jaegerTrace) readSpan(in *jsontext.Decoder) error {
@@ -98,9 +112,8 @@ func (t *jaegerTrace) convert(text jsontext.Value) ([]byte, error) {
 			return nil, misfit(err)
 		}
 	}
-	const micro = uint64(time.Microsecond)
 	span := &tracepb.Span{
-		Name: s.OperationName, StartTimeUnixNano: s.StartTime * micro, EndTimeUnixNano: (s.StartTime + s.Duration) * micro,
+		Name: s.OperationName, StartTimeUnixNano: s.StartTime.nanos(), EndTimeUnixNano: (s.StartTime + s.Duration).nanos(),
 		Kind:       tracepb.Span_SpanKind(tracepb.Span_SpanKind_value["SPAN_KIND_"+strings.ToUpper(s.Tags.take("span.kind"))]),
 		TraceState: s.Tags.take("w3c.tracestate"),
 		Status:     s.Tags.takeStatus(),
@@ -115,7 +128,7 @@ func (t *jaegerTrace) convert(text jsontext.Value) ([]byte, error) {
 	span.Attributes = s.Tags.attributes()
 	for _, log := range s.Logs {
 		name := log.Fields.take("event")
-		span.Events = append(span.Events, &tracepb.Span_Event{TimeUnixNano: log.Timestamp * micro, Name: name, Attributes: log.Fields.attributes()})
+		span.Events = append(span.Events, &tracepb.Span_Event{TimeUnixNano: log.Timestamp.nanos(), Name: name, Attributes: log.Fields.attributes()})
 	}
 	resource := &resourcepb.Resource{}
 	if p := s.Process; p != nil {
@@ -128,7 +141,7 @@ func (t *jaegerTrace) convert(text jsontext.Value) ([]byte, error) {
 // misfit words a decoding error without Go's type names.
 func misfit(err error) error {
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf("%s has the wrong type", cmp.Or(semantic.JSONPointer, "it"))
+		return fmt.Errorf("%s has a value that Jaeger does not write", cmp.Or(semantic.JSONPointer, "it"))
 	}
 	return err
 }
@@ -174,72 +187,4 @@ func (r jaegerReference) link() (*tracepb.Span_Link, error) {
 		return nil, errors.New("a traceID or spanID is too long or not hexadecimal")
 	}
 	return &tracepb.Span_Link{TraceId: traceID, SpanId: spanID}, nil
-}
-
-// take removes a tag, and returns its value as text.
-func (tags *jaegerTags) take(key string) (text string) {
-	if i := slices.IndexFunc(*tags, func(tag jaegerTag) bool { return tag.Key == key }); i >= 0 {
-		text = (*tags)[i].text()
-		*tags = slices.Delete(*tags, i, i+1)
-	}
-	return text
-}
-
-func (tags *jaegerTags) takeStatus() *tracepb.Status {
-	status := &tracepb.Status{
-		Code:    tracepb.Status_StatusCode(tracepb.Status_StatusCode_value["STATUS_CODE_"+strings.ToUpper(tags.take("otel.status_code"))]),
-		Message: tags.take("otel.status_description"),
-	}
-	if slices.ContainsFunc(*tags, func(tag jaegerTag) bool { return tag.Key == "error" && tag.text() == "true" }) {
-		tags.take("error")
-		status.Code = tracepb.Status_STATUS_CODE_ERROR
-	}
-	return status
-}
-
-func (tags jaegerTags) attributes() []*commonpb.KeyValue {
-	attributes := make([]*commonpb.KeyValue, len(tags))
-	for i, tag := range tags {
-		attributes[i] = &commonpb.KeyValue{Key: tag.Key, Value: tag.value()}
-	}
-	return attributes
-}
-
-func (tag jaegerTag) text() string {
-	switch tag.Value.Kind() {
-	case '"':
-		text, _ := jsontext.AppendUnquote(nil, tag.Value) // the error only reports a U+FFFD
-		return string(text)
-	case 'n':
-		return ""
-	}
-	return string(tag.Value)
-}
-
-// value goes by the tag's type, since Jaeger quotes large integers. What does not fit that stays text.
-func (tag jaegerTag) value() *commonpb.AnyValue {
-	text := tag.text()
-	switch strings.ToLower(tag.Type) {
-	case "bool":
-		if value, err := strconv.ParseBool(text); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_BoolValue{BoolValue: value}}
-		}
-	case "int64":
-		if value, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: value}}
-		}
-	case "float64":
-		if value, err := strconv.ParseFloat(text, 64); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_DoubleValue{DoubleValue: value}}
-		}
-	case "binary":
-		if value, err := base64.StdEncoding.DecodeString(text); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_BytesValue{BytesValue: value}}
-		}
-	}
-	return stringValue(text)
-}
-
-func stringValue(text string) *commonpb.AnyValue {
-	return &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: text}}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,17 +38,21 @@ func (r *reader) json(in *bufio.Reader) error {
 func (d *documents) document() {
 	first := d.lines.number
 	d.mark()
-	d.lines.guarded = d.lines.unread[0] != '['
 	d.decoder.Reset(&d.lines, lenient...)
 
 	var err error
-	if d.lines.guarded {
-		err = d.request()
-	} else {
+	if d.lines.unread[0] == '[' {
+		d.lines.guards = nil
 		err = d.list(d.request)
+	} else {
+		d.lines.guards = []*regexp.Regexp{documentStart, traceStart}
+		err = d.request()
 	}
-	if err == nil || d.stopped != nil {
-		d.lines.unreadAgain(d.decoder.UnreadBuffer())
+	if d.stopped != nil {
+		return
+	}
+	if err == nil {
+		d.lines.rewind(len(d.decoder.UnreadBuffer()))
 		return
 	}
 
@@ -57,6 +62,8 @@ func (d *documents) document() {
 		d.at.Line, err = first, errCutShort
 	case errors.Is(err, errTooLong):
 		err = d.tooLarge()
+	case isSyntax && d.endsLine(syntax.ByteOffset):
+		err = errCutShort
 	case isSyntax:
 		err = fmt.Errorf("not JSON: %w", syntax.Err)
 	}
@@ -69,6 +76,12 @@ func (d *documents) document() {
 	if d.lines.failure() == nil {
 		d.problem("%v", err)
 	}
+}
+
+// endsLine reports that the decoder has a line break at an offset.
+func (d *documents) endsLine(offset int64) bool {
+	unread, i := d.decoder.UnreadBuffer(), offset-d.decoder.InputOffset()
+	return i >= 0 && i < int64(len(unread)) && (unread[i] == '\n' || unread[i] == '\r')
 }
 
 // mark starts a piece: what follows is reported at this line, and has the full room.
@@ -110,6 +123,7 @@ func (d *documents) object(outer bool) error {
 		case outer && kind == '{' && (name == "trace" || name == "result"): // Tempo's second API, Jaeger's third
 			err = d.object(false)
 		case outer && kind == '[' && name == "data":
+			d.lines.guards = slices.DeleteFunc(d.lines.guards, func(guard *regexp.Regexp) bool { return guard == traceStart })
 			err = d.list(func() error { return d.object(false) })
 		case kind == '[' && name == "spans":
 			err = d.list(func() error { return trace.readSpan(d.decoder) })

@@ -6,30 +6,37 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 )
 
 // documentStart matches a line that cannot continue a JSON document, because it begins a new one.
 var documentStart = regexp.MustCompile(`^\x{feff}?\s*\{\s*"(resource_?(?i:spans|logs|metrics)|batches|data|trace|result)"`)
+
+// traceStart matches a line that begins a Jaeger trace, which is a document unless it is in a reply's list.
+var traceStart = regexp.MustCompile(`^\{\s*"traceID":\s*"\w+",\s*"spans"`)
 
 var (
 	errCutShort = errors.New("the JSON is cut short")
 	errTooLong  = errors.New("too long")
 )
 
+// readAhead bounds what is read twice when one line holds many documents.
+const readAhead = 8 << 10
+
 // lines feeds a JSON decoder no more than a line at a time. The decoder then never reads ahead, so
 // an error is on the current line, and reading can start afresh on the next.
 type lines struct {
 	in *bufio.Reader
-	// number counts the line that unread is the rest of, and ended says that this has no more.
-	number int
-	unread []byte
-	ended  bool
+	// unread is the end of chunk, which is from the line of this number. ended says that the line has no more.
+	chunk, unread []byte
+	number        int
+	ended         bool
 	// err is the input's own error, such as io.EOF.
 	err error
 
-	// guarded makes Read fail where a new document begins. room is how much more it may return.
-	guarded bool
-	room    int
+	// Read fails at a line that matches one of guards, and once it has returned room bytes.
+	guards []*regexp.Regexp
+	room   int
 }
 
 func (l *lines) fill() bool {
@@ -43,15 +50,20 @@ func (l *lines) fill() bool {
 		// Files that were joined have a byte order mark where each began.
 		chunk = bytes.TrimPrefix(chunk, []byte("\ufeff"))
 	}
-	l.unread = chunk
+	l.chunk, l.unread = chunk, chunk
 	return len(chunk) > 0
 }
 
 // head returns the start of the next line.
 func (l *lines) head() []byte {
-	head, _ := l.in.Peek(64)
+	head, _ := l.in.Peek(80)
 	head, _, _ = bytes.Cut(head, []byte("\n"))
 	return head
+}
+
+func (l *lines) guarded() bool {
+	head := l.head()
+	return bytes.IndexByte(head, '{') >= 0 && slices.ContainsFunc(l.guards, func(guard *regexp.Regexp) bool { return guard.Match(head) })
 }
 
 func (l *lines) Read(p []byte) (int, error) {
@@ -59,14 +71,14 @@ func (l *lines) Read(p []byte) (int, error) {
 		return 0, errTooLong
 	}
 	if len(l.unread) == 0 {
-		if l.ended && l.guarded && bytes.IndexByte(l.head(), '{') >= 0 && documentStart.Match(l.head()) {
+		if l.ended && l.guarded() {
 			return 0, errCutShort
 		}
 		if !l.fill() {
 			return 0, errCutShort
 		}
 	}
-	n := copy(p, l.unread)
+	n := copy(p, l.unread[:min(len(l.unread), readAhead)])
 	l.unread, l.room = l.unread[n:], l.room-n
 	return n, nil
 }
@@ -83,11 +95,9 @@ func (l *lines) skipBlank() bool {
 	}
 }
 
-// unreadAgain puts back what a decoder took of the current line beyond its document.
-func (l *lines) unreadAgain(text []byte) {
-	if len(bytes.TrimSpace(text)) > 0 {
-		l.unread = append(bytes.Clone(text), l.unread...)
-	}
+// rewind puts back the end of the last Read, which a decoder took beyond its document.
+func (l *lines) rewind(size int) {
+	l.unread = l.chunk[len(l.chunk)-len(l.unread)-size:]
 }
 
 func (l *lines) skipLine() {
