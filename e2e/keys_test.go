@@ -64,7 +64,7 @@ func TestIngestWithoutAKey(t *testing.T) {
 		{"Authorization", "Bearer wrong"}, {"Authorization", "Bearer "}, {"X-Api-Key", "wrong"},
 	} {
 		require.Equal(t, http.StatusUnauthorized, postProtobuf(t, s.OTLP+"/v1/traces", "", body, header...).Status, header)
-		withKey := append(header, "Authorization", "Bearer "+s.Key)
+		withKey := []string{header[0], header[1], "Authorization", "Bearer " + s.Key}
 		require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", body, withKey...).Status, header)
 	}
 

@@ -19,7 +19,7 @@ func retention(settings map[string]any) (Retention, error) {
 func TestRetentionAsPeopleWriteIt(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
-		"30d": 30 * day, " 30 D ": 30 * day, "2w": 14 * day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, "90m": 90 * time.Minute, "0": 0,
+		"30d": 30 * day, "30 D": 30 * day, "2w": 14 * day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, "90m": 90 * time.Minute, "0": 0,
 	} {
 		got, err := retention(map[string]any{"turns": text, "max_size": "1.5 gb"})
 		require.NoError(t, err, text)

@@ -85,7 +85,7 @@ func findEmails(found []match, text string) []match {
 		}
 		at += skip
 		from := len(strings.TrimRightFunc(text[:at], func(r rune) bool { return inAddress(r) || strings.ContainsRune("_%+", r) }))
-		if from > 0 && from < at-1 && text[from-1] == '\\' && strings.Contains("nrt", text[from:from+1]) {
+		if from > 0 && from < at-1 && text[from-1] == '\\' && strings.ContainsAny(text[from:from+1], "nrt") {
 			from++
 		}
 		after := text[at+1:]

@@ -16,7 +16,7 @@ import (
 // escapes hide nothing and the JSON stays valid. What does not parse is masked as plain text.
 func (m *Masker) structured(text string, depth int) string {
 	start := strings.TrimLeft(text, " \t\r\n")
-	if start == "" || !strings.Contains(`{["`, start[:1]) || depth == limits.ValueDepth {
+	if start == "" || !strings.ContainsAny(start[:1], `{["`) || depth == limits.ValueDepth {
 		return m.plain(text)
 	}
 	var out []byte

@@ -78,6 +78,7 @@ func TestLooseSpellings(t *testing.T) {
 		"empty parent":    {ids + `,"parentSpanId":""`, ids},
 		"unknown members": {ids + `,"later":{"a":[1]}`, ids},
 		"enum names":      {ids + `,"kind":"SPAN_KIND_CLIENT","status":{"code":"Error"}`, ids + `,"kind":3,"status":{"code":2}`},
+		"float enum":      {ids + `,"kind":3.0,"flags":1.0`, ids + `,"kind":3,"flags":1`},
 		"float time":      {ids + `,"startTimeUnixNano":1.7e18`, ids + `,"startTimeUnixNano":"1700000000000000000"`},
 		"null number":     {withValue(`{"doubleValue":null}`), withValue(`{}`)},
 		"null in array":   {withValue(`{"arrayValue":{"values":[null]}}`), withValue(`{"arrayValue":{"values":[{}]}}`)},
@@ -106,6 +107,7 @@ func TestABadValueCostsOnlyItsRecord(t *testing.T) {
 		ids + `,"name":{"a":1}`:                "name is not a string",
 		ids + `,"startTimeUnixNano":-1`:        "startTimeUnixNano is not a number",
 		ids + `,"attributes":{"a":"b"}`:        "attributes is not an array",
+		ids + `,"kind":"sideways"`:             "kind is not a number or",
 		withValue(`"bare"`):                    "value is not an object",
 	} {
 		got, dropped := roundTrip(t, otlp.Traces, spans(ids, bad, ids))

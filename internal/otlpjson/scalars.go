@@ -135,8 +135,9 @@ func parseUnsigned(f *field, text []byte) (uint64, bool) {
 		if value, err := strconv.ParseInt(string(text), 10, 32); err == nil {
 			return uint64(value), true
 		}
-		value, ok := f.enum[strings.ToUpper(string(text))]
-		return value, ok
+		if value, ok := f.enum[strings.ToUpper(string(text))]; ok {
+			return value, true
+		}
 	}
 	value, err := strconv.ParseFloat(string(text), 64)
 	return uint64(value), err == nil && value >= 0 && value < math.MaxUint64
