@@ -112,7 +112,7 @@ func (s *server) streamed(w http.ResponseWriter, r *http.Request, mediaType stri
 		return err
 	}
 	if r.Context().Err() == nil {
-		s.explain(r, err)
+		_ = s.explain(r, err) // for the log alone
 	}
 	panic(http.ErrAbortHandler)
 }

@@ -18,9 +18,10 @@ func manifestEntry(r *turn.Retrieval) ManifestEntry {
 		Candidates: each(r.Candidates, c.candidate),
 	}
 	// Both read their id from the same attribute.
-	if c.component == ComponentPLAYBOOK {
+	switch c.component {
+	case ComponentPLAYBOOK:
 		entry.Playbook = c.playbookRetrieval()
-	} else if c.component == ComponentAGENTMEMORY || c.component == "" {
+	case ComponentAGENTMEMORY, "":
 		entry.AgentMemory = c.memoryRetrieval(r.Summary)
 	}
 	return entry
