@@ -34,8 +34,8 @@ func main() {
 
 // score is how a model or a mode did on a set of questions.
 type score struct {
-	name      string
-	right     []bool
+	name       string
+	right      []bool
 	usd, calls float64
 }
 

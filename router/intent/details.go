@@ -17,9 +17,10 @@ var (
 		regexp.MustCompile(`(?is)\bone of(?: these| the following)?(?: labels| categories| classes)?:?\s*(.+)`),
 		regexp.MustCompile(`[\[(]([^\])]+)[\])]`),
 		regexp.MustCompile(`(?is)\b(?:as|into|between|among)\b:?(?: either)?(?: the)?(?: labels| categories| classes)?\s*(.+)`),
+		regexp.MustCompile(`(?is)\b(?:labels|categories|classes) (.+)`),
 		regexp.MustCompile(`(?i)((?:[\p{L}-]+, )*[\p{L}-]+,? or (?:not )?[\p{L}-]+)\W*$`),
 	}
-	labelHeading  = regexp.MustCompile(`(?i)\b(?:labels|categories|classes) ?$`)
+	labelHeading  = regexp.MustCompile(`(?i)\b(?:labels|categories|classes|options) ?$`)
 	listSeparator = regexp.MustCompile(`(?i)\s*(?:,\s*(?:or |and )?|\n-?|[;|]| or )\s*`)
 	lastSeparator = regexp.MustCompile(`(?i) and |/| vs\.? `)
 	listEnd       = regexp.MustCompile(`[.?](?:\s|$)| \(`)
@@ -191,16 +192,20 @@ func (s *Spec) readExtraction() {
 		return
 	}
 	isJSON := strings.HasPrefix(s.Material, "{") && json.Valid([]byte(s.Material))
-	if s.Wanted = wanted(s.Instruction); len(s.Wanted) > 0 {
-		return
-	}
-	if !isJSON && !strings.Contains(strings.ToLower(s.Instruction), "json") {
+	s.Wanted = wanted(s.Instruction)
+	if !isJSON && (len(s.Wanted) > 0 || !strings.Contains(strings.ToLower(s.Instruction), "json")) {
 		return
 	}
 	for _, item := range list(things(s.Instruction)) {
 		if words := slices.DeleteFunc(strings.Fields(item), func(word string) bool { return filler[strings.ToLower(word)] }); len(words) > 0 {
 			s.Fields = append(s.Fields, strings.Trim(strings.Join(words, " "), "\"'`"))
 		}
+	}
+	// "The date" of a document that has a member by that name is that member.
+	if len(s.Wanted) > 0 && slices.ContainsFunc(s.Fields, func(field string) bool { return !strings.Contains(s.Material, `"`+field+`":`) }) {
+		s.Fields = nil
+	} else {
+		s.Wanted = nil
 	}
 }
 

@@ -173,12 +173,12 @@ var verbs = map[string]string{
 
 var (
 	// lead holds the words that may come before the verb of a request.
-	lead        = prose.Set("please kindly can could would will you i d need want like to give me us write provide make do a an the short brief quick concise one two three sentence line paragraph web just now hi hey hello task what is s determine")
+	lead        = prose.Set("please kindly can could would will you i d need want like to give me us write provide make do a an the short brief quick concise one two three sentence line paragraph web just now hi hey hello task what is s are determine briefly quickly read this text following and it then")
 	writing     = prose.Set("write draft compose rewrite brainstorm generate create invent imagine design")
 	gathering   = prose.Set("find list get pull return collect show give what which read fetch parse")
 	documents   = regexp.MustCompile(`(?i)^\W*(?:please )?(?:look up|look for|(?:find|get)\b.*\b(?:documents?|docs|documentation|articles?|pages?|files?|notes?|sources|papers?|information|news|online|the web))\b`)
 	eitherOr    = regexp.MustCompile(`(?i)^(?:is|are|was) (?:this|the following|that|it)\b.*\bor\b|^(?:which|what) (?:category|label|class)\b`)
-	sumUp       = regexp.MustCompile(`(?i)^\W*(?:please )?sum (?:\w+ )?up\b`)
+	sumUp       = regexp.MustCompile(`(?i)^\W*(?:please )?(?:sum (?:\w+ )?up\b|(?:give|list|what)\b.{0,12}\b(?:key|main) points (?:of|in|from) (?:this|the following))`)
 	howDoYouSay = regexp.MustCompile(`(?i)^how (?:do|would) (?:you|i) say\b`)
 	// addressed recognises an instruction whose verb is not known.
 	addressed = regexp.MustCompile(`(?i)\b(?:(?:this|these)(?: text)?$|the following|below|labels?|categories|one of|\w+ or \w+$)`)
@@ -190,8 +190,8 @@ func suggest(instruction string) string {
 	const opening = 300
 	instruction = prose.Clip(instruction, opening)
 	words := prose.Words(instruction)
-	for _, word := range words {
-		if capability, ok := verbs[word]; ok {
+	for i, word := range words {
+		if capability, ok := verbs[word]; ok && (i == 0 || words[i-1] != "this") {
 			return capability
 		}
 		if !lead[word] {
@@ -218,9 +218,18 @@ func suggest(instruction string) string {
 
 var pointsAtText = regexp.MustCompile(`(?i)\b(?:in|from|of|at|on) (?:this|these|the following|the text|the page|https?://)|\bbelow\b|\b(?:in|from)$`)
 
-// inlineSource is an extraction whose text follows "from" with no colon. Text that opens with "the" is
-// only being named.
-var inlineSource = regexp.MustCompile(`(?s)^(.+?) from ((?:[^t]|t[^h]|th[^e]|the[^ ]).*)$`)
+var (
+	// inlineSource is an extraction whose text follows "from" with no colon, unless it is onlyNamed there.
+	inlineSource = regexp.MustCompile(`(?s)^(.+?) from (?:(?:this|the following)(?: text)? )?(.+)$`)
+	onlyNamed    = regexp.MustCompile(`^(?:the|an?|my|our|some|this|these) |^\pL+\W*$`)
+)
+
+// opensText reports whether what follows a verb is the text itself, with no colon before it: a sentence
+// that starts with a capital and is not all capitals.
+func opensText(rest string) bool {
+	end := strings.IndexAny(rest, ".:\n")
+	return end > 1 && rest[end] == '.' && unicode.IsUpper(rune(rest[0])) && rest[:end] != strings.ToUpper(rest[:end]) && !addressed.MatchString(rest[:end])
+}
 
 func (s *Spec) readDetails() {
 	switch s.Capability {
@@ -237,10 +246,13 @@ func (s *Spec) readDetails() {
 	case Translate:
 		s.readTranslation()
 	case Summarize:
+		if verb, rest, _ := strings.Cut(s.Text, " "); CapabilityNamed(verb) == Summarize && s.Material != "" && opensText(rest) {
+			s.Instruction, s.Material = verb, rest
+		}
 		s.Target = languageAfter(s.Instruction, "in", "into")
 		s.MaxSentences, s.MaxWords = bounds(s.Instruction)
 	case Extract:
-		if m := inlineSource.FindStringSubmatch(s.Instruction); m != nil && s.Material == "" && !pointsAtText.MatchString(s.Instruction) {
+		if m := inlineSource.FindStringSubmatch(s.Instruction); m != nil && s.Material == "" && !onlyNamed.MatchString(m[2]) {
 			s.Instruction, s.Material = m[1], unquote(m[2])
 		}
 		s.readExtraction()

@@ -32,7 +32,7 @@ func split(text string) (instruction, material string) {
 		case inQuote && c != '\n':
 			continue
 		case (c == '{' || c == '<') && i > 0 && text[i-1] == ' ' && next != ' ' && suggest(text[:i]) == Extract:
-			return strings.TrimSpace(text[:i]), text[i:]
+			return strings.TrimRight(text[:i], ": "), text[i:]
 		case c == ':' && atGap && !inList && listIntro.MatchString(text[max(0, i-32):i]):
 			inList = true
 			for i+1 < len(text) && (text[i+1] == '\n' || text[i+1] == ' ') {
@@ -42,6 +42,7 @@ func split(text string) (instruction, material string) {
 		case c == '\n' && inList && strings.HasPrefix(text[i+1:], "- "):
 			continue
 		case c == ':' && (atGap || next == '"' || next == '{' || next == '<'), c == '\n':
+		case c == ':' && next != '/' && (next < '0' || next > '9') && !strings.Contains(text[:i], "://"):
 		case (c == '.' || c == '?') && atGap:
 		default:
 			continue
@@ -118,7 +119,7 @@ func choices(text string) (letters string, numeric bool) {
 	figures := 0
 	for line := range strings.Lines(text) {
 		line = strings.TrimLeft(line, " \t(")
-		if len(line) < 3 || !strings.Contains(".):", line[1:2]) || line[2] != ' ' {
+		if len(line) < 3 || strings.IndexByte(".):", line[1]) < 0 || line[2] != ' ' {
 			continue
 		}
 		letter := byte(unicode.ToUpper(rune(line[0])))

@@ -30,7 +30,10 @@ func (extractor) Call(_ context.Context, request backend.Request) (backend.Reply
 		return extractFields(spec)
 	}
 	if slices.Equal(spec.Wanted, []intent.Wanted{intent.ReadableText}) {
-		return backend.Reply{Text: prose.Readable(spec.Material)}, nil
+		if text := prose.Readable(spec.Material); text != "" {
+			return backend.Reply{Text: text}, nil
+		}
+		return backend.Reply{}, backend.Abstain("it found no readable text")
 	}
 	visible, targets := prose.Visible(spec.Material, spec.URL)
 	var values []string

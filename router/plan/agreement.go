@@ -28,11 +28,12 @@ func (d *decision) seekAgreement(why string) Step {
 		return d.deliver(strongest(d.answered), lastModel)
 	}
 	var next *candidate
-	if !byMode {
+	switch {
+	case !byMode:
 		next, why = d.climb()
-	} else if len(d.answered) == 0 {
+	case len(d.answered) == 0:
 		next = d.first(anyCandidate)
-	} else {
+	default:
 		bar := qualityBar * strongest(d.answered).chance
 		next, why = d.first(func(c *candidate) bool { return c.hope >= bar }), "it gives another opinion, since no direct check exists"
 	}

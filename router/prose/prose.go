@@ -104,18 +104,14 @@ var (
 func Sentences(text string) []string {
 	var out []string
 	for _, paragraph := range paragraphs(text) {
-		pending := ""
+		start := 0
 		for segments := sentences.FromString(paragraph); segments.Next(); {
-			pending += segments.Value()
-			sentence := strings.TrimSpace(pending)
+			sentence := strings.TrimSpace(paragraph[start:segments.End()])
 			last := sentence[strings.LastIndexByte(sentence, ' ')+1:]
 			isInitial := len(last) == 2 && last[1] == '.' && unicode.IsUpper(rune(last[0]))
-			if !isInitial && !abbreviations[strings.ToLower(last)] {
-				out, pending = append(out, sentence), ""
+			if segments.End() == len(paragraph) || !isInitial && !abbreviations[strings.ToLower(last)] {
+				out, start = append(out, sentence), segments.End()
 			}
-		}
-		if pending != "" {
-			out = append(out, strings.TrimSpace(pending))
 		}
 	}
 	return out

@@ -31,12 +31,13 @@ func (v *Verdict) translation(spec *intent.Spec) {
 func (v *Verdict) language(target *intent.Language, original string) {
 	words := prose.Words(v.Answer)
 	verdict := writtenIn(v.Answer, target)
-	// One word may well be the same in both languages.
-	if verdict != yes && len(words) > 1 && slices.Equal(words, prose.Words(original)) {
+	switch {
+	case verdict != yes && len(words) > 1 && slices.Equal(words, prose.Words(original)):
+		// A single word may well be the same in both languages.
 		v.check("target_language", false, "the reply repeats the text untranslated")
-	} else if verdict == unsure {
+	case verdict == unsure:
 		v.skip("target_language: the reply is too short to tell")
-	} else {
+	default:
 		v.check("target_language", verdict == yes, "the reply is not in %s", target.Name)
 	}
 }
