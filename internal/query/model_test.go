@@ -29,7 +29,7 @@ func (a *author) word() string {
 func (a *author) text() string {
 	text := a.word()
 	for range pick(a, 0, 2, 5, 40) {
-		text += pick(a, " ", " ", ", ", "\n", `" `) + a.word()
+		text += pick(a, " ", ".\n\n", ", ", "\n", `" `) + a.word()
 	}
 	return text
 }

@@ -129,10 +129,18 @@ func (s *textSearch) spansToRead(ctx context.Context, t *archive.Turn) iter.Seq2
 // phraseReach is how far before the first changed byte of a prompt a term may start.
 const phraseReach = 2048
 
-// mayBeIn looks at a body without parsing it.
+// mayBeIn looks for all the words of some term in a body, without parsing it. It ignores their order,
+// since the escapes between them can read as words.
 func (s *textSearch) mayBeIn(body freshBody) bool {
-	matches := s.query.Find(body.Text[max(0, body.shared-phraseReach):])
-	return slices.ContainsFunc(matches, func(m words.Match) bool { return m.End != 0 })
+	missing := s.query.Words()
+	words.Each(body.Text[max(0, body.shared-phraseReach):], func(word words.Word) {
+		if i := slices.Index(missing, word.Hash); i >= 0 {
+			missing = slices.Delete(missing, i, i+1)
+		}
+	})
+	return slices.ContainsFunc(s.query, func(term words.Term) bool {
+		return !slices.ContainsFunc(term, func(word uint64) bool { return slices.Contains(missing, word) })
+	})
 }
 
 func (s *textSearch) readBody(r *reading, span *turn.Span, body dialect.Body) {

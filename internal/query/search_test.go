@@ -10,7 +10,7 @@ import (
 
 func TestTextIsFoundWhereItIsNew(t *testing.T) {
 	f := newFixture(t)
-	history := []said{system("Be polite"), user("My parcel is lost"), assistant("Sorry")}
+	history := []said{system("Be polite"), user("My parcel.\n\nIt is lost"), assistant("Sorry")}
 	for turn, pair := range [][]said{
 		{user("Refund order-4471 to Oslo"), assistant("Shall I?")},
 		{user("yes"), assistant("Done. 退款已完成")},
@@ -23,6 +23,7 @@ func TestTextIsFoundWhereItIsNew(t *testing.T) {
 
 	f.finds("q=4471", 1)
 	f.finds("q=parcel", 1)
+	f.finds(`q="parcel it"`, 1)
 	f.finds("q=polite", 4, 1)
 	f.finds("q=YES", 3, 2)
 	f.finds("q=退款", 2)
