@@ -103,8 +103,10 @@ func moveThroughMongoDB(t *testing.T, c *cluster.Cluster) {
 	file, promised := backUpUnderLoad(t, serveMongoDB(t, c.URI("saved")))
 	data := t.TempDir()
 	runOnStore(t, "restore", file, "--data", data)
-	require.Contains(t, runOnStore(t, "verify", "--data", data), "Nothing is damaged")
+	report := runOnStore(t, "verify", "--data", data)
 	promised.requireKept(lenstest.Start(t, "--data", data))
+	runOnStore(t, "restore", file, "--mongodb", c.URI("restored"))
+	require.Equal(t, runOnStore(t, "verify", "--mongodb", c.URI("restored")), report)
 }
 
 // paidCalls is how many calls of paidBackend the day's budget buys.

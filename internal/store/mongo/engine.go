@@ -85,9 +85,12 @@ func classify(ctx context.Context, err error) error {
 		return err
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
-	default:
-		return fmt.Errorf("%w: MongoDB: %w", store.ErrUnavailable, err)
 	}
+	if bulk, ok := errors.AsType[driver.BulkWriteException](err); ok && len(bulk.WriteErrors) > 1 {
+		bulk.WriteErrors = bulk.WriteErrors[:1] // an aborted transaction gives its reason once for each of thousands of writes
+		err = bulk
+	}
+	return fmt.Errorf("%w: MongoDB: %w", store.ErrUnavailable, err)
 }
 
 // Status reports the size of the database's files, for one member of each shard.
