@@ -60,10 +60,25 @@ func (c *call) readable() bool {
 	return slices.ContainsFunc(c.span().Refs, func(ref turn.Ref) bool { return ref.Kind == dialect.KindPrompt && ref.Availability.HasText() })
 }
 
-// callBefore returns the model call before c: in its turn, or else in the turn before. It may be nil.
+// agentAbove returns the nearest agent span that s is a step of, or nil.
+func agentAbove(s *turn.Span) *turn.Span {
+	for s = s.Parent; s != nil && s.Facts.Op != dialect.OpAgent; {
+		s = s.Parent
+	}
+	return s
+}
+
+// callBefore returns the model call before c: its own agent's, or else any in its turn, or else the
+// last of the turn before. It may be nil.
 func (in *Instance) callBefore(ctx context.Context, c *call) (*call, error) {
 	if c.span().Facts.Op != dialect.OpModel {
 		return nil, nil
+	}
+	agent := agentAbove(c.span())
+	for i, s := range slices.Backward(c.turn.Spans[:c.index]) {
+		if isCall(s) && hasPrompt(s) && agentAbove(s) == agent {
+			return openCall(c.turn, i)
+		}
 	}
 	if before, err := lastCall(c.turn, c.index); before != nil || err != nil {
 		return before, err

@@ -68,6 +68,15 @@ func TestASpanShowsItsContent(t *testing.T) {
 	f.fails("no such span", err, ErrNotFound)
 }
 
+func TestACallFollowsItsOwnAgentsCall(t *testing.T) {
+	f := booking(t)
+	between := noon.Add(-596500 * time.Millisecond)
+	f.send(span{turn: 1, id: 6, start: between},
+		span{turn: 1, id: 7, parent: 6, start: between, model: "priced", prompt: []said{user("Help")}, reply: assistant("No")})
+	last := must(f.Span(f.ctx, traceID(1), spanID(5))).Prompt
+	f.same("what is repeated", []any{last.PreviousSpanID, last.Repeated}, []any{spanID(3), 3})
+}
+
 func TestARespelledResultIsShownOnce(t *testing.T) {
 	f := booking(t)
 	c := must(f.Conversation(f.ctx, ConversationRequest{SessionID: "s"}))

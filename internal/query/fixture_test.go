@@ -96,7 +96,7 @@ func system(text string) said    { return said{role: "system", text: text} }
 // span is a step of a test's agent. It is a model call if it has a model, a tool call if it has a
 // tool, a search if it has documents, and else the root.
 type span struct {
-	turn, id             int
+	turn, id, parent     int
 	session, agent, user string
 	start                time.Time
 	took                 time.Duration
@@ -190,7 +190,7 @@ func (f *fixture) send(spans ...span) {
 		id, _ := otlp.ParseSpanID(spanID(s.id))
 		out.SetTraceID(pcommon.TraceID(trace))
 		if out.SetSpanID(pcommon.SpanID(id)); s.id != rootID {
-			out.SetParentSpanID(pcommon.SpanID{7: rootID})
+			out.SetParentSpanID(pcommon.SpanID{7: byte(cmp.Or(s.parent, rootID))})
 		}
 		out.SetName(cmp.Or(s.model, s.tool, "step"))
 		out.SetStartTimestamp(pcommon.NewTimestampFromTime(s.start))
