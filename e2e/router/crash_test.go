@@ -143,3 +143,14 @@ func TestWebhooksAreSignedAndRetriedAcrossAKill(t *testing.T) {
 	mac.Write([]byte(at + "." + string(second.body)))
 	assert.Equal(t, fmt.Sprintf("t=%s,v2=%x", at, mac.Sum(nil)), second.header.Get("X-OpenVibe-Signature-V2"))
 }
+
+func TestAStopFinishesTheCallsInFlight(t *testing.T) {
+	model := scripted(t, "slow", 500*time.Millisecond)
+	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
+	id := c.submit(classify, nil)
+	c.server.Stop()
+	c.server.Restart()
+	assert.Equal(t, "green", c.resource(c.get("/v1/tasks/"+id)).Get("result.text").Str)
+	assert.Len(t, model.Calls(), 1)
+	assert.EqualValues(t, 1, c.get("/v1/backends").Get("backends.0.learned.0.calls").Int())
+}
