@@ -202,6 +202,19 @@ func TestImportOutlastsABusyServerAndASmallProxy(t *testing.T) {
 	assert.EqualValues(t, 50, getAs[query.Stats](c.apiClient, c.v1+"/stats").Turns)
 }
 
+func TestImportKeepsTheLaterCopyOfASpanWhoseEarlierIsDelayed(t *testing.T) {
+	var posts atomic.Int64
+	c := cliOf(t, startAPI(t)).proxied(func(w http.ResponseWriter, r *http.Request) bool {
+		isEarlier := r.ContentLength > 3<<20 && posts.Add(1) == 1
+		if isEarlier {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return isEarlier
+	})
+	c.fed([]byte(spanLine(1, "early"+strings.Repeat("x", 3<<20)) + spanLine(1, "late"+strings.Repeat("x", 2<<20)))).run("import")
+	assert.Regexp(t, "^late", allSpanNodes(c.turn(turnNumbered(1)))[0].Name)
+}
+
 func TestExportWritesWholeFilesOrNone(t *testing.T) {
 	c := cliOf(t, startAPI(t))
 	c.send(chatTurn(1, "=cmd", 0), chatTurn(2, "other", 0))

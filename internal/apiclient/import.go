@@ -20,7 +20,7 @@ func (c *Client) Import(ctx context.Context, signal otlp.Signal, request []byte)
 	if signal == otlp.Logs {
 		path = c.InstancePath("/import?signal=logs")
 	}
-	reply, err := c.send(ctx, http.MethodPost, path, "application/x-protobuf", bytes.NewReader(request)) //nolint:bodyclose // decode closes it.
+	reply, err := c.send(ctx, http.MethodPost, path, "application/x-protobuf", bytes.NewReader(request))
 	if err != nil {
 		return receipt, err
 	}

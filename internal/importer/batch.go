@@ -21,10 +21,24 @@ type batch struct {
 	from, to tracefile.Place
 	// fresh counts the file's records, and size their bytes.
 	fresh, size int
-	copies      repeats
+	// copies counts each span by its id, and each log record by all that it holds.
+	copies repeats
 }
 
-// repeats counts identical log records.
+func (b *batch) signal() otlp.Signal { return b.records[0].Signal }
+
+// mustFollow keeps the order of the file where it counts: the later of two copies of a span stands,
+// and log records of one time have no other order.
+func (b *batch) mustFollow(earlier *batch) bool {
+	for id := range b.copies {
+		if earlier.copies[id] > 0 {
+			return true
+		}
+	}
+	return b.signal() == otlp.Logs && earlier.signal() == otlp.Logs
+}
+
+// repeats counts records by a hash.
 type repeats map[uint64]int
 
 func (r *repeats) add(hash uint64) int {
@@ -51,6 +65,7 @@ func (b *batch) add(at tracefile.Place, r *otlp.Record, inRequest *repeats) {
 	b.to, b.size = at, b.size+sizeAlone(r)
 	if r.Signal == otlp.Traces {
 		b.records = append(b.records, r)
+		b.copies.add(maphash.Comparable(seed, [2]any{r.TraceID, r.SpanID}))
 		return
 	}
 	// The store tells identical log records apart by their place among their like in a request. So the

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/apiclient"
@@ -36,19 +37,20 @@ func (p Problem) String() string {
 	return strings.TrimSuffix(p.File+", "+p.Place.String(), ", ") + ": " + p.Detail
 }
 
-// Importer reads while one request is under way. Requests go in order, so that of two copies of a span
-// the later in the file stands.
+// parallel is how many requests are under way at once. They share the server's synced commits.
+const parallel = 3
+
+// Importer reads on while its requests are under way.
 type Importer struct {
 	ctx    context.Context
 	client *apiclient.Client
 	notify func(Problem)
 	result Result
 
-	file    string
-	batches [2]batch // by signal
-	repeats repeats
-	// sent delivers the outcome of the request that is under way, if there is one.
-	sent chan outcome
+	file     string
+	batches  [2]batch // by signal
+	repeats  repeats
+	underWay []*delivery
 }
 
 // New returns an importer that tells notify of each listed problem as it is found.
@@ -66,14 +68,16 @@ func (im *Importer) Import(name string, file io.Reader) error {
 			err = im.flush(otlp.Signal(signal))
 		}
 	}
-	return cmp.Or(err, im.wait(), im.ctx.Err())
+	for err == nil && len(im.underWay) > 0 {
+		err = im.awaitOldest()
+	}
+	return cmp.Or(err, im.ctx.Err())
 }
 
 // Result covers every file so far.
 func (im *Importer) Result() Result { return im.result }
 
-// Report adds a problem.
-func (im *Importer) Report(p Problem) {
+func (im *Importer) report(p Problem) {
 	if im.result.ProblemCount++; im.result.ProblemCount <= limits.ImportProblems {
 		im.result.Problems = append(im.result.Problems, p)
 		im.notify(p)
@@ -85,38 +89,32 @@ func (im *Importer) flush(signal otlp.Signal) error {
 	if len(b.records) == 0 {
 		return nil
 	}
-	if err := im.wait(); err != nil {
-		return err
+	for len(im.underWay) == parallel || slices.ContainsFunc(im.underWay, func(d *delivery) bool { return b.mustFollow(&d.batch) }) {
+		if err := im.awaitOldest(); err != nil {
+			return err
+		}
 	}
-	sent := make(chan outcome, 1)
-	im.batches[signal], im.sent = batch{}, sent
-	go func() {
-		o := outcome{signal: signal, from: b.from, to: b.to, stored: b.fresh}
-		o.err = o.send(im.ctx, im.client, b.records)
-		sent <- o
-	}()
+	im.batches[signal], im.underWay = batch{}, append(im.underWay, deliver(im.ctx, im.client, b))
 	return nil
 }
 
-func (im *Importer) wait() error {
-	if im.sent == nil {
-		return nil
+func (im *Importer) awaitOldest() error {
+	d := im.underWay[0]
+	im.underWay = slices.Delete(im.underWay, 0, 1)
+	if err := <-d.done; err != nil {
+		return err
 	}
-	o := <-im.sent
-	if im.sent = nil; o.err != nil {
-		return o.err
-	}
-	if stored := max(0, o.stored-o.rejected); o.signal == otlp.Logs {
+	if stored := max(0, d.fresh-d.rejected); d.signal() == otlp.Logs {
 		im.result.Logs += stored
 	} else {
 		im.result.Spans += stored
 	}
-	if o.rejected > 0 {
+	if d.rejected > 0 {
 		extent := ""
-		if o.to != o.from {
-			extent = " from here to " + o.to.String()
+		if d.to != d.from {
+			extent = " from here to " + d.to.String()
 		}
-		im.Report(Problem{im.file, o.from, fmt.Sprintf("the server left out %d of the records%s: %s", o.rejected, extent, o.reason)})
+		im.report(Problem{im.file, d.from, fmt.Sprintf("the server left out %d of the records%s: %s", d.rejected, extent, d.reason)})
 	}
 	return nil
 }
@@ -129,7 +127,7 @@ func (s *sink) Metrics() { s.result.SkippedMetrics = true }
 
 func (s *sink) Problem(at tracefile.Place, what string) {
 	if s.ctx.Err() == nil {
-		(*Importer)(s).Report(Problem{s.file, at, what})
+		(*Importer)(s).report(Problem{s.file, at, what})
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/lenscol/lenscol/internal/apiclient"
 	"github.com/lenscol/lenscol/internal/limits"
 	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/tracefile"
 )
 
 const (
@@ -18,35 +17,39 @@ const (
 	longestPause = 8 * time.Second
 )
 
-// outcome is what became of a batch.
-type outcome struct {
-	signal   otlp.Signal
-	from, to tracefile.Place
-	// stored counts the rejected records too. reason is the first one's.
-	stored, rejected int
-	reason           string
-	err              error
+// delivery is a batch on its way. Once it is done, it says how many records were rejected, and why the first was.
+type delivery struct {
+	batch
+	done     chan error
+	rejected int
+	reason   string
+}
+
+func deliver(ctx context.Context, client *apiclient.Client, b batch) *delivery {
+	d := &delivery{batch: b, done: make(chan error, 1)}
+	go func() { d.done <- d.send(ctx, client, b.records) }()
+	return d
 }
 
 // send halves a request that is too large for a proxy, or for the server's settings.
-func (o *outcome) send(ctx context.Context, client *apiclient.Client, records []*otlp.Record) error {
+func (d *delivery) send(ctx context.Context, client *apiclient.Client, records []*otlp.Record) error {
 	size := 0
 	for _, record := range records {
 		size += sizeAlone(record)
 	}
-	receipt, err := post(ctx, client, o.signal, otlp.AppendRequest(make([]byte, 0, size), records...))
+	receipt, err := post(ctx, client, d.signal(), otlp.AppendRequest(make([]byte, 0, size), records...))
 	if refusal, ok := errors.AsType[*apiclient.Error](err); ok {
 		switch half := len(records) / 2; {
 		case refusal.Status == http.StatusRequestEntityTooLarge && half > 0:
-			if err := o.send(ctx, client, records[:half]); err != nil {
+			if err := d.send(ctx, client, records[:half]); err != nil {
 				return err
 			}
-			return o.send(ctx, client, records[half:])
+			return d.send(ctx, client, records[half:])
 		case refusal.Status == http.StatusRequestEntityTooLarge || refusal.Status == http.StatusBadRequest:
 			receipt, err = apiclient.Receipt{Rejected: len(records), Reason: refusal.Error()}, nil
 		}
 	}
-	o.rejected, o.reason = o.rejected+receipt.Rejected, cmp.Or(o.reason, receipt.Reason)
+	d.rejected, d.reason = d.rejected+receipt.Rejected, cmp.Or(d.reason, receipt.Reason)
 	return err
 }
 
