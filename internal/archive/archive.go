@@ -57,7 +57,8 @@ type Archive struct {
 	// process tells this archive's lease from those of others.
 	process string
 	packs   *lru.Cache[sectionKey, section]
-	tallies *lru.Cache[tallyKey, *tally]
+	tallies *lru.Cache[turnKey, *tally]
+	streams *lru.Cache[turnKey, *stream]
 
 	mu        sync.Mutex
 	instances map[string]*Instance
@@ -84,7 +85,8 @@ func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, 
 	}
 	a := &Archive{
 		engine: engine, options: options, process: rand.Text(), instances: map[string]*Instance{},
-		packs: lru.New[sectionKey, section](packCacheBytes), tallies: lru.New[tallyKey, *tally](talliedRecords),
+		packs:   lru.New[sectionKey, section](packCacheBytes),
+		tallies: lru.New[turnKey, *tally](talliedRecords), streams: lru.New[turnKey, *stream](talliedRecords),
 	}
 	a.background, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if !options.Manual {

@@ -25,6 +25,8 @@ type entry struct {
 	first, last int64
 	// filed is empty while a turn has only logs that wait for their spans.
 	filed []catalog.Ref
+	// stored is false for an entry that the fold is making.
+	stored bool
 }
 
 // An entry starts with one of these.
@@ -80,7 +82,7 @@ func readRefs(value []byte) (refs []catalog.Ref) {
 }
 
 func decodeEntry(id otlp.TraceID, value []byte) (*entry, error) {
-	e := &entry{id: id}
+	e := &entry{id: id, stored: true}
 	r := packed.NewReader(value)
 	if r.Uvarint() == entryFiledAsItself {
 		e.filed = []catalog.Ref{{Start: int64(r.Uint64()), ID: id}}
@@ -143,6 +145,11 @@ func (e *entry) add(at location) bool {
 	return !found
 }
 
+func (e *entry) has(at location) bool {
+	_, found := slices.BinarySearchFunc(e.locations, at, compareLocations)
+	return found
+}
+
 func (e *entry) ref(id otlp.TraceID) (catalog.Ref, bool) {
 	for _, ref := range e.filed {
 		if ref.ID == id {
@@ -152,21 +159,25 @@ func (e *entry) ref(id otlp.TraceID) (catalog.Ref, bool) {
 	return catalog.Ref{}, false
 }
 
-// refile replaces the entry's summaries, and returns the changes for the catalog.
-func (in *Instance) refile(h *head, batch *store.Batch, e *entry, summaries []catalog.Entry, changes []catalog.Change) []catalog.Change {
+// refile replaces what the entry is filed as, and returns the changes for the catalog.
+func (in *Instance) refile(h *head, batch *store.Batch, e *entry, f filing, changes []catalog.Change) []catalog.Change {
 	old := make(map[otlp.TraceID]*catalog.Ref, 1)
 	for i, ref := range e.filed {
 		old[ref.ID] = &e.filed[i]
 	}
-	h.Turns += int64(len(summaries) - len(e.filed))
-	e.filed = make([]catalog.Ref, len(summaries))
-	for i := range summaries {
-		id := summaries[i].ID
+	for _, ref := range f.unchanged {
+		delete(old, ref.ID)
+	}
+	wasWaiting := e.stored && len(e.filed) == 0
+	h.Turns += int64(len(f.summaries) - len(old))
+	e.filed = f.unchanged
+	for i := range f.summaries {
+		id := f.summaries[i].ID
 		if old[id] == nil && id != e.id {
 			batch.Put(in.entryKey(id), append([]byte{entryPointer}, e.id[:]...))
 		}
-		e.filed[i] = summaries[i].Ref()
-		changes = append(changes, catalog.Change{Old: old[id], New: &summaries[i]})
+		e.filed = append(e.filed, f.summaries[i].Ref())
+		changes = append(changes, catalog.Change{Old: old[id], New: &f.summaries[i]})
 		delete(old, id)
 	}
 	for id, ref := range old {
@@ -174,6 +185,11 @@ func (in *Instance) refile(h *head, batch *store.Batch, e *entry, summaries []ca
 			batch.Delete(in.entryKey(id))
 		}
 		changes = append(changes, catalog.Change{Old: ref})
+	}
+	if len(e.filed) == 0 && f.waiting != nil {
+		batch.Put(in.waitingKey(e.id), marshal(f.waiting))
+	} else if wasWaiting {
+		batch.Delete(in.waitingKey(e.id))
 	}
 	return changes
 }

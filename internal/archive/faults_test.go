@@ -208,3 +208,21 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	_, err := archive.Open(t.Context(), engine, archive.Options{})
 	require.ErrorContains(t, err, "use a newer lenscol")
 }
+
+func TestARepackKeepsTheTurnsThatADamagedIndexHasLost(t *testing.T) {
+	engine := openBadger(t)
+	in := openArchive(t, engine).Instance("default")
+	archivetest.Send(t, in, otlp.Traces, request(numbered(1), numbered(2), numbered(3)))
+	require.NoError(t, in.Erase(t.Context(), []otlp.TraceID{numbered(3).turn}))
+	lost := numbered(1)
+	require.NoError(t, engine.Drop(t.Context(), store.SpaceOf("default").Key(store.TableLocations, lost.turn[:])))
+
+	require.ErrorContains(t, in.Compact(t.Context(), nil), "run lenscol reindex")
+	_, err := in.Verify(t.Context(), nil)
+	require.ErrorContains(t, err, "run lenscol reindex")
+	require.NoError(t, in.Reindex(t.Context(), nil))
+	require.NoError(t, in.Compact(t.Context(), nil))
+	require.Equal(t, lost.prompt, promptOf(t, in, lost.turn))
+	_, err = in.Turn(t.Context(), numbered(3).turn)
+	require.ErrorIs(t, err, archive.ErrNotFound)
+}

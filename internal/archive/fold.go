@@ -268,11 +268,10 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, turn
 	changes := make([]catalog.Change, 0, len(turns))
 	for i, id := range turns {
 		e, arrivals := entries[i], r.arrivals[id]
-		if erased[id] {
+		if erased[id] && !dialect.IsStream(id) { // a stream goes on with new turns
 			for _, arrival := range arrivals {
-				h.markDue(arrival.at.volume, in.nowMillis())
+				h.markErased(arrival.at.volume, in.nowMillis())
 			}
-			h.Purge = true
 			continue
 		}
 		if e == nil {
@@ -284,11 +283,11 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, turn
 		if arrivals = admit(h, e, arrivals); len(arrivals) == 0 {
 			continue
 		}
-		summaries, err := in.summarise(ctx, e, before, arrivals, r.expiredBefore)
+		f, err := in.summarise(ctx, h, e, before, arrivals)
 		if err != nil {
 			return err
 		}
-		changes = in.refile(h, batch, e, summaries, changes)
+		changes = in.refile(h, batch, e, f, changes)
 		batch.Put(in.entryKey(id), e.encode())
 	}
 	in.announce(h, batch, changes)

@@ -28,7 +28,7 @@ type head struct {
 	// Removed counts the turns removed since the engine last reclaimed its space.
 	Removed  int64 `json:"removed,omitempty"`
 	Erasures int64 `json:"erasures,omitempty"`
-	// Dead counts each volume's locations that belong to no turn any more.
+	// Dead counts each volume's locations that no turn names.
 	Dead map[volumeID]int `json:"dead,omitempty"`
 	// Due holds the volumes that must be repacked, each with the time in Unix milliseconds when it became so.
 	Due map[volumeID]int64 `json:"due,omitempty"`
@@ -66,6 +66,12 @@ func (h *head) markDue(id volumeID, now int64) {
 	if _, due := h.Due[id]; !due {
 		h.Due[id] = now
 	}
+}
+
+// markErased has a volume repacked, and the engine's files purged after that.
+func (h *head) markErased(id volumeID, now int64) {
+	h.markDue(id, now)
+	h.Purge = true
 }
 
 // headCache spares each read the decoding of a head, and of the sealed volumes, that have not changed.

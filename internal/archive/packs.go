@@ -100,17 +100,20 @@ func (in *Instance) remember(at location, plain content.Plain, storedBytes int) 
 	}
 }
 
-// eachPack visits the records of a volume's packs, but for damaged ones.
-func (in *Instance) eachPack(ctx context.Context, v volume, visit func(*content.Records)) error {
+// eachPack visits the records of a volume's packs, and reports whether it had to leave out a damaged one.
+func (in *Instance) eachPack(ctx context.Context, v volume, visit func(section)) (damaged bool, err error) {
 	for number := range v.Packs {
 		pack, err := in.recordsAt(ctx, location{v.ID, number})
-		if err == nil {
-			visit(pack.records)
-		} else if !isLost(err) {
-			return err
+		switch {
+		case err == nil:
+			visit(pack)
+		case isLost(err):
+			damaged = true
+		default:
+			return false, err
 		}
 	}
-	return nil
+	return damaged, nil
 }
 
 // isLost reports that a pack which should be there cannot be read, however often it is tried.

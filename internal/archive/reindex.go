@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"errors"
 
 	"github.com/lenscol/lenscol/internal/content"
 	"github.com/lenscol/lenscol/internal/store"
@@ -9,8 +10,9 @@ import (
 
 // derivedTables can all be rebuilt from the packs.
 var derivedTables = []store.Table{
-	store.TableLocations, store.TableWords, store.TableChanges, store.TableTimeline, store.TableSessions,
-	store.TableSessionTurns, store.TableRecent, store.TableUsers, store.TableAgents, store.TableTotals,
+	store.TableLocations, store.TableWords, store.TableWaiting, store.TableChanges,
+	store.TableTimeline, store.TableSessions, store.TableSessionTurns, store.TableRecent, store.TableUsers,
+	store.TableAgents, store.TableTotals,
 }
 
 // Reindex rebuilds everything derived from the stored records. No other process may be running. If it is
@@ -49,7 +51,7 @@ func (in *Instance) dropDead(ctx context.Context) error {
 	return in.withLease(ctx, func() error {
 		for _, v := range volumes {
 			if h.Dead[v.ID] > 0 {
-				if err := in.repack(ctx, []volume{v}, content.Thorough); err != nil {
+				if err := in.repack(ctx, []volume{v}, content.Thorough); err != nil && !errors.Is(err, errTurnsMissing) {
 					return err
 				}
 			}

@@ -22,8 +22,11 @@ func (in *Instance) Erase(ctx context.Context, ids []otlp.TraceID) error {
 		h.Purge = true
 		return in.remove(ctx, h, batch, ids, func(e *entry) bool {
 			batch.Put(in.erasedKey(e.id), nil)
+			for _, ref := range e.filed {
+				batch.Put(in.erasedKey(ref.ID), nil)
+			}
 			for _, at := range e.locations {
-				h.markDue(at.volume, in.nowMillis())
+				h.markErased(at.volume, in.nowMillis())
 			}
 			return true
 		})
@@ -63,13 +66,14 @@ func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, ids
 			continue
 		}
 		removed[e.id] = true
-		changes = in.refile(h, batch, e, nil, changes)
+		changes = in.refile(h, batch, e, filing{}, changes)
 		batch.Delete(in.entryKey(e.id))
 		for _, at := range e.locations {
 			h.Dead[at.volume]++
 		}
 		h.Removed++
-		in.tallies.Remove(tallyKey{in.space, e.id})
+		in.tallies.Remove(turnKey{in.space, e.id})
+		in.streams.Remove(turnKey{in.space, e.id})
 	}
 	return in.catalog.Apply(ctx, changes, batch)
 }

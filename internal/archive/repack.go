@@ -3,6 +3,7 @@ package archive
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/catalog"
@@ -22,8 +23,8 @@ type repacking struct {
 	in      *Instance
 	sources []volume
 	target  volume
-	// erasures is the head's count when the copy began.
-	erasures int64
+	// began is the head when the copy began.
+	began *head
 
 	encoder  *content.Encoder
 	outliner content.Outliner
@@ -47,7 +48,7 @@ func (in *Instance) repack(ctx context.Context, sources []volume, effort content
 	}
 	err := in.updateLeased(ctx, func(h *head, _ *store.Batch) error {
 		h.Garbage = append(h.Garbage, r.target.ID)
-		r.erasures, r.target.StrippedBefore = h.Erasures, in.contentCutoff(h)
+		r.began, r.target.StrippedBefore = h, in.contentCutoff(h)
 		return nil
 	})
 	for _, step := range []func(context.Context) error{r.copySessions, r.publish, r.moveTurns, r.retireSources, in.dropGarbage} {
@@ -64,7 +65,7 @@ func (r *repacking) inSources(at location) bool {
 
 // sessions returns the live turns of the sources, by session and then by start.
 func (r *repacking) sessions(ctx context.Context) (sessions [][]*entry, err error) {
-	ids, err := r.in.turnsIn(ctx, r.sources, func(*content.Head) bool { return true })
+	ids, damaged, err := r.in.turnsIn(ctx, r.sources, func(*content.Head) bool { return true })
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +95,28 @@ func (r *repacking) sessions(ctx context.Context) (sessions [][]*entry, err erro
 			sessions[numbers[session]] = append(sessions[numbers[session]], e)
 		}
 	}
+	named := map[volumeID]int{}
 	for _, turns := range sessions {
 		slices.SortStableFunc(turns, func(a, b *entry) int { return cmp.Compare(a.firstRef().Start, b.firstRef().Start) })
+		for _, e := range turns {
+			for _, at := range e.locations {
+				named[at.volume]++
+			}
+		}
 	}
-	return sessions, nil
+	return sessions, r.in.checkNamed(ctx, slices.DeleteFunc(slices.Clone(r.sources), func(v volume) bool { return damaged[v.ID] }), named)
+}
+
+var errTurnsMissing = fmt.Errorf("%w: the index lacks turns that are in the packs: run lenscol reindex", ErrDamaged)
+
+// checkNamed compares how many of each volume's locations entries were just found to name with how many
+// should be live. Without this, a repack would take the turns that a damaged index has lost for removed.
+func (in *Instance) checkNamed(ctx context.Context, volumes []volume, named map[volumeID]int) error {
+	h, err := in.head(ctx)
+	if err == nil && slices.ContainsFunc(volumes, func(v volume) bool { return named[v.ID] < v.Locations-h.Dead[v.ID] }) {
+		return errTurnsMissing
+	}
+	return err
 }
 
 func (e *entry) firstRef() catalog.Ref {
@@ -130,12 +149,12 @@ func (r *repacking) copySessions(ctx context.Context) error {
 
 func (r *repacking) copyTurn(ctx context.Context, e *entry) error {
 	// Packs outside the sources are read too, for a later copy there makes one here dead.
-	records, _, err := r.in.recordsIn(ctx, e.id, e.locations, r.target.StrippedBefore)
+	records, _, err := r.in.liveRecords(ctx, r.began, e, r.target.StrippedBefore, e.id)
 	if err != nil {
 		return err
 	}
 	moved := move{id: e.id}
-	for _, stored := range putInOrder(latestCopies(records), -1) {
+	for _, stored := range putInOrder(records, -1) {
 		if !r.inSources(stored.at) {
 			continue
 		}
@@ -191,6 +210,7 @@ func (r *repacking) publish(ctx context.Context) error {
 		if r.target.Packs > 0 {
 			r.in.putSealed(h, batch, r.target)
 			h.markDue(r.target.ID, r.in.nowMillis())
+			h.Dead[r.target.ID] = r.target.Locations
 		}
 		for _, source := range r.sources {
 			h.markDue(source.ID, r.in.nowMillis())
@@ -213,6 +233,12 @@ func (r *repacking) moveTurns(ctx context.Context) error {
 			if e == nil || !slices.ContainsFunc(e.locations, r.inSources) {
 				continue // removed since it was copied
 			}
+			for _, at := range e.locations {
+				if r.inSources(at) {
+					h.Dead[at.volume]++
+				}
+			}
+			h.Dead[r.target.ID] -= len(moves[i].to)
 			e.locations = slices.DeleteFunc(e.locations, r.inSources)
 			for _, at := range moves[i].to {
 				e.add(at)
@@ -231,8 +257,11 @@ func (r *repacking) retireSources(ctx context.Context) error {
 			delete(h.Due, source.ID)
 			h.Garbage = append(h.Garbage, source.ID)
 		}
+		if h.Dead[r.target.ID] == 0 {
+			delete(h.Dead, r.target.ID)
+		}
 		// An erasure meanwhile may have been of a turn that was already copied.
-		if h.Erasures == r.erasures {
+		if h.Erasures == r.began.Erasures {
 			delete(h.Due, r.target.ID)
 		}
 		return nil

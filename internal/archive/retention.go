@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -69,25 +70,41 @@ func (in *Instance) contentCutoff(h *head) int64 { return in.cutoff(in.retention
 const turnBytes = 200
 
 // sizeCutoff returns the time of arrival before which turns must go for the rest to fit, or 0.
-func sizeCutoff(h *head, volumes []volume, maxBytes int64) int64 {
-	if maxBytes == 0 {
-		return 0
+func (in *Instance) sizeCutoff(ctx context.Context, h *head, volumes []volume) (int64, error) {
+	room := float64(in.retention(h).MaxBytes)
+	if room == 0 {
+		return 0, nil
 	}
 	var liveLocations float64
 	for _, v := range volumes {
 		liveLocations += float64(v.Locations) * liveShare(h, v)
 	}
 	derivedPerLocation := turnBytes * float64(h.Turns) / max(liveLocations, 1)
-	room := float64(maxBytes)
 	for _, v := range slices.SortedFunc(slices.Values(volumes), func(a, b volume) int { return cmp.Compare(b.Last, a.Last) }) {
-		size := float64(v.Bytes) + derivedPerLocation*float64(v.Locations)
-		if size*liveShare(h, v) > room {
-			// Taking arrivals as even over the volume's life, keep the share of it that fits.
-			return v.Last - int64(float64(v.Last-v.First)*room/size)
+		derived := derivedPerLocation * float64(v.Locations)
+		size := (float64(v.Bytes) + derived) * liveShare(h, v)
+		if size > room {
+			return in.cutoffWithin(ctx, v, room, derived/float64(v.Records))
 		}
-		room -= size * liveShare(h, v)
+		room -= size
 	}
-	return 0
+	return 0, nil
+}
+
+// cutoffWithin counts a volume's records from the latest back, each at its share of its pack, until the room is full.
+func (in *Instance) cutoffWithin(ctx context.Context, v volume, room, derivedPerRecord float64) (int64, error) {
+	sizes := map[int64]float64{}
+	_, err := in.eachPack(ctx, v, func(pack section) {
+		for i := range pack.records.Len() {
+			sizes[pack.records.Head(i).Arrived] += derivedPerRecord + float64(pack.storedBytes)/float64(pack.records.Len())
+		}
+	})
+	for _, arrived := range slices.Backward(slices.Sorted(maps.Keys(sizes))) {
+		if room -= sizes[arrived]; room < 0 {
+			return arrived + 1, err
+		}
+	}
+	return v.First, err
 }
 
 func liveShare(h *head, v volume) float64 {
@@ -100,14 +117,17 @@ func (in *Instance) expire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	retention := in.retention(h)
-	from, cutoff := in.upkeep.expiredBefore, max(in.cutoff(retention.Turns), sizeCutoff(h, volumes, retention.MaxBytes))
+	cutoff, err := in.sizeCutoff(ctx, h, volumes)
+	if err != nil {
+		return err
+	}
+	from, cutoff := in.upkeep.expiredBefore, max(in.cutoff(in.retention(h).Turns), cutoff)
 	for _, v := range volumes {
 		if v.First >= cutoff || v.Last < from || liveShare(h, v) == 0 {
 			continue
 		}
 		// A turn comes up when its latest record passes the cutoff, if not before.
-		ids, err := in.turnsIn(ctx, []volume{v}, func(head *content.Head) bool { return head.Arrived >= from && head.Arrived < cutoff })
+		ids, _, err := in.turnsIn(ctx, []volume{v}, func(head *content.Head) bool { return head.Arrived >= from && head.Arrived < cutoff })
 		if err == nil && len(ids) > 0 {
 			err = updateEach(ctx, in, ids, func(h *head, batch *store.Batch, ids []otlp.TraceID, _ bool) error {
 				return in.remove(ctx, h, batch, ids, func(e *entry) bool { return e.last < cutoff })
@@ -122,20 +142,21 @@ func (in *Instance) expire(ctx context.Context) error {
 	return nil
 }
 
-// turnsIn returns the turns of the chosen records of some volumes, in the order that they first appear.
-func (in *Instance) turnsIn(ctx context.Context, volumes []volume, chosen func(*content.Head) bool) (ids []otlp.TraceID, err error) {
-	seen := map[otlp.TraceID]bool{}
+// turnsIn returns the turns of the chosen records of some volumes, in the order that they first appear,
+// and the volumes in which it had to leave out a damaged pack.
+func (in *Instance) turnsIn(ctx context.Context, volumes []volume, chosen func(*content.Head) bool) (ids []otlp.TraceID, damaged map[volumeID]bool, err error) {
+	seen, damaged := map[otlp.TraceID]bool{}, map[volumeID]bool{}
 	for _, v := range volumes {
-		err := in.eachPack(ctx, v, func(records *content.Records) {
-			for i := range records.Len() {
-				if head := records.Head(i); !seen[head.Turn] && chosen(head) {
+		damaged[v.ID], err = in.eachPack(ctx, v, func(pack section) {
+			for i := range pack.records.Len() {
+				if head := pack.records.Head(i); !seen[head.Turn] && chosen(head) {
 					seen[head.Turn], ids = true, append(ids, head.Turn)
 				}
 			}
 		})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return ids, nil
+	return ids, damaged, nil
 }

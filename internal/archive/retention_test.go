@@ -56,3 +56,27 @@ func TestTextSharedWithALiveTurnOutlivesItsFirstOwner(t *testing.T) {
 	require.ErrorIs(t, err, archive.ErrNotFound)
 	require.Equal(t, young.prompt, promptOf(t, in, young.turn))
 }
+
+func TestTheSizeCapKeepsItsShareOfABurst(t *testing.T) {
+	var clock atomic.Int64
+	clock.Store(1.8e12)
+	in := archivetest.NewWith(t, archive.Options{Manual: true, Now: func() time.Time { return time.UnixMilli(clock.Load()) }}).Instance("default")
+	const burst = 100
+	for number := range burst + 1 {
+		c := numbered(number)
+		for range 100 {
+			c.prompt += rand.Text()
+		}
+		if clock.Add(1); number == burst {
+			clock.Add(time.Minute.Milliseconds())
+		}
+		archivetest.Send(t, in, otlp.Traces, request(c))
+	}
+	usage, err := in.Usage(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, in.SetRetention(t.Context(), archive.Retention{MaxBytes: usage.StoredBytes / 2}))
+	require.NoError(t, in.Upkeep(t.Context()))
+	usage, err = in.Usage(t.Context())
+	require.NoError(t, err)
+	require.InDelta(t, burst/2, usage.Turns, burst/10)
+}

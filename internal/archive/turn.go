@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/turn"
 )
@@ -64,17 +67,36 @@ func (in *Instance) findTurn(ctx context.Context, t *Turn) ([]*record, error) {
 			return nil, ErrNotFound
 		}
 		t.Ref, _ = e.ref(t.ID)
-		records, lost, err := in.recordsIn(ctx, e.id, e.locations, expiredBefore)
+		records, lost, err := in.liveRecords(ctx, h, e, expiredBefore, t.ID)
 		switch {
-		case err != nil:
-			return nil, err
-		case lost == nil:
-			parts, err := split(ctx, e.id, putInOrder(latestCopies(records), 1))
-			return parts[t.ID], err
+		case err != nil || lost == nil:
+			return putInOrder(records, 1), err
 		case t.Version == previous:
 			return nil, fmt.Errorf("%w: a pack of turn %s cannot be read", ErrDamaged, t.ID)
 		}
 	}
+}
+
+// liveRecords returns the latest copy of each record of an entry, or of one turn of a stream.
+// lost is the error of a pack that could not be read.
+func (in *Instance) liveRecords(ctx context.Context, h *head, e *entry, expiredBefore int64, id otlp.TraceID) (records []*record, lost, err error) {
+	if !dialect.IsStream(e.id) {
+		records, lost, err = in.recordsIn(ctx, e.id, e.locations, expiredBefore)
+		return latestCopies(records), lost, err
+	}
+	s, err := in.stream(ctx, h, e)
+	if err != nil {
+		return nil, nil, err
+	}
+	shared := s.turns[id]
+	if id == e.id {
+		shared = latestCopies(slices.Concat(slices.Collect(maps.Values(s.turns))...))
+	}
+	for _, r := range shared {
+		own := *r
+		own.expired, records = r.Arrived < expiredBefore, append(records, &own)
+	}
+	return records, s.lost, nil
 }
 
 // Versions returns each turn's Version, or 0 if there is no such turn. It reads no pack.

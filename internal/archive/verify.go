@@ -25,7 +25,8 @@ type Damage struct {
 	Turns []otlp.TraceID
 }
 
-// Verify checks each pack against its checksums, rebuilds every record, and checks that each turn's packs exist.
+// Verify checks each pack against its checksums, rebuilds every record, and checks that the index
+// and the packs agree.
 func (a *Archive) Verify(ctx context.Context, progress Progress) (report Report, err error) {
 	err = a.eachInstance(ctx, func(in *Instance) error {
 		in.upkeep.Lock()
@@ -48,7 +49,7 @@ func (a *Archive) Verify(ctx context.Context, progress Progress) (report Report,
 				progress.tell(done, total)
 			}
 		}
-		return v.checkEntries(ctx)
+		return v.checkEntries(ctx, volumes)
 	})
 	return report, err
 }
@@ -114,7 +115,8 @@ func (v *verifier) checkPack(ctx context.Context, at location) error {
 	return nil
 }
 
-func (v *verifier) checkEntries(ctx context.Context) error {
+func (v *verifier) checkEntries(ctx context.Context, volumes []volume) error {
+	named := map[volumeID]int{}
 	prefix := v.in.space.Key(store.TableLocations)
 	var decodeErr error
 	err := v.in.engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, value []byte) bool {
@@ -126,11 +128,12 @@ func (v *verifier) checkEntries(ctx context.Context) error {
 			return false
 		}
 		for _, at := range e.locations {
+			named[at.volume]++
 			if i, damaged := v.found[at]; at.pack >= v.packs[at.volume] || damaged && v.report.Damage[i].SpansLost {
 				v.damage(at, e.id).SpansLost = true
 			}
 		}
 		return true
 	})
-	return errors.Join(err, decodeErr)
+	return errors.Join(err, decodeErr, v.in.checkNamed(ctx, volumes, named))
 }

@@ -22,8 +22,12 @@ func (in *Instance) EraseSession(ctx context.Context, id string) (Erased, error)
 	if err != nil {
 		return Erased{}, err
 	}
-	var turns []catalog.Entry
-	for _, alias := range in.service.store.Aliases(id) {
+	aliases := in.service.store.Aliases(id)
+	turns, err := in.waiting(ctx, func(w archive.Waiting) bool { return slices.Contains(aliases, w.Session) })
+	if err != nil {
+		return Erased{}, err
+	}
+	for _, alias := range aliases {
 		more, err := cat.SessionTurns(ctx, alias)
 		if err != nil {
 			return Erased{}, err
@@ -48,6 +52,7 @@ func (in *Instance) EraseUser(ctx context.Context, id string) (Erased, error) {
 		return !slices.ContainsFunc(aliases, func(alias string) bool { return catalog.Fold(alias) == catalog.Fold(user) })
 	}
 	var theirs []catalog.Entry
+	own := map[string]bool{} // the sessions that name no other user
 	for _, alias := range aliases {
 		sessions, err := cat.UserSessions(ctx, alias)
 		if err != nil {
@@ -60,11 +65,27 @@ func (in *Instance) EraseUser(ctx context.Context, id string) (Erased, error) {
 			}
 			if slices.ContainsFunc(memberIDs(session.Users), isOther) {
 				turns = slices.DeleteFunc(turns, func(e catalog.Entry) bool { return isOther(e.User) })
+			} else {
+				own[session.ID] = true
 			}
 			theirs = append(theirs, turns...)
 		}
 	}
-	return in.erase(ctx, theirs)
+	waiting, err := in.waiting(ctx, func(w archive.Waiting) bool { return !isOther(w.User) || w.User == "" && own[w.Session] })
+	if err != nil {
+		return Erased{}, err
+	}
+	return in.erase(ctx, append(theirs, waiting...))
+}
+
+// waiting returns the chosen turns of those that have only log records so far.
+func (in *Instance) waiting(ctx context.Context, chosen func(archive.Waiting) bool) ([]catalog.Entry, error) {
+	waiting, err := in.archive.Waiting(ctx, chosen)
+	turns := make([]catalog.Entry, len(waiting))
+	for i, w := range waiting {
+		turns[i].ID, turns[i].Session, turns[i].User = w.ID, w.Session, w.User
+	}
+	return turns, err
 }
 
 // erase takes turns that may be listed twice.

@@ -25,6 +25,7 @@ const (
 const (
 	TableLocations    Table = 't'
 	TableWords        Table = 'x'
+	TableWaiting      Table = 'n'
 	TableChanges      Table = 'c'
 	TableTimeline     Table = 'w'
 	TableSessions     Table = 's'

@@ -8,13 +8,18 @@ import (
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
+// Opening reports whether a record of a stream is a prompt, and when it opens its turn.
+func Opening(f *dialect.Facts) (at int64, opens bool) {
+	return f.End, f.Step && f.Op == dialect.OpAgent
+}
+
 // Split returns the turn of each record of a stream. Each prompt opens a turn, which lasts until the
 // next. What came before the first prompt belongs to its turn.
 func Split(stream otlp.TraceID, facts []*dialect.Facts) []otlp.TraceID {
 	var prompts []int64
 	for _, f := range facts {
-		if f.Step && f.Op == dialect.OpAgent {
-			prompts = append(prompts, f.End)
+		if at, opens := Opening(f); opens {
+			prompts = append(prompts, at)
 		}
 	}
 	if len(prompts) == 0 {

@@ -37,7 +37,7 @@ const slow = 1
 func Separates(b byte) bool { return ascii[b] == 0 }
 
 // Each visits the words of a text in order. The text `\nice` may hold a line break or a backslash, so it
-// yields "nice" and then "ice", which end at the same place.
+// yields "nice" and then "ice", which end at the same place. A `\n` by itself is no word.
 func Each[Text string | []byte](text Text, visit func(Word)) {
 	for at := 0; at < len(text); {
 		if ascii[text[at]] == 0 {
@@ -45,12 +45,14 @@ func Each[Text string | []byte](text Text, visit func(Word)) {
 			continue
 		}
 		word := readWord(text, at)
-		if word.Hash != 0 {
+		switch {
+		case word.Hash == 0:
+		case !followsEscape(text, word):
 			visit(word)
-			if followsEscape(text, word) {
-				if inner := readWord(text, at+1); inner.Hash != 0 && inner.End == word.End {
-					visit(inner)
-				}
+		case word.End-at > 1:
+			visit(word)
+			if inner := readWord(text, at+1); inner.Hash != 0 && inner.End == word.End {
+				visit(inner)
 			}
 		}
 		at = word.End
@@ -58,7 +60,7 @@ func Each[Text string | []byte](text Text, visit func(Word)) {
 }
 
 func followsEscape[Text string | []byte](text Text, word Word) bool {
-	if word.Start == 0 || text[word.Start-1] != '\\' || word.End-word.Start < 2 {
+	if word.Start == 0 || text[word.Start-1] != '\\' {
 		return false
 	}
 	first := text[word.Start]

@@ -41,6 +41,7 @@ func TestFind(t *testing.T) {
 		{"🎉", "done🎉now", []string{"🎉"}},
 		{"café", `un caf\\u00e9 noir`, []string{`caf\\u00e9`}},
 		{`"one two"`, `one\ntwo`, []string{`one\ntwo`}},
+		{`"one two"`, `one.\r\n\ntwo`, []string{`one.\r\n\ntwo`}},
 		{`C:\new`, `"C:\\new\\table"`, []string{`C:\\new`}},
 	} {
 		require.Equal(t, c.want, found(t, c.query, c.text), "%s in %s", c.query, c.text)
