@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -92,7 +93,6 @@ func (c *Cluster) startSet(ctx context.Context, name string, size int, role ...s
 		launches.Go(func() (err error) {
 			servers[i], err = c.launch(ctx, "mongod", fmt.Sprintf("%s-%d", name, i), 0, append([]string{
 				"--replSet", name, "--dbpath", ".", "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "512",
-				"--setParameter", "transactionLifetimeLimitSeconds=15", // what docs/mongodb.md advises
 			}, role...)...)
 			if err == nil {
 				members[i] = bson.M{"_id": i, "host": servers[i].address}
@@ -141,6 +141,16 @@ func (c *Cluster) URI(database string) string {
 		return fmt.Sprintf("mongodb://%s/%s", c.router.address, database)
 	}
 	return fmt.Sprintf("mongodb://%s/%s?replicaSet=%s", addresses(c.shards[0]), database, shardName(0))
+}
+
+// LimitTransactions shortens how long a killed client's transaction keeps its locks.
+func (c *Cluster) LimitTransactions(ctx context.Context, seconds int) error {
+	for _, s := range slices.Concat(c.shards...) {
+		if err := s.command(ctx, bson.D{{Key: "setParameter", Value: 1}, {Key: "transactionLifetimeLimitSeconds", Value: seconds}}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // KillPrimary ends a shard's primary without warning.

@@ -110,7 +110,7 @@ func (s *server) kill() {
 }
 
 // command runs an admin command, and decodes its reply unless that is nil.
-func (s *server) command(ctx context.Context, command bson.M, reply any) error {
+func (s *server) command(ctx context.Context, command, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	result := s.client.Database("admin").RunCommand(ctx, command)
