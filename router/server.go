@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/router/atl"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/httpapi"
@@ -82,10 +82,10 @@ func (s *server) open(ctx context.Context, host component.Host, config engine.Co
 	return err
 }
 
-func (s *server) erase(ctx context.Context, instance string, turns []catalog.Entry) error {
-	sessions, traceIDs := make([]string, len(turns)), make(map[string]bool, len(turns))
-	for i := range turns {
-		sessions[i], traceIDs[turns[i].ID.String()] = turns[i].Session, true
+func (s *server) erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
+	traceIDs := make(map[string]bool, len(turns))
+	for _, id := range turns {
+		traceIDs[id.String()] = true
 	}
 	return s.engine.Erase(ctx, instance, sessions, traceIDs)
 }

@@ -167,6 +167,22 @@ func TestCancelStopsTheCallAndChargesIt(t *testing.T) {
 	assert.Equal(t, reserved, c.lens("/api/v1/instances/default/stats?range=1h").Get("costUsd").Num)
 }
 
+func TestErasureReachesARunningTask(t *testing.T) {
+	hungUp := make(chan struct{})
+	model := routertest.NewModel(t, func(ctx context.Context, _ routertest.Call) routertest.Answer {
+		<-ctx.Done()
+		close(hungUp)
+		return routertest.Answer{}
+	})
+	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
+	id := c.submit(classify, nil)
+	require.Eventually(t, func() bool { return len(model.Calls()) == 1 }, patience, tick)
+	require.Equal(t, http.StatusOK, c.Do(http.MethodDelete, c.API+"/api/v1/instances/default/sessions/"+id, c.Key, nil).Status)
+	<-hungUp
+	assert.Equal(t, http.StatusNotFound, c.do(http.MethodGet, "/v1/tasks/"+id, nil).Status)
+	assert.Zero(t, c.lens("/api/v1/instances/default/stats").Get("turns").Num)
+}
+
 func TestMaskingAndRetentionCoverTasks(t *testing.T) {
 	c := start(t, "", nil, "--mask", "email", "--content-retention", "1s")
 	task := c.run("Extract the emails: write to ann@example.com", nil)

@@ -17,7 +17,6 @@ import (
 
 	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/diagnostics"
 	"github.com/lenscol/lenscol/internal/mask"
 	"github.com/lenscol/lenscol/internal/otlp"
@@ -197,8 +196,8 @@ func (s *Store) Router() http.Handler {
 	return s.router
 }
 
-// EraseHook erases what a component keeps about turns.
-type EraseHook = func(ctx context.Context, instance string, turns []catalog.Entry) error
+// EraseHook erases what a component keeps about turns and their sessions. A session may have no turn yet.
+type EraseHook = func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
 
 // OnErase adds a hook to every later Erase.
 func (s *Store) OnErase(hook EraseHook) {
@@ -208,18 +207,14 @@ func (s *Store) OnErase(hook EraseHook) {
 }
 
 // Erase erases turns everywhere. They go from the archive last, so that a failed erasure can be asked for again.
-func (s *Store) Erase(ctx context.Context, instance string, turns []catalog.Entry) error {
+func (s *Store) Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
 	s.mu.Lock()
 	hooks := slices.Clone(s.onErase)
 	s.mu.Unlock()
 	for _, hook := range hooks {
-		if err := hook(ctx, instance, turns); err != nil {
+		if err := hook(ctx, instance, sessions, turns); err != nil {
 			return err
 		}
 	}
-	ids := make([]otlp.TraceID, len(turns))
-	for i := range turns {
-		ids[i] = turns[i].ID
-	}
-	return s.archive.Instance(instance).Erase(ctx, ids)
+	return s.archive.Instance(instance).Erase(ctx, turns)
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/archive/archivetest"
-	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/price"
 )
@@ -41,12 +40,8 @@ func (s testStore) Ingest(ctx context.Context, instance string, signal otlp.Sign
 	return s.archive.Instance(instance).Append(ctx, records)
 }
 
-func (s testStore) Erase(ctx context.Context, instance string, turns []catalog.Entry) error {
-	var ids []otlp.TraceID
-	for _, e := range turns {
-		ids = append(ids, e.ID)
-	}
-	return s.archive.Instance(instance).Erase(ctx, ids)
+func (s testStore) Erase(ctx context.Context, instance string, _ []string, turns []otlp.TraceID) error {
+	return s.archive.Instance(instance).Erase(ctx, turns)
 }
 
 type fixture struct {

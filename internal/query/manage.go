@@ -9,6 +9,7 @@ import (
 	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/otlp"
 )
 
 // Erased says how much an erasure took.
@@ -34,7 +35,7 @@ func (in *Instance) EraseSession(ctx context.Context, id string) (Erased, error)
 		}
 		turns = append(turns, more...)
 	}
-	return in.erase(ctx, turns)
+	return in.erase(ctx, turns, id)
 }
 
 // EraseUser erases the turns of a user, named in any letter case. In a session that names no other
@@ -88,14 +89,16 @@ func (in *Instance) waiting(ctx context.Context, chosen func(archive.Waiting) bo
 	return turns, err
 }
 
-// erase takes turns that may be listed twice.
-func (in *Instance) erase(ctx context.Context, turns []catalog.Entry) (Erased, error) {
-	if len(turns) == 0 {
-		return Erased{}, nil
-	}
+// erase takes turns that may be listed twice, and sessions that may have none yet, as a running task's has not.
+func (in *Instance) erase(ctx context.Context, turns []catalog.Entry, sessions ...string) (Erased, error) {
 	slices.SortFunc(turns, func(a, b catalog.Entry) int { return a.Ref().Compare(b.Ref()) })
 	turns = slices.CompactFunc(turns, func(a, b catalog.Entry) bool { return a.ID == b.ID })
-	if err := in.service.store.Erase(ctx, in.id, turns); err != nil {
+	ids := make([]otlp.TraceID, len(turns))
+	for i := range turns {
+		ids[i], sessions = turns[i].ID, append(sessions, turns[i].Session)
+	}
+	slices.Sort(sessions)
+	if err := in.service.store.Erase(ctx, in.id, slices.Compact(sessions), ids); err != nil {
 		return Erased{}, err
 	}
 	for i := range turns {

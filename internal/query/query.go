@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/lru"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/price"
@@ -20,7 +19,7 @@ type Store interface {
 	Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
 	// Aliases returns an id and the forms that masking stores it in.
 	Aliases(id string) []string
-	Erase(ctx context.Context, instance string, turns []catalog.Entry) error
+	Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
 }
 
 // The sizes of the caches, which all instances share.
