@@ -26,16 +26,24 @@ func (e *Engine) damageNote() string {
 }
 
 // noteIndexDamage reads the whole index. Damage that it has recorded is no error.
-func (e *Engine) noteIndexDamage(ctx context.Context) error {
+func (e *Engine) noteIndexDamage(ctx context.Context) (damaged bool, err error) {
 	files, err := e.damagedFiles(ctx, e.index)
 	if len(files) == 0 {
-		return err
+		return false, err
 	}
 	e.logger.Error("The index is damaged, and has lost keys: restore a backup, or run lenscol reindex", zap.Strings("files", files))
-	return writeFile(e.damageNote(), func(w io.Writer) error {
+	return true, writeFile(e.damageNote(), func(w io.Writer) error {
 		_, err := fmt.Fprintln(w, strings.Join(files, "\n"))
 		return err
 	})
+}
+
+// shedIndexDamage rewrites a damaged index. Until then Get finds keys behind a bad block that no scan reaches.
+func (e *Engine) shedIndexDamage(ctx context.Context) error {
+	if damaged, err := e.noteIndexDamage(ctx); !damaged || err != nil {
+		return err
+	}
+	return e.withUpkeep(ctx, func() error { return e.purge(ctx, e.index) })
 }
 
 // CheckFiles reads every block of every file, and reports damage found now or in the index before.
@@ -45,7 +53,8 @@ func (e *Engine) CheckFiles(ctx context.Context) error {
 	}
 	defer e.calls.Done()
 	files, err := e.damagedFiles(ctx, e.packs)
-	problems := []error{err, e.noteIndexDamage(ctx)}
+	_, noteErr := e.noteIndexDamage(ctx)
+	problems := []error{err, noteErr}
 	for _, file := range files {
 		problems = append(problems, fmt.Errorf("%s is damaged", file))
 	}

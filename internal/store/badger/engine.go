@@ -77,7 +77,7 @@ func Open(dir string, opts Options) (*Engine, error) {
 		return nil, errors.Join(describeOpenError(dir, err), e.index.db.Close())
 	}
 	if e.index.tableBytes() <= checkAtStartBytes {
-		err = e.noteIndexDamage(context.Background())
+		_, err = e.noteIndexDamage(context.Background())
 	}
 	if err := errors.Join(err, e.replayJournals(), e.index.findSplitKeys(), syncFolder(dir)); err != nil {
 		return nil, errors.Join(describeOpenError(dir, err), e.closeTrees())

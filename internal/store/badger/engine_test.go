@@ -177,7 +177,8 @@ func TestAFlippedByteCostsOnePack(t *testing.T) {
 	}
 }
 
-func TestIndexDamageIsRemembered(t *testing.T) {
+// damagedIndex returns a store with a flipped byte amid its sessions table, and what was written there.
+func damagedIndex(t *testing.T) (*Engine, []store.Entry) {
 	dir := t.TempDir()
 	engine := open(t, dir)
 	var entries []store.Entry
@@ -192,8 +193,20 @@ func TestIndexDamageIsRemembered(t *testing.T) {
 			require.NoError(t, os.WriteFile(path, content, 0o600))
 		}
 	}
+	return open(t, dir), entries
+}
 
-	engine = open(t, dir)
+func TestDropReachesBehindDamage(t *testing.T) {
+	engine, entries := damagedIndex(t)
+	require.NotNil(t, storetest.Get(t, engine, entries[len(entries)-1].Key))
+	require.NoError(t, engine.Drop(t.Context(), store.SpaceOf("default").Key(store.TableSessions)))
+	for _, entry := range entries {
+		require.Nil(t, storetest.Get(t, engine, entry.Key))
+	}
+}
+
+func TestIndexDamageIsRemembered(t *testing.T) {
+	engine, _ := damagedIndex(t)
 	require.NoError(t, engine.Reclaim(t.Context()))
 	damaged, err := engine.damagedFiles(t.Context(), engine.index)
 	require.NoError(t, err)

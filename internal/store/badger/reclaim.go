@@ -40,6 +40,12 @@ func (e *Engine) Drop(ctx context.Context, prefixes ...[]byte) error {
 			return err
 		}
 	}
+	// Dropping a whole table is how an index is mended, and is rare enough to afford the check.
+	if slices.ContainsFunc(prefixes, func(prefix []byte) bool { return e.treeOf(prefix) == e.index && len(prefix) <= 1+len(store.Space{}) }) {
+		if err := e.shedIndexDamage(ctx); err != nil {
+			return err
+		}
+	}
 	for _, prefix := range prefixes {
 		if err := e.deleteKeys(ctx, prefix); err != nil {
 			return err
@@ -88,7 +94,7 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 		return err
 	}
 	defer e.calls.Done()
-	if err := e.noteIndexDamage(ctx); err != nil {
+	if _, err := e.noteIndexDamage(ctx); err != nil {
 		return err
 	}
 	for _, t := range []*tree{e.packs, e.index} { // packs first, to make room
