@@ -136,7 +136,7 @@ func portionsOf(c query.Composition) []portion {
 		{name: "History", tone: "model", bytes: c.History},
 		{name: "Tool results", tone: "tool", bytes: c.ToolResults},
 		{name: "Retrieved", tone: "retrieval", bytes: c.Retrieved},
-		{name: "Latest message", tone: "agent", bytes: c.Question},
+		{name: "Question", tone: "agent", bytes: c.Question},
 	}, func(p portion) bool { return p.bytes == 0 })
 	total, before := 0, 0
 	for _, p := range portions {

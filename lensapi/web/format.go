@@ -73,6 +73,8 @@ func millis(ms float64) string {
 		return short(ms) + " ms"
 	case ms < 59_950:
 		return short(ms/1000) + " s"
+	case seconds%3600 == 0:
+		return count(seconds/3600) + " h"
 	case seconds < 3600 && seconds%60 == 0:
 		return fmt.Sprintf("%d min", seconds/60)
 	case seconds < 3600:
@@ -126,6 +128,9 @@ func costNote(c query.Cost) string {
 func size[N integer](bytes N) string { return humanize.Bytes(uint64(bytes)) }
 
 func percent(share float64) string {
+	if share > 0 && share < 0.0005 {
+		return "<0.1%"
+	}
 	return humanize.FtoaWithDigits(math.Round(share*1000)/10, 1) + "%"
 }
 

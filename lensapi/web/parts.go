@@ -37,7 +37,7 @@ func seeking(ctx context.Context) bool { return len(placeOf(ctx).wanted) > 0 }
 
 var (
 	errPartFound = errors.New("the part was found")
-	errNoPart    = refusal{http.StatusNotFound, "This has changed", "Reload the page to see it as it is now."}
+	errStale     = refusal{http.StatusNotFound, "This has changed", "Reload the page to see it as it is now."}
 )
 
 // partOf renders only the part of a page at a path.
@@ -46,7 +46,7 @@ func partOf(page templ.Component, path string) templ.Component {
 		err := page.Render(context.WithValue(ctx, placeKey{}, place{wanted: strings.Split(path, "/"), found: w}), io.Discard)
 		switch {
 		case err == nil:
-			return errNoPart
+			return errStale
 		case errors.Is(err, errPartFound):
 			return nil
 		}

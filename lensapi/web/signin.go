@@ -34,7 +34,7 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 		v.holder, err = s.Store.Keyring().Session(v.Context(), v.cookie(v.cookieName()))
 		switch {
 		case errors.Is(err, auth.ErrSignIn) && v.isFragment():
-			return refusal{http.StatusUnauthorized, "Signed out", "Reload the page to sign in again."}
+			return errStale
 		case errors.Is(err, auth.ErrSignIn) && v.Method == http.MethodGet && v.URL.RequestURI() != "/":
 			return v.redirect(link("/signin", "next", v.URL.RequestURI()))
 		case errors.Is(err, auth.ErrSignIn):

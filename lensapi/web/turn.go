@@ -56,7 +56,7 @@ func showTurn(v *visit) error {
 		t.siblings = append(t.siblings, sibling.TraceID)
 	}
 	if t.place = slices.Index(t.siblings, t.Turn.TraceID); t.place < 0 {
-		return errNoPart // It moved to another session between the two reads.
+		return errStale // It moved to another session between the two reads.
 	}
 	return v.show(t.title(), turnView(t))
 }

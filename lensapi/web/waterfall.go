@@ -88,7 +88,14 @@ func (w *waterfall) width(s *query.Step) float64 {
 
 // ticks are round times along the axis.
 func (w *waterfall) ticks() (ticks []float64) {
-	for step, at := roundUp(w.length/4.5), 0.0; at < w.length*0.88; at += step {
+	least := w.length / 4.5
+	step := roundUp(least)
+	for _, unit := range []float64{60e3, 3600e3} {
+		if least > unit/2 {
+			step = unit * roundUp(max(least/unit, 1))
+		}
+	}
+	for at := 0.0; at < w.length*0.88; at += step {
 		ticks = append(ticks, at)
 	}
 	return ticks

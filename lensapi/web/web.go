@@ -126,7 +126,9 @@ func (s *site) open(handle handler) http.Handler {
 		} else {
 			err = handle(v)
 		}
-		if err != nil {
+		if errors.Is(err, errStale) && v.isFragment() {
+			w.WriteHeader(http.StatusResetContent)
+		} else if err != nil {
 			refused := v.explain(err)
 			v.part = ""
 			_ = v.render(refused.status, refused.title, refusalView(refused)) // it queries nothing, so it cannot fail
@@ -172,10 +174,7 @@ func (v *visit) render(status int, title string, body templ.Component) error {
 		body = document(title, body)
 	}
 	var page bytes.Buffer
-	if err := body.Render(ctx, &page); errors.Is(err, errNoPart) && v.isFragment() {
-		v.w.WriteHeader(http.StatusResetContent)
-		return nil
-	} else if err != nil {
+	if err := body.Render(ctx, &page); err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

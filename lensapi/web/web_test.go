@@ -19,7 +19,7 @@ import (
 func TestFiguresReadWell(t *testing.T) {
 	for want, got := range map[string]string{
 		"0 ms": millis(0), "0.25 ms": millis(0.25), "999 ms": millis(999.4), "1 s": millis(999.6), "1 min": millis(59_990),
-		"1m 05s": millis(65_000), "26h 00m": millis(26 * 3600e3),
+		"1m 05s": millis(65_000), "26 h": millis(26 * 3600e3), "1h 30m": millis(90 * 60e3),
 		"100": compact(99.99), "1k": compact(999.6), "12.3k": compact(12_345), "1M": compact(999_999),
 		"$0": dollars(0), "<$0.0001": dollars(1e-6), "$0.0123": dollars(0.01234), "$1,234.50": dollars(1234.5),
 		"$0.50+": cost(query.Cost{CostUSD: new(0.5), UnpricedCalls: 1}), unknown: cost(query.Cost{UnpricedCalls: 1}),

@@ -29,11 +29,14 @@ async function keepLive() {
     await refresh();
   } catch (error) {
     // The page has become another, or the visitor was signed out. Any other failure may pass.
-    if (error instanceof Refusal && [205, 401, 404].includes(error.status)) return location.reload();
+    if (error instanceof Refusal && !paused && [205, 404].includes(error.status)) return location.reload();
   }
   // A slow query is asked less often.
   setTimeout(keepLive, (one("[data-busy]") ? 400 : 2000) + 5 * (performance.now() - began));
 }
+
+// A reload must not overtake a write.
+on("submit", "form[method=post]", () => (paused = true));
 
 on("click", "[data-toggle-live]", (button) => {
   paused = !paused;

@@ -68,7 +68,8 @@ function markSelection(span = one("[data-selects]")?.dataset.selects) {
   for (const row of all("[data-span]")) row.ariaCurrent = row.dataset.span === span ? "true" : null;
 }
 
-const showSelection = () => one("#tree [aria-current]")?.scrollIntoView({ block: "nearest" });
+/** @param {ScrollLogicalPosition} block */
+const showSelection = (block) => one("#tree [aria-current]")?.scrollIntoView({ block });
 
 /** @param {MouseEvent} event */
 const opensElsewhere = (event) => event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
@@ -81,7 +82,7 @@ on("click", "a[data-swap]", async (link, event) => {
   await swap(id, new URL(/** @type {HTMLAnchorElement} */ (link).href).searchParams);
   if (id === "tree") return document.getElementById(link.id)?.scrollIntoView({ block: "nearest" });
   if (!one("[data-span][aria-current]")) await swap("tree", new URLSearchParams(location.search));
-  showSelection();
+  showSelection("nearest");
   if (matchMedia("(max-width: 900px)").matches) one("#panel")?.scrollIntoView();
 });
 
@@ -121,4 +122,4 @@ on("scroll", "#tree", async (tree) => {
   if (more && more.offsetTop < tree.scrollTop + 2 * tree.clientHeight) await loadMore(more);
 });
 
-showSelection();
+showSelection("center");
