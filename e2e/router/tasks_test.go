@@ -177,7 +177,7 @@ func TestErasureReachesARunningTask(t *testing.T) {
 	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
 	id := c.submit(classify, nil)
 	require.Eventually(t, func() bool { return len(model.Calls()) == 1 }, patience, tick)
-	require.Equal(t, http.StatusOK, c.Do(http.MethodDelete, c.API+"/api/v1/instances/default/sessions/"+id, c.Key, nil).Status)
+	require.Equal(t, http.StatusOK, c.server.Do(http.MethodDelete, c.server.API+"/api/v1/instances/default/sessions/"+id, c.key, nil).Status)
 	<-hungUp
 	assert.Equal(t, http.StatusNotFound, c.do(http.MethodGet, "/v1/tasks/"+id, nil).Status)
 	assert.Zero(t, c.lens("/api/v1/instances/default/stats").Get("turns").Num)
