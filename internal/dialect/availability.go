@@ -6,7 +6,7 @@ import "strings"
 const (
 	// MarkerMasked replaces a part of a value, or all of it.
 	MarkerMasked = "[MASKED]"
-	// The others replace a whole value.
+	// The others replace a whole value, or open what WithoutContent kept of it.
 	MarkerNotCaptured = "[NOT_CAPTURED]"
 	MarkerExpired     = "[EXPIRED]"
 	MarkerDamaged     = "[DAMAGED]"
@@ -42,7 +42,7 @@ func AvailabilityOf(text string) Availability {
 
 // Absence is AvailabilityOf without the search for masking, and so takes no time on a long value.
 func Absence(text string) Availability {
-	switch {
+	switch text = markerIn(text); {
 	case text == MarkerExpired:
 		return Expired
 	case text == MarkerDamaged:
@@ -55,7 +55,7 @@ func Absence(text string) Availability {
 
 // isWithheld knows what producers send in place of content when capture is off.
 func isWithheld(text string) bool {
-	switch text {
+	switch markerIn(text) {
 	case MarkerNotCaptured, "<REDACTED>", "[REDACTED]", "__REDACTED__", "<elided>":
 		return true
 	}

@@ -223,7 +223,7 @@ func (c *Content) findAround(f field) string {
 	}
 	for _, log := range c.Logs {
 		if _, isMessage := messageEvents[logEventName(log)]; !isMessage {
-			if text := cmp.Or(in(log.Attrs), in(log.Body.Map())); text != "" {
+			if text := cmp.Or(in(log.Attrs), in(detailsOf(log.Body))); text != "" {
 				return text
 			}
 		}

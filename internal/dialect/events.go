@@ -33,7 +33,7 @@ func eventMessage(role string, attrs otlp.Attrs, body otlp.Value) Message {
 	if body.IsEmpty() {
 		body = attrs.Get("gen_ai.event.content")
 	}
-	text := body.Text()
+	text := markerIn(body.Text())
 	if o := objectOf(parseContainer(text)); o != nil && (body.Type == otlp.TypeMap || o.get("content", "message", "tool_calls").Exists()) {
 		finish := finishOf(o)
 		if inner := o.get("message"); inner.IsObject() {

@@ -163,8 +163,10 @@ func (v *view) identity() Identity {
 
 func (f *Facts) readContent(r *otlp.Record, v *view) {
 	f.noteContent(v, holdsConversation(r, v.operation))
-	if r.Signal == otlp.Logs && !f.noteEvent(logEventName(r), r.Attrs, r.Body) && r.Body.Type == otlp.TypeMap {
-		f.noteDetails(r.Body.Map())
+	if r.Signal == otlp.Logs && !f.noteEvent(logEventName(r), r.Attrs, r.Body) {
+		if details := detailsOf(r.Body); details != nil {
+			f.noteDetails(details)
+		}
 	}
 	if f.Op == OpTool {
 		return

@@ -4,6 +4,7 @@ import "cmp"
 
 const (
 	adkResponseKey  = "gcp.vertex.agent.llm_response"
+	adkUsageMember  = "usage_metadata"
 	adkReasoningKey = "gen_ai.usage.experimental.reasoning_tokens"
 )
 
@@ -24,7 +25,7 @@ var googleADK = dialect{
 		// Older versions leave reasoning out of the output. They have it under a key of their own, or,
 		// like the cache, only in the response.
 		var reply usage
-		reply.readJSON(parseJSON(v.attrs.Get(adkResponseKey).Str()).Get("usage_metadata"))
+		reply.readJSON(parseJSON(v.attrs.Get(adkResponseKey).Text()).Get(adkUsageMember))
 		u.Input, u.Output = cmp.Or(u.Input, reply.Input), cmp.Or(u.Output, reply.Output)
 		u.CacheRead, u.Reasoning = cmp.Or(u.CacheRead, reply.CacheRead), cmp.Or(u.Reasoning, reply.Reasoning)
 		if reply.Output != 0 {

@@ -79,7 +79,7 @@ func (c *Content) Retrieval() *Retrieval {
 	} else if component == ComponentPlaybook {
 		kind, snapshot = KindPlaybookEntry, KindPlaybookSnapshot
 	}
-	known := c.eachDocument(func(read func() Document) {
+	total, known := c.eachDocument(func(read func() Document) {
 		if r.Fetched++; len(r.Documents) < limits.Candidates {
 			d := read()
 			d.Text = Body{Kind: kind, Text: cmp.Or(d.Text.Text, MarkerNotCaptured)}
@@ -87,6 +87,7 @@ func (c *Content) Retrieval() *Retrieval {
 			r.Documents = append(r.Documents, d)
 		}
 	})
+	r.Fetched = max(r.Fetched, total)
 	if v.has(fieldFetched) {
 		r.Fetched = max(r.Fetched, int(count(v.value(fieldFetched))))
 	} else if !known {
@@ -103,13 +104,14 @@ func (c *Content) Retrieval() *Retrieval {
 }
 
 // eachDocument offers every document, and reports whether the span tells what was fetched.
-func (c *Content) eachDocument(offer func(read func() Document)) (known bool) {
+// It gives their total where only some of them remain.
+func (c *Content) eachDocument(offer func(read func() Document)) (total int, known bool) {
 	v := &c.view
 	if v.at[fieldDocuments] == 0 && v.hasList(fieldDocuments) {
 		for _, it := range v.list(fieldDocuments) {
 			offer(func() Document { return plainDocument(it.last("id"), it.last("score"), it.last("content")) })
 		}
-		return true
+		return 0, true
 	}
 	for _, event := range c.Record.Events {
 		if event.Name == vectorResultEvent {
@@ -121,22 +123,50 @@ func (c *Content) eachDocument(offer func(read func() Document)) (known bool) {
 		}
 	}
 	if known {
-		return true
+		return 0, true
 	}
 	text := cmp.Or(c.find(fieldDocuments), v.text(fieldOutput))
-	if text == "" || Absence(text) != Available {
-		return false
+	if marker := markerIn(text); marker != text {
+		return offerRemains(parseJSON(text), marker, offer)
 	}
+	if text == "" || Absence(text) != Available {
+		return 0, false
+	}
+	each(documentList(text), func(value gjson.Result) { offer(func() Document { return jsonDocument(value) }) })
+	return 0, true
+}
+
+// offerRemains is eachDocument for what WithoutContent kept.
+func offerRemains(remains gjson.Result, marker string, offer func(read func() Document)) (total int, known bool) {
+	total, listed := int(jsonCount(remains.Get("count"))), remains.Get("documents").Array()
+	for i := range min(total, limits.Candidates) {
+		offer(func() Document {
+			if i < len(listed) {
+				return jsonDocument(listed[i])
+			}
+			return Document{Text: Body{Text: marker}}
+		})
+	}
+	return total, remains.Get("count").Exists()
+}
+
+// documentList returns the array of documents in a value, or else the value as one document.
+func documentList(text string) gjson.Result {
 	list := parseContainer(text)
 	if inner := objectOf(list).get("documents", "docs", "results", "matches", "nodes", "chunks", "output", "outputs", "result"); inner.IsArray() {
-		list = inner
+		return inner
 	}
 	if !list.Exists() {
-		offer(func() Document { return Document{Text: Body{Text: PlainText(text)}} })
+		return gjson.Result{Type: gjson.String, Str: PlainText(text)}
 	}
-	each(list, func(value gjson.Result) { offer(func() Document { return jsonDocument(value) }) })
-	return true
+	return list
 }
+
+// The members that a document has of its own, and in a component's object.
+var (
+	candidateMembers = []string{"type", "created_at"}
+	componentMembers = []string{"version", "selection", "content_digest", "capture", "session_id"}
+)
 
 // documentGroups names the objects inside a document that hold a group's members.
 var documentGroups = map[Group]string{GroupPlaybook: ComponentPlaybook, GroupMemory: ComponentMemory}
@@ -174,10 +204,10 @@ func jsonDocument(value gjson.Result) Document {
 		}
 	}
 	d.Use = useOf(o.get("used").Bool(), o.get("used").IsBool())
-	d.Members = d.Members.with(GroupCandidate, o, "type", "created_at")
+	d.Members = d.Members.with(GroupCandidate, o, candidateMembers...)
 	for _, group := range [...]Group{GroupPlaybook, GroupMemory} {
 		inner := objectOf(o.get(documentGroups[group]))
-		d.Members = d.Members.with(group, inner, "version", "selection", "content_digest", "capture", "session_id")
+		d.Members = d.Members.with(group, inner, componentMembers...)
 		d.Snapshot.Text = cmp.Or(d.Snapshot.Text, inner.text("snapshot"))
 		d.EntryKey.Text = cmp.Or(d.EntryKey.Text, inner.text("entry_key"))
 	}

@@ -126,8 +126,13 @@ func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
 			return otlp.StringValue(m.Pseudonym(value.Text())), true
 		}
 		return otlp.StringValue(dialect.MarkerMasked), true
-	case m.noContent && (key == otlp.BodyKey || dialect.IsContent(key)):
-		return otlp.StringValue(dialect.MarkerNotCaptured), true
+	case m.noContent:
+		if kept, changed := dialect.WithoutContent(key, value, dialect.MarkerNotCaptured); changed {
+			if kept.Str() != dialect.MarkerNotCaptured { // a document's id may hold what a rule masks
+				kept = otlp.StringValue(m.Text(kept.Str()))
+			}
+			return kept, true
+		}
 	}
 
 	var text string
