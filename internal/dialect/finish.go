@@ -20,7 +20,7 @@ func (v *view) cutOff() bool {
 			return true
 		}
 	}
-	return endsCutOff(completion.Str()) || v.operation == OpModel && endsCutOff(v.value(fieldOutput).Str())
+	return endsCutOff(flatText(completion)) || v.operation == OpModel && endsCutOff(flatText(v.value(fieldOutput)))
 }
 
 // isCutOff reads a finish reason, an array of them, or such an array as JSON.
@@ -62,4 +62,12 @@ func endsCutOff(reply string) bool {
 		}
 		reply = after
 	}
+}
+
+// flatText returns a string or bytes, and "" for a value that would have to be rendered.
+func flatText(value otlp.Value) string {
+	if value.Type == otlp.TypeBytes {
+		return value.Encoded()
+	}
+	return value.Str()
 }

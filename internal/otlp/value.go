@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -122,23 +123,30 @@ func (v Value) members(want Type) fields {
 	return fields{rest: unview(v.data)}
 }
 
-// Text returns a string as it is, nothing as "", bytes as base64, and any other value as JSON.
+// Text returns a string or UTF-8 bytes as they are, nothing as "", other bytes as base64, and any other value as JSON.
 func (v Value) Text() string {
 	switch v.Type {
 	case TypeString, TypeEmpty:
 		return v.data
 	case TypeBytes:
-		return base64.StdEncoding.EncodeToString(unview(v.data))
+		if utf8.ValidString(v.data) {
+			return v.data
+		}
+		return v.base64()
 	default:
 		return view(v.AppendJSON(nil))
 	}
 }
 
-// AppendJSON appends the value as plain JSON. Invalid UTF-8 becomes U+FFFD, and NaN becomes null.
+func (v Value) base64() string { return base64.StdEncoding.EncodeToString(unview(v.data)) }
+
+// AppendJSON appends the value as plain JSON. Bytes become base64, invalid UTF-8 becomes U+FFFD, and NaN becomes null.
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch v.Type {
-	case TypeString, TypeBytes:
-		return AppendJSONString(dst, v.Text())
+	case TypeString:
+		return AppendJSONString(dst, v.data)
+	case TypeBytes:
+		return AppendJSONString(dst, v.base64())
 	case TypeBool:
 		return strconv.AppendBool(dst, v.number != 0)
 	case TypeInt:
