@@ -5,7 +5,10 @@
 // dialects, so each field is decided by itself, from the best key that is present.
 package dialect
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // dialects is in order of precedence: where a span has two keys for one field, the earlier wins.
 var dialects = []*dialect{
@@ -83,8 +86,10 @@ const (
 	fieldResult
 	fieldQuery
 	fieldDocuments
-	fieldInput  // a prompt, arguments or a query, by the kind of step
-	fieldOutput // a completion, a result or documents, likewise
+	fieldInput    // a prompt, arguments or a query, by the kind of step
+	fieldOutput   // a completion, a result or documents, likewise
+	fieldEvents   // message events, as one JSON array
+	fieldSettings // a request's parameters, which may hold its instructions and tools
 	fieldOtherContent
 
 	fieldCount
@@ -162,7 +167,18 @@ func IsContent(key string) bool {
 		}
 		return r.field.isContent() || strings.HasSuffix(key, ".explanation")
 	}
+	if slices.ContainsFunc(contentPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+		return true
+	}
 	// Mastra has such a pair for each of its many kinds of span.
 	return (strings.HasSuffix(key, ".input") || strings.HasSuffix(key, ".output")) &&
 		!strings.Contains(key, "token") && !strings.Contains(key, "cost")
 }
+
+// contentPrefixes go on with a name of the application's choice.
+var contentPrefixes = []string{
+	"traceloop.prompt.template_variables.", "llm.prompt_template.variables.", "gen_ai.prompt.variable.", "mcp.request.argument.",
+}
+
+// IsSettings reports that a key holds a request's parameters. They are content, but may hold a client's credentials too.
+func IsSettings(key string) bool { return rules.keys[key].field == fieldSettings }

@@ -8,7 +8,8 @@ import (
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
-// eventMessages reads the events that are one message each: the span's own, or else its log records.
+// eventMessages reads the events that are one message each: the span's own, or else those
+// that an attribute lists, or else its log records.
 func (c *Content) eventMessages(replies bool) (messages []Message) {
 	add := func(name string, attrs otlp.Attrs, body otlp.Value) {
 		role, isPrompt := messageEvents[name]
@@ -20,6 +21,15 @@ func (c *Content) eventMessages(replies bool) (messages []Message) {
 	}
 	for _, event := range c.Record.Events {
 		add(event.Name, event.Attrs, otlp.Value{})
+	}
+	if len(messages) == 0 && c.view.listsEvents() {
+		listed := c.view.text(fieldEvents)
+		if Absence(listed) != Available {
+			return []Message{textMessage(RoleUser, listed)}
+		}
+		each(parseContainer(listed), func(event gjson.Result) {
+			add(objectOf(event).get("event.name").Str, nil, otlp.StringValue(event.Raw))
+		})
 	}
 	if len(messages) == 0 {
 		for _, log := range c.Logs {

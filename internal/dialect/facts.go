@@ -129,7 +129,7 @@ func Extract(r *otlp.Record) Facts {
 	f.Errored = r.Status == otlp.StatusError
 	f.Failed = f.Errored || r.Status != otlp.StatusOK && v.has(fieldErrorType) ||
 		strings.EqualFold(v.value(fieldStatus).Str(), "error")
-	f.Entry = r.RemoteParent() || r.Kind == otlp.KindServer || r.Kind == otlp.KindConsumer || f.Op == OpAgent
+	f.Entry = r.RemoteParent() || r.Kind == otlp.KindServer || r.Kind == otlp.KindConsumer || f.Op == OpAgent || mayBeLangSmithRoot(r)
 	f.Guest = v.flag(fieldGuest)
 	f.Iris = v.has(fieldIrisSDK) || v.has(fieldOutcome) || r.Name == irisTurnSpan
 	if v.has(fieldOutcome) {
@@ -163,6 +163,9 @@ func (v *view) identity() Identity {
 
 func (f *Facts) readContent(r *otlp.Record, v *view) {
 	f.noteContent(v, holdsConversation(r, v.operation))
+	if v.listsEvents() && v.captured(fieldEvents) {
+		f.HasPrompt, f.HasCompletion = true, f.HasCompletion || !f.Errored
+	}
 	if r.Signal == otlp.Logs && !f.noteEvent(logEventName(r), r.Attrs, r.Body) {
 		if details := detailsOf(r.Body); details != nil {
 			f.noteDetails(details)
@@ -215,7 +218,7 @@ func (v *view) captured(f field) bool {
 // holdsConversation reports that a step's plain input and output are a prompt and a completion.
 // Those of other steps can be any state of the framework.
 func holdsConversation(r *otlp.Record, op Operation) bool {
-	return op == OpModel || op == OpAgent || op == OpOther && r.Signal == otlp.Traces && r.ParentID.IsZero()
+	return op == OpModel || op == OpAgent || op == OpOther && r.Signal == otlp.Traces && (r.ParentID.IsZero() || isLangSmithRoot(r))
 }
 
 func toolName(r *otlp.Record, v *view) string {

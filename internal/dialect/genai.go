@@ -43,7 +43,9 @@ var genAI = dialect{
 		fieldDocuments:       {"gen_ai.retrieval.documents"},
 		fieldInput:           {"gen_ai.prompt"},
 		fieldOutput:          {"gen_ai.completion"},
-		fieldOtherContent:    {evaluationExplanation, "gen_ai.event.content"},
+		fieldOtherContent: {evaluationExplanation, "gen_ai.event.content", "gen_ai.agent.instructions", "gen_ai.request.instructions",
+			"gen_ai.system.message", "gen_ai.user.message", "gen_ai.assistant.message", "gen_ai.choice", "gen_ai.request.available_tools",
+			"gen_ai.response.tool_calls", "gen_ai.tool.arguments", "gen_ai.tool.result"},
 	},
 	lists: map[string]field{"gen_ai.prompt": fieldPrompt, "gen_ai.completion": fieldCompletion},
 }
@@ -57,7 +59,10 @@ var common = dialect{
 		fieldGuest:     {GuestKey},
 		// The attributes of message events, and of coding agents' events.
 		fieldOtherContent: {"content", "message", "tool_calls", "prompt", "response", "arguments", "output", "tool_input",
-			"tool_parameters", "user_prompt", "body"},
+			"tool_parameters", "tool_output", "user_prompt", "body",
+			// Those of Claude Code's spans, which a processor may have moved to another scope.
+			"new_context", "response.model_output", "response.thinking_output", "full_command", "bash_command", "diff",
+			"system_prompt_preview", "user_system_prompt", "system_reminders"},
 	},
 }
 

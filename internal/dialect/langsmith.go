@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lenscol/lenscol/internal/otlp"
 )
 
 // langSmith's langsmith.trace.session_id is a project, and langsmith.trace.name is any run's name.
@@ -31,4 +33,18 @@ var langSmith = dialect{
 // pythonDict reads a printed dict of names and numbers.
 func pythonDict(v *view, key string) gjson.Result {
 	return parseJSON(strings.ReplaceAll(v.attrs.Get(key).Text(), "'", `"`))
+}
+
+func fromLangSmith(r *otlp.Record) bool { return r.Origin != nil && r.Origin.ScopeName == "langsmith" }
+
+// isLangSmithRoot knows the parent that LangSmith's exporter makes up for a run that has none, and never
+// sends: the first half of the run's id. The id of the top run is the trace's.
+func isLangSmithRoot(r *otlp.Record) bool {
+	return fromLangSmith(r) && r.ParentID == otlp.SpanID(r.TraceID[:len(r.ParentID)])
+}
+
+// mayBeLangSmithRoot adds the chains that do not say that they are nested, for a trace that got its id elsewhere.
+func mayBeLangSmithRoot(r *otlp.Record) bool {
+	return isLangSmithRoot(r) || fromLangSmith(r) && r.Attrs.Get("langsmith.span.kind").Str() == "chain" &&
+		r.Attrs.Get("langsmith.metadata.langgraph_node").IsEmpty() && count(r.Attrs.Get("langsmith.metadata.ls_run_depth")) == 0
 }

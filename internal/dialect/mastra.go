@@ -5,11 +5,12 @@ var mastra = dialect{
 	name:  "Mastra",
 	marks: []string{"mastra.span.type"},
 	keys: keys{
-		fieldSession:    {"mastra.metadata.threadId", "mastra.metadata.sessionId"},
-		fieldUser:       {"mastra.metadata.userId", "mastra.metadata.resourceId"},
-		fieldPrompt:     {"mastra.agent_run.input"},
-		fieldCompletion: {"mastra.agent_run.output", "mastra.model_generation.output", "mastra.model_step.output"},
-		fieldInput:      {"mastra.workflow_run.input", "mastra.tool_call.input", "mastra.mcp_tool_call.input"},
-		fieldOutput:     {"mastra.workflow_run.output", "mastra.tool_call.output", "mastra.mcp_tool_call.output"},
+		fieldSession:      {"mastra.metadata.threadId", "mastra.metadata.sessionId"},
+		fieldUser:         {"mastra.metadata.userId", "mastra.metadata.resourceId"},
+		fieldPrompt:       {"mastra.agent_run.input"},
+		fieldCompletion:   {"mastra.agent_run.output", "mastra.model_generation.output", "mastra.model_step.output"},
+		fieldOtherContent: {"mastra.agent_run.instructions", "mastra.agent_run.prompt"},
+		fieldInput:        {"mastra.workflow_run.input", "mastra.tool_call.input", "mastra.mcp_tool_call.input"},
+		fieldOutput:       {"mastra.workflow_run.output", "mastra.tool_call.output", "mastra.mcp_tool_call.output"},
 	},
 }

@@ -26,9 +26,10 @@ var openInference = dialect{
 		fieldInputCost:    {"llm.cost.prompt"},
 		fieldOutputCost:   {"llm.cost.completion"},
 
-		fieldInput:  {"input.value"},
-		fieldOutput: {"output.value"},
-		fieldOtherContent: {"llm.invocation_parameters", "llm.prompts", "llm.function_call", "llm.prompt_template.template",
+		fieldInput:    {"input.value"},
+		fieldOutput:   {"output.value"},
+		fieldSettings: {"llm.invocation_parameters"},
+		fieldOtherContent: {"llm.prompts", "llm.function_call", "llm.prompt_template.template",
 			"llm.prompt_template.variables", "tool.parameters", "tool_call.function.arguments", "reranker.query"},
 	},
 	lists: map[string]field{

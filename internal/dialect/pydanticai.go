@@ -16,12 +16,16 @@ var pydanticAI = dialect{
 		fieldReasoning:    {"gen_ai.usage.details.reasoning_tokens", "gen_ai.usage.details.thoughts_tokens"},
 		fieldCost:         {"operation.cost"},
 
-		fieldPrompt:       {"pydantic_ai.all_messages"},
-		fieldCompletion:   {"final_result"},
-		fieldArguments:    {"tool_arguments"},
-		fieldResult:       {"tool_response"},
-		fieldInput:        {"request_data"},
-		fieldOutput:       {"response_data"},
-		fieldOtherContent: {"all_messages_events", "events", "model_request_parameters"},
+		fieldPrompt:     {"pydantic_ai.all_messages", "all_messages_events"},
+		fieldCompletion: {"final_result"},
+		fieldArguments:  {"tool_arguments"},
+		fieldResult:     {"tool_response"},
+		fieldInput:      {"request_data"},
+		fieldOutput:     {"response_data"},
+		fieldEvents:     {"events"},
+		fieldSettings:   {"model_request_parameters"},
 	},
 }
+
+// listsEvents reports that a model call has its messages in one attribute, as older versions send them.
+func (v *view) listsEvents() bool { return v.operation == OpModel && v.has(fieldEvents) }

@@ -23,7 +23,9 @@ const (
 // markerIn returns the marker of such remains, and any other text as it is.
 func markerIn(text string) string {
 	if rest, found := strings.CutPrefix(text, remainsPrefix); found {
-		text, _, _ = strings.Cut(rest, `"`)
+		if marker, _, _ := strings.Cut(rest, `"`); marker == MarkerExpired || marker == MarkerNotCaptured || marker == MarkerDamaged {
+			return marker
+		}
 	}
 	return text
 }

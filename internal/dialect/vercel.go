@@ -40,7 +40,8 @@ var vercel = dialect{
 		fieldToolDefinitions: {"ai.prompt.tools"},
 		fieldArguments:       {"ai.toolCall.args", "ai.toolCall.input"},
 		fieldResult:          {"ai.toolCall.result", "ai.toolCall.output"},
-		fieldOtherContent:    {"ai.response.reasoning", "ai.value", "ai.values", "ai.embedding", "ai.embeddings", "ai.documents"},
+		fieldOtherContent: {"ai.response.reasoning", "ai.value", "ai.values", "ai.embedding", "ai.embeddings", "ai.documents",
+			"ai.response.files", "ai.response.sources"},
 	},
 	usage: vercelUsage,
 }
