@@ -3,7 +3,9 @@ package mask
 import (
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
@@ -77,7 +79,8 @@ func recordMayHoldCredential(r *otlp.Record) bool {
 
 func mayHoldCredential(attrs otlp.Attrs) bool {
 	for i := range attrs {
-		if attr := &attrs[i]; sensitiveName(attr.Key) != "" || attr.Value.Type >= otlp.TypeArray && holdsMap(attr.Value) {
+		if attr := &attrs[i]; sensitiveName(attr.Key) != "" || attr.Value.Type >= otlp.TypeArray && holdsMap(attr.Value) ||
+			quotesCredential(attr.Key, attr.Value) {
 			return true
 		}
 	}
@@ -93,21 +96,95 @@ func holdsMap(value otlp.Value) bool {
 	return value.Type == otlp.TypeMap
 }
 
-// A header's name and value, in JSON or a Python dict, and on a line of HTTP.
-var (
-	quotedHeader = regexp.MustCompile(`([\w.-]+)["']\s*:\s*\[?\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')`)
-	headerLine   = regexp.MustCompile(`(?m)^([\w.-]+)[ \t]*[:=][ \t]*([^\r\n]+)`)
-)
+// mayQuoteMembers reports a value that opens as JSON or a Python dict does, and is no prompt or other long content.
+func mayQuoteMembers(key string, value otlp.Value) bool {
+	return (value.Type == otlp.TypeString || value.Type == otlp.TypeBytes) && opensAsJSON(value.Encoded()) &&
+		key != otlp.BodyKey && (!dialect.IsContent(key) || dialect.IsSettings(key))
+}
+
+func opensAsJSON(text string) bool {
+	for i := range len(text) {
+		if b := text[i]; b > ' ' {
+			return b == '{' || b == '[' || b == '"'
+		}
+	}
+	return false
+}
+
+func quotesCredential(key string, value otlp.Value) bool {
+	if value.Type != otlp.TypeArray {
+		return mayQuoteMembers(key, value) && len(findMembers(value.Encoded())) > 0
+	}
+	for item := range value.Items() {
+		if quotesCredential(key, item) {
+			return true
+		}
+	}
+	return false
+}
+
+// findMembers finds the strings under a credential's name in JSON or a Python dict, which may be cut
+// short or be inside another string.
+func findMembers(text string) (found []match) {
+	for at := 0; ; {
+		colon := strings.IndexByte(text[at:], ':')
+		if colon < 0 {
+			return found
+		}
+		name := strings.TrimRight(text[at:at+colon], " ")
+		at += colon + 1
+		if name == "" || !isQuote(name[len(name)-1]) || !isCredential(strings.TrimRight(name[:len(name)-1], `\`)) {
+			continue
+		}
+		rest := strings.TrimLeft(text[at:], spaces)
+		rest, inArray := strings.CutPrefix(rest, "[")
+		for more := true; more; more = more && inArray {
+			value, end, isString := quotedAt(text, len(text)-len(strings.TrimLeft(rest, spaces)))
+			if !isString {
+				break
+			}
+			if value.from < value.to {
+				found = append(found, value)
+			}
+			at = end
+			rest, more = strings.CutPrefix(text[end:], ",")
+		}
+	}
+}
+
+const spaces = " \t\r\n"
+
+func isQuote(b byte) bool { return b == '"' || b == '\'' }
+
+// quotedAt returns the inside and the end of a string. The backslashes before its opening quote tell how
+// often it was escaped, and so which quote closes it.
+func quotedAt(text string, at int) (inside match, end int, isString bool) {
+	open := len(text) - len(strings.TrimLeft(text[at:], `\`))
+	if open == len(text) || !isQuote(text[open]) {
+		return match{}, 0, false
+	}
+	escapes, run := open-at, 0
+	for i := open + 1; i < len(text); i++ {
+		switch {
+		case text[i] == '\\':
+			run++
+		case text[i] == text[open] && run%(2*escapes+2) == escapes:
+			return match{open + 1, i - escapes}, i + 1, true
+		default:
+			run = 0
+		}
+	}
+	return match{open + 1, len(text)}, len(text), true
+}
+
+var headerLine = regexp.MustCompile(`(?m)^([\w.-]+)[ \t]*[:=][ \t]*([^\r\n]+)`)
 
 // maskHeaders masks the credentials among headers that were recorded as one string.
 func maskHeaders(text string) string {
-	var found []match
-	for _, form := range []*regexp.Regexp{quotedHeader, headerLine} {
-		for _, at := range form.FindAllStringSubmatchIndex(text, -1) {
-			// The value is the last group that matched.
-			if isCredential(text[at[2]:at[3]]) {
-				found = append(found, match{max(at[4], at[len(at)-2]), max(at[5], at[len(at)-1])})
-			}
+	found := findMembers(text)
+	for _, at := range headerLine.FindAllStringSubmatchIndex(text, -1) {
+		if isCredential(text[at[2]:at[3]]) {
+			found = append(found, match{at[4], at[5]})
 		}
 	}
 	return replace(text, found)

@@ -147,6 +147,8 @@ func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
 	masked := text
 	if m.credentials && holdsHeaders(key) {
 		masked = maskHeaders(masked)
+	} else if m.credentials && mayQuoteMembers(key, value) {
+		masked = replace(masked, findMembers(masked))
 	}
 	if masked = m.Text(masked); masked == text {
 		return value, false
