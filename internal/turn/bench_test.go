@@ -89,7 +89,7 @@ func BenchmarkAssemble(b *testing.B) {
 }
 
 // BenchmarkInferUse has ten results that reach no prompt fetched before each model call, so that
-// every prompt is searched whole.
+// the search never ends early.
 func BenchmarkInferUse(b *testing.B) {
 	all := workload(false, 40, 2500)
 	for i := range 40 {

@@ -30,8 +30,9 @@ type fetch struct {
 	node           *node
 	total, usedSum int // as dialect.Retrieval has them
 	texts          []fetchedText
-	// pending are the texts until the first later prompt needs them in the finder.
-	pending []string
+	// sought are the texts that only a prompt can judge, and seeking says that the finder has them.
+	sought  []string
+	seeking bool
 }
 
 type fetchedText struct {
@@ -105,19 +106,20 @@ func newFetch(n *node, r *dialect.Retrieval) *fetch {
 				text.hash = hashText(sought)
 			}
 		}
-		f.texts, f.pending = append(f.texts, text), append(f.pending, sought)
+		f.texts, f.sought = append(f.texts, text), append(f.sought, sought)
 	}
 	return f
 }
 
-// scan searches the prompts that have not been. Of a prompt that goes on from the one before, with no
-// retrieval between them, it reads only what is new.
+// scan searches the prompts that have not been. Of a prompt that goes on from the one before, it reads
+// only what is new.
 func (c *context) scan(calls []*node) error {
 	if len(c.fetches) == 0 {
 		return nil
 	}
 	var renderer dialect.Renderer
-	var before []dialect.Body
+	var messages, instructions trail
+	var later *finder
 	active := 0
 	for ; c.scanned < len(calls); c.scanned++ {
 		call := calls[c.scanned]
@@ -127,7 +129,6 @@ func (c *context) scan(calls []*node) error {
 		}
 		for ; active < started; active++ {
 			c.fetches[active].seek(&c.finder)
-			before = nil
 		}
 		if c.finder.open == 0 {
 			continue
@@ -136,33 +137,40 @@ func (c *context) scan(calls []*node) error {
 		if err != nil {
 			return err
 		}
-		bodies := content.PromptBodies(&renderer)
-		for i, body := range bodies {
+		if later == nil {
+			later = finderOf(c.fetches[started:c.startedBy(calls[len(calls)-1].facts.Start)])
+		}
+		for _, body := range content.PromptBodies(&renderer) {
 			if dialect.Absence(body.Text) != dialect.Available {
 				continue
 			}
 			c.lastRead, c.anyRead = max(c.lastRead, call.facts.Start), true
-			if i < len(before) {
-				body.Text = newMessages(before[i].Text, body.Text)
+			t := &messages
+			if body.System {
+				t = &instructions
 			}
-			c.finder.search(body.Text, call.facts.Start)
+			c.finder.search(body.Text, call.facts.Start, t, later)
 		}
-		before = bodies
 	}
 	return nil
 }
 
-// newMessages drops the whole messages that a prompt's JSON shares with the one before.
-func newMessages(before, prompt string) string {
-	shared := prompt[:sharedBlocks(before, prompt)*block]
-	return prompt[max(strings.LastIndex(shared, `"role":`), 0):]
+func finderOf(fetches []*fetch) *finder {
+	all := new(finder)
+	for _, f := range fetches {
+		all.add(f.sought, f.node.facts.Start)
+	}
+	return all
 }
 
 func (f *fetch) seek(finder *finder) {
-	for i, needle := range finder.add(f.pending, f.node.facts.Start) {
+	if f.seeking {
+		return
+	}
+	f.seeking = true
+	for i, needle := range finder.add(f.sought, f.node.facts.Start) {
 		f.texts[i].needle = needle
 	}
-	f.pending = nil
 }
 
 func (c *context) use(f *fetch, text fetchedText) dialect.Use {

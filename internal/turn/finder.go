@@ -93,20 +93,36 @@ func (f *finder) addText(text string, from int64, first int) *needle {
 	return n
 }
 
-// search reads a prompt that was sent at that time.
-func (f *finder) search(prompt string, time int64) {
-	var recent window
-	for w := range words(prompt) {
+// search reads what is new in a prompt that was sent at that time. It notes in the trail the runs of
+// later, which holds the texts that will be sought before the prompt is sent again.
+func (f *finder) search(prompt string, time int64, t *trail, later *finder) {
+	from := t.rewind(prompt)
+	for run := range t.runs {
+		if f.heads[run] != 0 {
+			f.hit(run, time)
+		}
+	}
+	recent, next := from.recent, from.end+block
+	for w, end := range words(prompt[from.end:]) {
+		if f.open == 0 {
+			return
+		}
+		end += from.end
 		recent.push(w.hash)
 		for length := 1; length <= min(runWords, recent.count); length++ {
-			if !f.lengths[length] {
+			if !f.lengths[length] && !later.lengths[length] {
 				continue
 			}
-			if run := recent.run(length); f.heads[run] != 0 {
-				if f.hit(run, time); f.open == 0 {
-					return
-				}
+			run := recent.run(length)
+			if f.heads[run] != 0 {
+				f.hit(run, time)
 			}
+			if later.heads[run] != 0 {
+				t.note(run, end)
+			}
+		}
+		if end >= next {
+			t.stops, next = append(t.stops, stop{end, recent}), end+block
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/limits"
@@ -40,6 +41,7 @@ func TestUseIsInferred(t *testing.T) {
 		"as it is":             {ferry, "Notes: " + ferry, dialect.Used},
 		"escaped twice":        {ferry, toJSON(toJSON(object{"text": ferry})), dialect.Used},
 		"escaped to ASCII":     {"Måløy ferry timetable", strconv.QuoteToASCII("Måløy ferry timetable"), dialect.Used},
+		"escaped by Python":    {"Café Zoë 😀 ouvre à 7h", `['Caf\xe9 Zo\xeb \U0001f600 ouvre \xe0 7h']`, dialect.Used},
 		"escaped for HTML":     {"Keeper's <cottage> & garden", toJSON(html.EscapeString("Keeper's <cottage> & garden")), dialect.Used},
 		"wrapped again":        {ferry, strings.ReplaceAll(ferry, " ", "\n> "), dialect.Used},
 		"trimmed":              {ferry, ferry[:90] + "…", dialect.Used},
@@ -136,4 +138,24 @@ func TestComponentMembers(t *testing.T) {
 	assert.Equal(t, []string{"then", "s"}, []string{c.Members.Text(dialect.GroupCandidate, "createdAt"), c.Members.Text(dialect.GroupMemory, "sessionId")})
 	assert.Equal(t, turn.Ref{Kind: dialect.KindMemorySnapshot, Hash: hashOf("all"), Bytes: 3}, c.Snapshot)
 	assert.Equal(t, []any{dialect.Used, hashOf(lighthouse), turn.EnteredPrompt}, []any{r.Summary.Use, r.Summary.Content.Hash, r.State})
+}
+
+// Prompts share prefixes of any length, and each retrieval is judged as if every prompt were read whole.
+func TestSkippingSharedTextChangesNoJudgement(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		documents := []string{ferry, lighthouse, "User is vegetarian"}
+		var spans []span
+		var history, prompts, fetched []string
+		for i := range rapid.IntRange(2, 6).Draw(r, "calls") {
+			history = history[:max(len(history)-rapid.IntRange(0, 2).Draw(r, "dropped"), 0)]
+			history = append(history, strings.Repeat("filler ", rapid.IntRange(0, 700).Draw(r, "filler")),
+				rapid.SampledFrom(append(documents, "", "")).Draw(r, "text"))
+			fetched, prompts = append(fetched, rapid.SampledFrom(documents).Draw(r, "fetched")), append(prompts, strings.Join(history, " "))
+			spans = append(spans, span{id: 2*i + 1, attrs: retrieval(fetched[i], "Nothing in any prompt says this at all")},
+				span{id: 2*i + 2, attrs: prompt("user", prompts[i])})
+		}
+		for i, got := range assemble(t, spans...).Retrievals {
+			require.Equal(r, strings.Contains(strings.Join(prompts[i:], " "), fetched[i]), got.Candidates[0].Use == dialect.Used)
+		}
+	})
 }

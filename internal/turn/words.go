@@ -16,10 +16,11 @@ type word struct {
 }
 
 // words yields the words of plain or escaped text, in lower case. In scripts that are written without
-// spaces each character is one.
-func words(text string) iter.Seq[word] {
-	return func(yield func(word) bool) {
+// spaces each character is one. With each comes its end, from which the rest can be read.
+func words(whole string) iter.Seq2[word, int] {
+	return func(yield func(word, int) bool) {
 		var w word
+		text := whole
 		for len(text) > 0 {
 			r, size := rune(text[0]), 1
 			if r >= 'a' && r <= 'z' {
@@ -33,7 +34,7 @@ func words(text string) iter.Seq[word] {
 			alone := r >= 0x0e00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 			letter := unicode.IsLetter(r) || unicode.IsDigit(r) || r >= utf8.RuneSelf && unicode.IsMark(r)
 			if (alone || !letter) && w.bytes > 0 {
-				if !yield(w) {
+				if !yield(w, len(whole)-len(text)-size) {
 					return
 				}
 				w = word{}
@@ -42,19 +43,19 @@ func words(text string) iter.Seq[word] {
 				w = word{mix(w.hash, uint64(unicode.ToLower(r))), w.bytes + utf8.RuneLen(r)}
 			}
 			if alone && letter {
-				if !yield(w) {
+				if !yield(w, len(whole)-len(text)) {
 					return
 				}
 				w = word{}
 			}
 		}
 		if w.bytes > 0 {
-			yield(w)
+			yield(w, len(whole))
 		}
 	}
 }
 
-// nextRune undoes the escapes of JSON, however often they were applied, and then those of HTML.
+// nextRune undoes the escapes of JSON and Python, however often they were applied, and then those of HTML.
 func nextRune(text string) (rune, int) {
 	r, size := unescape(text)
 	if r != '&' {
@@ -89,9 +90,10 @@ func unescapeUnit(text string) (rune, int) {
 		return utf8.DecodeRuneInString(text)
 	case rest != "" && strings.IndexByte("nrtbf", rest[0]) >= 0:
 		return ' ', slashes + 1
-	case len(rest) >= 5 && rest[0] == 'u':
-		if code, err := strconv.ParseUint(rest[1:5], 16, 16); err == nil {
-			return rune(code), slashes + 5
+	case rest != "" && strings.IndexByte("xuU", rest[0]) >= 0:
+		end := 1 + 2<<strings.IndexByte("xuU", rest[0]) // of 2, 4 or 8 digits
+		if code, err := strconv.ParseUint(rest[1:min(end, len(rest))], 16, 21); err == nil && end <= len(rest) {
+			return rune(code), slashes + end
 		}
 	}
 	return ' ', slashes

@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -11,16 +10,23 @@ import (
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
+func wordsOf(text string) (all []word) {
+	for w := range words(text) {
+		all = append(all, w)
+	}
+	return all
+}
+
 // FuzzWords checks that quoting a text as JSON leaves its words as they were.
 func FuzzWords(f *testing.F) {
 	for _, seed := range []string{"plain words", "\"Måløy\"\n\tb", "a &amp; b &#39;", "渡轮 😀", `C:\new\u00e5\ud83d`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		plain := slices.Collect(words(text))
+		plain := wordsOf(text)
 		// A backslash before a character that is escaped in turn reads as one escape.
 		if utf8.ValidString(text) && !strings.Contains(text, `\`) {
-			require.Equal(t, plain, slices.Collect(words(string(otlp.AppendJSONString(nil, text)))))
+			require.Equal(t, plain, wordsOf(string(otlp.AppendJSONString(nil, text))))
 		}
 	})
 }
