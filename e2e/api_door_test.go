@@ -104,13 +104,12 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		kind            lens.ProblemType
 		pointer, detail string
 	}{
-		`{"name":7}`:                      {lens.ProblemTypeInvalidData, "/name", "wrong type"},
-		`{"value":[]}`:                    {lens.ProblemTypeInvalidData, "/value", "a number, a label"},
-		`{"score":1}`:                     {lens.ProblemTypeUnknownMember, "/score", "not a member"},
-		`{"value":1`:                      {lens.ProblemTypeInvalidData, "", "not JSON"},
-		``:                                {lens.ProblemTypeInvalidData, "", "not JSON"},
-		`[]`:                              {lens.ProblemTypeInvalidData, "", "JSON object"},
-		`{}` + strings.Repeat(" ", 1<<20): {lens.ProblemTypeInvalidData, "", "larger than"},
+		`{"name":7}`:   {lens.ProblemTypeInvalidData, "/name", "wrong type"},
+		`{"value":[]}`: {lens.ProblemTypeInvalidData, "/value", "a number, a label"},
+		`{"score":1}`:  {lens.ProblemTypeUnknownMember, "/score", "not a member"},
+		`{"value":1`:   {lens.ProblemTypeInvalidData, "", "not JSON"},
+		``:             {lens.ProblemTypeInvalidData, "", "not JSON"},
+		`[]`:           {lens.ProblemTypeInvalidData, "", "JSON object"},
 	} {
 		problem := c.problem(http.StatusBadRequest, http.MethodPost, feedback, body)
 		require.Equal(t, want.kind, problem.Type)
@@ -119,6 +118,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 			require.Equal(t, want.pointer, problem.Errors[0].Pointer)
 		}
 	}
+	require.Contains(t, c.problem(http.StatusRequestEntityTooLarge, http.MethodPost, feedback, `{}`+strings.Repeat(" ", 1<<20)).Detail, "larger than")
 	c.ok(http.MethodPost, feedback, "\ufeff{\r\n\"value\": \"good\"}\r\n", "Content-Type", "application/x-www-form-urlencoded")
 	c.problem(http.StatusBadRequest, http.MethodPut, c.v1+"/retention", "null")
 	require.Contains(t, c.problem(http.StatusBadRequest, http.MethodPost, c.v1+"/import", "{}").Detail, "cannot be read")

@@ -741,7 +741,7 @@ components:
     Problem:
       description: |
         400 for a bad request, 401 for a missing or wrong key, 403 for another instance's key or too
-        small a scope, 404, 500, or 503 with `Retry-After` while the store cannot answer.
+        small a scope, 404, 413 for too large a body, 500, or 503 with `Retry-After` while the store cannot answer.
       content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
   schemas:

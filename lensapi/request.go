@@ -96,7 +96,9 @@ func ask[Question, Answer any](r *http.Request, parse func(url.Values) (Question
 func readBody(r *http.Request, most int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, most))
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit))
+		refusal := newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit))
+		refusal.Status = http.StatusRequestEntityTooLarge
+		return nil, refusal
 	}
 	if err != nil {
 		return nil, newProblem(lens.ProblemTypeInvalidData, "the body could not be read: "+err.Error())
