@@ -60,8 +60,10 @@ func (r *record) load(ctx context.Context, buffer []byte) (*otlp.Record, error) 
 
 func withoutContent(r *otlp.Record, marker string) *otlp.Record {
 	return otlp.Rewrite(r, func(key string, value otlp.Value) (otlp.Value, bool) {
-		isContent := key == otlp.BodyKey || dialect.IsContent(key)
-		return otlp.StringValue(marker), isContent && value.Encoded() != "" || content.IsLost(value)
+		if content.IsLost(value) {
+			return otlp.StringValue(marker), true
+		}
+		return dialect.WithoutContent(key, value, marker)
 	})
 }
 

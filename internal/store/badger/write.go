@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/store"
@@ -152,7 +153,8 @@ func (e *Engine) checkConditions(s snapshot, staged map[string]store.Entry, cond
 
 func (e *Engine) mutationsOf(s snapshot, staged map[string]store.Entry) ([]mutation, error) {
 	mutations := make([]mutation, 0, len(staged))
-	for _, change := range staged {
+	// In key order, each insert finds the memtable's path in the processor's cache.
+	for _, change := range slices.SortedFunc(maps.Values(staged), func(a, b store.Entry) int { return bytes.Compare(a.Key, b.Key) }) {
 		t := e.treeOf(change.Key)
 		var err error
 		if mutations, err = t.appendMutations(mutations, s.of(t), change.Key, change.Value); err != nil {
