@@ -67,7 +67,7 @@ func checkKeptStore(t *testing.T, path string) {
 		}
 		require.Equal(t, http.StatusNotFound, get(s.API+want.Erased).Status)
 		require.Contains(t, string(get(s.Router+want.Task).Body), `"succeeded"`)
-		for _, word := range []string{"saffron", "tomatoes"} { // one in a repacked volume, one in an open one
+		for _, word := range []string{"saffron", "radishes"} { // one in a repacked volume, one in an open one
 			require.Contains(t, string(get(s.API+keptInstance+"/search?q="+word).Body), "traceId")
 		}
 		s.Stop()

@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Word is a word's hash and where it stands in its text.
@@ -138,11 +140,21 @@ func classify(r rune) (joins, alone bool) {
 	}
 }
 
+func fold(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
+// mixFolded takes a character apart, so that its composed, decomposed and full-width forms are one.
 func mixFolded(hash uint64, r rune) uint64 {
-	if r = unicode.ToLower(unicode.ToUpper(r)); r == 'ß' {
+	if r = fold(r); r == 'ß' {
 		return mix(mix(hash, 's'), 's')
 	}
-	return mix(hash, r)
+	parts := norm.NFKD.PropertiesString(string(r)).Decomposition()
+	if parts == nil {
+		return mix(hash, r)
+	}
+	for _, part := range string(parts) {
+		hash = mix(hash, fold(part))
+	}
+	return hash
 }
 
 // mix is part of the stored format: the index holds the top bits of these hashes.

@@ -34,6 +34,7 @@ func TestFind(t *testing.T) {
 		{`“red fruit”`, "fruit red", []string{""}},
 		{"lmp-4471", "order LMP_4471.", []string{"LMP_4471"}},
 		{"STRASSE", "die Straße", []string{"Straße"}},
+		{"CAFÉ abc", "cafe, cafe\u0301 ＡＢＣ", []string{"cafe\u0301", "ＡＢＣ"}},
 		{"ΟΔΟΣ", "η οδος", []string{"οδος"}},
 		{"東京", "明日は東京へ行く", []string{"東京"}},
 		{"東京", "京東", []string{""}},
