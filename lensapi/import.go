@@ -8,6 +8,7 @@ import (
 	"github.com/lenscol/lenscol/internal/diagnostics"
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/otlp"
 )
 
 type imported struct {
@@ -34,7 +35,9 @@ func (s *server) importRequest(r *http.Request) (imported, error) {
 	}
 	ctx := diagnostics.WithSender(r.Context(), diagnostics.Sender{Transport: "import", UserAgent: r.UserAgent()})
 	receipt, err := s.store.Ingest(ctx, holderOf(r).Instance, signal, request)
-	if errors.Is(err, lensstore.ErrMalformed) {
+	if errors.Is(err, otlp.ErrTooMany) {
+		err = errTooLarge(err.Error())
+	} else if errors.Is(err, lensstore.ErrMalformed) {
 		err = newProblem(lens.ProblemTypeInvalidData, err.Error())
 	}
 	return imported{receipt.Records, receipt.Count, receipt.Reason}, err

@@ -93,12 +93,16 @@ func ask[Question, Answer any](r *http.Request, parse func(url.Values) (Question
 	return get(r.Context(), question)
 }
 
+func errTooLarge(detail string) error {
+	refusal := newProblem(lens.ProblemTypeInvalidData, detail)
+	refusal.Status = http.StatusRequestEntityTooLarge
+	return refusal
+}
+
 func readBody(r *http.Request, most int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, most))
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		refusal := newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit))
-		refusal.Status = http.StatusRequestEntityTooLarge
-		return nil, refusal
+		return nil, errTooLarge(fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit))
 	}
 	if err != nil {
 		return nil, newProblem(lens.ProblemTypeInvalidData, "the body could not be read: "+err.Error())
