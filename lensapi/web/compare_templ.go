@@ -85,11 +85,11 @@ func compareView(c *comparison) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = toolChange("Tools that only A was offered, or that B has in another form:", c.diff.ToolsRemoved).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = toolChange("Tools missing or changed in B:", c.diff.ToolsRemoved).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = toolChange("Tools that only B was offered, or that A has in another form:", c.diff.ToolsAdded).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = toolChange("Tools new or changed in B:", c.diff.ToolsAdded).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
