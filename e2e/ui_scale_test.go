@@ -39,8 +39,8 @@ func (a *author) words(bytes int) string {
 // call is a model call that resends the latest of a history, to which it adds a question and a reply.
 func (a *author) call(session string, ago time.Duration, history *[]object, resent int) plainSpan {
 	question, reply := textMessage("user", a.words(150)), textMessage("assistant", a.words(400))
-	prompt := append((*history)[max(0, len(*history)-resent):], question)
-	*history = append(prompt, reply) //nolint:gocritic // The history goes on from what was resent.
+	*history = append((*history)[max(0, len(*history)-resent):], question, reply)
+	prompt := (*history)[:len(*history)-1]
 	return chatTurn(a.turns, session, ago, "gen_ai.input.messages", jsonText(prompt), "gen_ai.output.messages", jsonText([]object{reply}))
 }
 
