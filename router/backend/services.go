@@ -42,7 +42,7 @@ func DeclinesSearch(spec *intent.Spec, maxCharacters, maxWords int) string {
 	case utf8.RuneCountInString(spec.Query) > maxCharacters || len(strings.Fields(spec.Query)) > maxWords:
 		return "the query is too long for it"
 	}
-	return ""
+	return spec.Beyond()
 }
 
 // webResult is a result as SearXNG, Tavily and Brave send it.
@@ -128,7 +128,7 @@ func (libreTranslate) Declines(spec *intent.Spec) string {
 	if spec.Target == nil || spec.Target.Code == "" {
 		return "the task names no language that it knows"
 	}
-	return spec.MissingMaterial()
+	return spec.Beyond()
 }
 
 func (l libreTranslate) Call(ctx context.Context, request Request) (Reply, error) {

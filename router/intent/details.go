@@ -53,6 +53,18 @@ func list(text string) []string {
 	return prose.Distinct(out)
 }
 
+var criterion = regexp.MustCompile(`(?i),? (?:based on|according to|depending on|ignoring|judging|please|(?:in|as) json)\b|, (?:with|without|using|but|unless) `)
+
+// beforeMore cuts a list of labels where the instruction goes on.
+func beforeMore(labels string) string {
+	for _, more := range []*regexp.Regexp{further, criterion} {
+		if at := more.FindStringIndex(labels); at != nil {
+			labels = labels[:at[0]]
+		}
+	}
+	return labels
+}
+
 func (s *Spec) readLabels() {
 	if colon := strings.LastIndexByte(s.Material, ':'); colon > 0 && !strings.Contains(s.Material[colon:], "\n") {
 		from := max(0, colon-len(" categories "))
@@ -62,13 +74,13 @@ func (s *Spec) readLabels() {
 			return
 		}
 	}
-	instruction := s.Instruction
+	instruction := strings.Replace(s.Instruction, "each one of", "each of", 1)
 	if s.Material == "" && strings.Contains(quoted(instruction), " ") {
 		instruction = strings.Replace(instruction, quoted(instruction), "", 1)
 	}
 	for _, pattern := range labelLists {
 		if m := pattern.FindStringSubmatch(instruction); m != nil {
-			if labels := list(m[1]); len(labels) > 1 {
+			if labels := list(beforeMore(m[1])); len(labels) > 1 {
 				s.Labels = labels
 				return
 			}
@@ -102,7 +114,7 @@ func (s *Spec) readTranslation() {
 }
 
 var (
-	lengthBound = regexp.MustCompile(`(?i)\b(\d{1,4}|a single|single|a|one|two|three|four|five|six|seven|eight|nine|ten)[ -](?:short |brief )?(sentence|line|bullet|point|word)`)
+	lengthBound = regexp.MustCompile(`(?i)\b(\d{1,4}|a single|single|a|one|two|three|four|five|six|seven|eight|nine|ten)[ -](?:short |brief |concise |key |main )?(sentence|line|bullet|point|word)`)
 	counts      = []string{"", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"}
 )
 
@@ -151,7 +163,7 @@ var wantedNames = []struct {
 }
 
 var (
-	object    = regexp.MustCompile(`(?is)^.*?\b(?:extract|scrape|find|list|get|pull(?: out)?|return|collect|show|give|what|which|read|fetch|parse)\b(.*?)(?:\b(?:from|in|out of|of (?:this|the following|https?)|as json|at https?|on this|mentioned|found|below)\b.*)?$`)
+	object    = regexp.MustCompile(`(?is)^.*?\b(?:extract|scrape|find|list|get|pull(?: out)?|return|collect|show|give|what|which|read|fetch|parse)\b(.*?)(?:\b(?:from|in|out of|of (?:this|the following|https?)|as (?:an? )?(?:json|list|array)|at https?|on this|mentioned|found|below)\b.*)?$`)
 	fieldList = regexp.MustCompile(`(?is)\b(?:fields?|keys?|propert(?:y|ies))\b(?: named| called)?:?\s*(.+?)(?:\s(?:from|in|of|as)\b.*)?$`)
 	filler    = prose.Set("all every each any the a an and or me us are is there distinct unique please of following json field fields key keys value values")
 )

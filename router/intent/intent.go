@@ -40,7 +40,14 @@ type Spec struct {
 	// Writing is open-ended, so that two good answers need not agree.
 	Writing bool
 
+	// Qualified is set when the instruction has words that nothing here stands for, so that only a model
+	// can follow it. Compound is set when they ask for a second piece of work, such as an explanation.
+	Qualified, Compound bool
+
 	Labels []string
+	// PerItem asks for a label for each item of the material. Items counts them, or is 0 if they are not marked.
+	PerItem bool
+	Items   int
 	// Target is the language asked for, and Source the one that the material is said to be in.
 	Target, Source *Language
 	// MaxSentences and MaxWords bound a summary, where they are not 0.
@@ -232,6 +239,7 @@ func opensText(rest string) bool {
 }
 
 func (s *Spec) readDetails() {
+	inline := s.Material == ""
 	switch s.Capability {
 	case General:
 		words := prose.Words(prose.Clip(s.Instruction, 40))
@@ -240,16 +248,20 @@ func (s *Spec) readDetails() {
 		return
 	case Search:
 		s.Query = query(s.Instruction, s.Material)
+		s.Qualified = afterSearch.MatchString(s.Instruction)
 		return
 	case Classify:
 		s.readLabels()
 	case Translate:
 		s.readTranslation()
 	case Summarize:
-		if verb, rest, _ := strings.Cut(s.Text, " "); CapabilityNamed(verb) == Summarize && s.Material != "" && opensText(rest) {
+		if verb, rest, _ := strings.Cut(s.Text, " "); suggest(verb) == Summarize && s.Material != "" && opensText(rest) {
 			s.Instruction, s.Material = verb, rest
 		}
 		s.Target = languageAfter(s.Instruction, "in", "into")
+		if at := strings.Index(strings.ToLower(s.Instruction), "translat"); at >= 0 {
+			s.Target = cmp.Or(languageAfter(strings.ToLower(s.Instruction)[at:], "to", "into"), s.Target)
+		}
 		s.MaxSentences, s.MaxWords = bounds(s.Instruction)
 	case Extract:
 		if m := inlineSource.FindStringSubmatch(s.Instruction); m != nil && s.Material == "" && !onlyNamed.MatchString(m[2]) {
@@ -261,6 +273,11 @@ func (s *Spec) readDetails() {
 		s.Material = quoted(s.Instruction, s.Labels, s.Fields)
 	}
 	s.findPage()
+	instruction := s.Instruction
+	if inline {
+		instruction = strings.Replace(instruction, cmp.Or(s.URL, s.Material), " ", 1)
+	}
+	s.account(instruction)
 }
 
 // findPage notices that the material is a page's address and nothing more.
@@ -274,14 +291,6 @@ func (s *Spec) findPage() {
 	if links := prose.Links(where); len(links) == 1 && strings.HasPrefix(strings.ToLower(links[0]), "http") {
 		s.URL, s.Material = links[0], ""
 	}
-}
-
-// MissingMaterial says that the task gives no text to work on, or "" if it does.
-func (s *Spec) MissingMaterial() string {
-	if s.Material == "" && s.URL == "" {
-		return "the task gives no text to work on; put it after a colon"
-	}
-	return ""
 }
 
 // CapabilityNamed reads a capability's name in any letter case and spelling. An unknown name is

@@ -100,6 +100,22 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestTheTextInsideAnInstructionIsNoQualification(t *testing.T) {
+	for text, qualified := range map[string]bool{
+		"Summarize https://example.com/a?b=c":       false,
+		`Classify "I hate it" as good or bad`:       false,
+		"Extract emails from write to a@b.co":       false,
+		"translate good morning to chinese":         false,
+		"How do you say 'thank you' in Japanese?":   false,
+		"Translate from German to French: Ja":       false,
+		"Search for how to parse and extract dates": false,
+		"Translate to French and summarize: Hello":  true,
+		"Translate to formal German: Hello":         true,
+	} {
+		assert.Equal(t, qualified, Parse(text, "").Qualified, text)
+	}
+}
+
 func TestANamedCapabilityTakesBareText(t *testing.T) {
 	assert.Equal(t, "summarize text=It rained. We left.", brief(Parse("It rained. We left.", Summarize)))
 	assert.Equal(t, "summarize text=This is new. We left.", brief(Parse("This is new. We left.", Summarize)))

@@ -48,7 +48,7 @@ func split(text string) (instruction, material string) {
 			continue
 		}
 		rest := strings.TrimSpace(text[i+1:])
-		if continues(rest) {
+		if continues(rest, text[i] == ':') {
 			inList = false
 			continue
 		}
@@ -59,8 +59,15 @@ func split(text string) (instruction, material string) {
 
 var continuation = regexp.MustCompile(`(?i)^(?:(?:labels?|categories|classes|fields?|keys?)\s*:|(?:use|keep it|answer|reply|respond|return|output) (?:only|with|in|as|to|at most|under|one|json)\b[^\n]{0,80}?[.:\n])`)
 
+// request opens a sentence that asks for more. After a colon, it could as well open the text.
+var request = regexp.MustCompile(`(?i)^(?:(?:and|then|also|next|please|briefly),? )*(?:translate|summari[sz]e (?:it|them)|explain|justify|say why|` +
+	`give (?:a |your |the )?reason|focus on|(?:only|do not|don['’]t) (?:include|mention|list|cover)|include only|leave out|omit|exclude|make it|write it|format|sort)\b`)
+
 // continues reports whether the instruction goes on in what follows its first sentence.
-func continues(rest string) bool { return continuation.MatchString(prose.Clip(rest, 128)) }
+func continues(rest string, afterColon bool) bool {
+	rest = prose.Clip(rest, 128)
+	return continuation.MatchString(rest) || !afterColon && request.MatchString(rest)
+}
 
 var quotePairs = [][2]string{{`"""`, `"""`}, {`"`, `"`}, {"“", "”"}, {"'", "'"}, {"‘", "’"}, {"«", "»"}}
 

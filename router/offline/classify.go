@@ -41,7 +41,7 @@ func (classifier) Declines(spec *intent.Spec) string {
 	if len(spec.Labels) == 0 {
 		return `the task lists no labels, as in "Classify as a, b or c: text"`
 	}
-	return spec.MissingMaterial()
+	return spec.Beyond()
 }
 
 func (classifier) Call(_ context.Context, request backend.Request) (backend.Reply, error) {

@@ -21,7 +21,10 @@ func (extractor) Declines(spec *intent.Spec) string {
 	if len(spec.Wanted) == 0 && len(spec.Fields) == 0 {
 		return "it finds only readable text, links, e-mail and street addresses, phone numbers, dates and named fields"
 	}
-	return spec.MissingMaterial()
+	if slices.Equal(spec.Wanted, []intent.Wanted{intent.ReadableText}) && strings.Contains(strings.ToLower(spec.Instruction), "json") {
+		return "it gives readable text only as plain text"
+	}
+	return spec.Beyond()
 }
 
 func (extractor) Call(_ context.Context, request backend.Request) (backend.Reply, error) {

@@ -77,6 +77,38 @@ func TestTasksThatNeedNoModel(t *testing.T) {
 	assert.NotContains(t, readable, "Home")
 }
 
+func TestEveryWordOfAnInstructionIsAccountedFor(t *testing.T) {
+	const text = "The council met on March 3rd, 2027. It was great. Write to ann@example.com. The council loved the bridge."
+	for _, instruction := range []string{
+		"Summarize and translate to German:", "Summarize this, then translate it to German:", "Summarize this. Then translate it to German:",
+		"Summarize only the objections:", "Summarize what the mayor said:", "Summarize without any numbers:", "Summarize for a five year old:",
+		"Summarize as a tweet:", "Summarize the last paragraph:", "Summarize with no bullets:", "Summarize in at least 3 sentences:",
+		"Summarize this. Focus on the cost.", "Summarize in two paragraphs:", "Summarize each paragraph:",
+		"Classify each of these as positive or negative:\n1. I love it\n2.", "Classify as positive or negative:\n- I love it\n-",
+		"Classify these reviews as positive or negative:", "Classify as negative, positive or neutral and explain why:",
+		"Classify as positive or negative. Explain why:", "Classify as positive or negative for the mayor:",
+		"Classify as positive or negative with a confidence score:", "Classify the last sentence as positive or negative:",
+		"Extract the dates in ISO format:", "Extract the emails from the signature:", "Extract the emails in upper case:",
+		"Extract the emails and summarize:", "Extract the text as JSON:", "Summarize what we need:", "Classify as positive or negative, with examples:",
+	} {
+		assert.Equal(t, abstains, answer(t, Backends(""), instruction+" "+text), instruction)
+	}
+	for _, instruction := range []string{
+		"Please summarize the following text:", "Give me a short summary of this article in 2 sentences:", "TL;DR:", "Sum up this meeting transcript:",
+		"Can you give me a quick summary of this?", "Summarize as 3 bullet points:", "Please summarise this in under 15 words:\n",
+		"Summarize the key points in 2-3 sentences:", "Summarize this. Use at most two sentences.", "Read this and briefly summarize it:",
+		"Write a one-sentence summary of the news story below:", "Summarize in no more than 20 words:", "Summarize an article (a concise summary):",
+		"Classify the sentiment of this review as positive or negative:", "Is this review positive or negative?", "What's the sentiment of:",
+		"Classify this customer message into one of these categories: positive, negative. Text:", "Classify as positive or negative (just the label):",
+		"Classify this review as positive or negative:\n- I love it\n-",
+		"Extract all email addresses from the text below:", "Pull out all the e-mail addresses from this:", "Extract the emails as JSON:",
+		"tl;dr", "Summarize these notes:", "I'd like a summary of this:", "Extract the emails as a JSON array:", "Classify as positive or negative, please:",
+		"Find all dates mentioned in this email:", "Please list every date in the following document:",
+	} {
+		assert.NotEqual(t, abstains, answer(t, Backends(""), instruction+" "+text), instruction)
+	}
+}
+
 func TestSearchFollowsItsFolderAndStaysInIt(t *testing.T) {
 	folder, outside := t.TempDir(), filepath.Join(t.TempDir(), "outside.txt")
 	write := func(name, text string) { require.NoError(t, os.WriteFile(name, []byte(text), 0o600)) }
@@ -89,6 +121,7 @@ func TestSearchFollowsItsFolderAndStaysInIt(t *testing.T) {
 	backends := Backends(folder)
 
 	assert.Regexp(t, `^\[1\] refund policy.md\nfile:refund%20policy.md\nRefunds are paid in 14 days.\n\n\[2\] tea.txt`, answer(t, backends, "Search for refunds paid"))
+	assert.Equal(t, abstains, answer(t, backends, "Search for refunds and summarize the results"))
 	assert.Equal(t, abstains, answer(t, backends, "Search for zebra"))
 	write(filepath.Join(folder, "zoo.txt"), "A zebra.")
 	assert.Eventually(t, func() bool { return answer(t, backends, "Search for zebra") != abstains }, 30*time.Second, 10*time.Millisecond)

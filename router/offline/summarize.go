@@ -20,7 +20,7 @@ func (summarizer) Declines(spec *intent.Spec) string {
 	if spec.Target != nil || spec.Schema != "" {
 		return "it only picks sentences, and cannot change their language or form"
 	}
-	return spec.MissingMaterial()
+	return spec.Beyond()
 }
 
 type sentence struct {
