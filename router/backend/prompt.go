@@ -18,6 +18,12 @@ func Prompt(spec *intent.Spec) (system, user string) {
 		system = "Reply with only JSON that fits the schema."
 	case spec.NeedsAgreement():
 		system = `End your reply with "Answer: " and your answer in as few words as possible.`
+	case spec.PerItem:
+		system = "Reply with a line for each item, in order, that starts with exactly one of these labels: " + strings.Join(spec.Labels, ", ")
+	case spec.Capability == intent.Classify && spec.Compound:
+		system = "Give the rest of your reply after a first line that is exactly one of these labels: " + strings.Join(spec.Labels, ", ")
+	case spec.Compound && len(spec.Fields) == 0:
+		system = "Do every part of the task. Reply with only the result."
 	case spec.Capability == intent.Classify:
 		system = "Reply with exactly one of these labels and nothing else: " + strings.Join(spec.Labels, ", ")
 	case spec.Capability == intent.Summarize:
@@ -26,6 +32,8 @@ func Prompt(spec *intent.Spec) (system, user string) {
 		system = "Reply with only the translation."
 	case spec.Capability == intent.Extract && len(spec.Fields) > 0:
 		system = "Reply with only a JSON object with the keys " + string(task.Encode(spec.Fields)) + ". Copy each value from the text, or use null."
+	case spec.Capability == intent.Extract && spec.Qualified:
+		system = "Reply with only what is asked for. State nothing that the text does not."
 	case spec.Capability == intent.Extract:
 		system = "Reply with only what is asked for, copied from the text exactly."
 	case spec.Capability == intent.Search:

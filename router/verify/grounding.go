@@ -17,9 +17,21 @@ import (
 
 const noInput = "grounding: the task gives no text to compare with"
 
-// minGrounding is the share of a summary's terms that the input must hold. A paraphrase keeps well
-// over half; text on another subject keeps next to none.
-const minGrounding = 0.4
+// grounded returns the share of a summary's terms that come from the source, and whether that is enough.
+// A free paraphrase keeps about a third. Text on another subject keeps next to none of a short source,
+// but meets more of a long one's terms by chance.
+func grounded(summary, source string) (share float64, enough bool) {
+	const ofShort, ofLong, longSource, shortestRoot = 0.3, 0.4, 200, 5
+	known, terms := prose.SetOf(prose.Terms(source)), prose.Terms(summary)
+	for i, term := range terms {
+		// "Mayoral" comes from "mayor".
+		for end := shortestRoot; end < min(len(term), 4*shortestRoot) && !known[terms[i]]; end++ {
+			terms[i] = term[:end]
+		}
+	}
+	share = prose.Share(terms, known)
+	return share, share >= ofLong || share >= ofShort && len(known) < longSource
+}
 
 var listMark = regexp.MustCompile(`(?m)^\s*(?:[-*•]|\d+[.)])\s+`)
 
@@ -52,7 +64,7 @@ func (v *Verdict) summary(spec *intent.Spec) {
 			return
 		}
 	}
-	if share := prose.Share(prose.Terms(text), prose.SetOf(prose.Terms(source))); share < minGrounding {
+	if share, enough := grounded(text, source); !enough {
 		v.check("grounding", false, "only %.0f%% of the summary's terms are in the text", 100*share)
 		return
 	}
@@ -102,6 +114,10 @@ func (v *Verdict) extraction(spec *intent.Spec) {
 	}
 	if spec.Material == "" {
 		v.skip(noInput)
+		return
+	}
+	if spec.Compound {
+		v.skip("grounding: the task asks for more than what is in the text")
 		return
 	}
 	source := newSource(spec)

@@ -4,7 +4,6 @@ package verify
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/lenscol/lenscol/router/intent"
@@ -65,36 +64,6 @@ func Answer(spec *intent.Spec, text string, hits []task.Hit, unfinished string) 
 		v.skip("correctness: nothing in the task can prove the answer right")
 	}
 	return v
-}
-
-func (v *Verdict) label(spec *intent.Spec) {
-	v.skip("whether the label is the right one")
-	label := namedLabel(spec.Labels, v.Answer)
-	if v.check("label_in_set", label != "", "the reply does not name exactly one of the labels") && spec.Schema == "" {
-		v.Answer = label
-	}
-}
-
-// namedLabel returns the one label that a reply names, or "". "Not spam" does not also name "spam".
-func namedLabel(labels []string, reply string) string {
-	firstLine, _, _ := strings.Cut(reply, "\n")
-	for _, label := range labels {
-		if strings.EqualFold(strings.Trim(firstLine, " .*\"'`"), label) {
-			return label
-		}
-	}
-	text, named := phrase(prose.Clip(reply, 2000)), ""
-	for _, label := range slices.SortedStableFunc(slices.Values(labels), func(a, b string) int { return len(b) - len(a) }) {
-		words := phrase(label)
-		if text = strings.ReplaceAll(text, " not "+words, " "); !strings.Contains(text, words) {
-			continue
-		}
-		if named != "" {
-			return ""
-		}
-		named, text = label, strings.ReplaceAll(text, words, " ")
-	}
-	return named
 }
 
 // phrase gives each word a space on both sides, so that containment respects words.

@@ -9,7 +9,12 @@ import (
 )
 
 const (
-	bridge   = "The council met on Tuesday to discuss the new bridge. It will cost 4,500,000 dollars and take three years. Residents worry about traffic."
+	bridge  = "The council met on Tuesday to discuss the new bridge. It will cost 4,500,000 dollars and take three years. Residents worry about traffic."
+	transit = "The city council met on Tuesday to discuss the new budget. Members voted 7-2 to raise the transit fund by 12 percent. " +
+		"The mayor opposed the plan, citing debt. Construction on the new line begins in March 2027."
+	german   = "Der Stadtrat hat am Dienstag über die neue Brücke gesprochen, und die Anwohner sorgen sich wegen des Verkehrs."
+	each     = "Classify each of these as positive or negative:\n1. I love it\n2. I hate it"
+	why      = "Classify as billing, bug or feature and explain why: I was charged twice"
 	question = "Which is a prime?\nA. four\nB. nine\nC. seven"
 	person   = `Extract with the schema {"type":"object","required":["name"],"properties":{"name":{"type":"string"},"age":{"type":"integer"}}}: Ann Lee is 31.`
 	weather  = "Translate to French: The weather is nice today and we are going to the park."
@@ -25,6 +30,22 @@ func TestAnswer(t *testing.T) {
 		{"Summarize: " + bridge, " \n", "form"},
 		{"Summarize: " + bridge, "I'm sorry, but I can't help with the council's bridge.", "form"},
 
+		{"Summarize: " + transit, "Despite mayoral objections, councillors approved a 12% boost to transit funding, with building starting March 2027.", ""},
+		{"Summarize: " + transit, "Despite mayoral objections, councillors approved a 15% boost to transit funding.", "grounding"},
+		{"Summarize: " + transit, "A new study of city gardens finds that bees prefer lavender to roses.", "grounding"},
+		{"Summarize and translate to German: " + bridge, german, ""},
+		{"Summarize this, then translate it to German: " + bridge, german, ""},
+		{"Summarize and translate to German: " + bridge, "The council met and the residents worry about the traffic.", "target_language"},
+
+		{each, "1. positive\n2. negative", ""},
+		{each, "Here they are:\n- I love it: **Positive**\n- I hate it: **Negative**", ""},
+		{each, `["positive", "negative"]`, ""},
+		{each, "positive", "label_in_set"},
+		{each, "1. positive\n2. angry", "label_in_set"},
+		{why, "Billing, because a double charge is about payment rather than a bug or a feature.", ""},
+		{why, "feature\nIt asks for something new.", ""},
+		{why, "billing", "complete"},
+		{why, "It could be billing or a bug.", "label_in_set"},
 		{"Classify as spam or not spam: hi", "Not spam.", ""},
 		{"Classify as spam or not spam: hi", "I would say that it is not spam", ""},
 		{"Classify as bug or billing: hi", "It is a **Bug**, not billing", ""},
@@ -54,6 +75,8 @@ func TestAnswer(t *testing.T) {
 		{"Extract the fields due and sum: Pay $1,200.50 by March 5, 2027.", `{"due": "2027-03-05"}`, "json_fields"},
 		{"Extract the people: Ann met Bob in Oslo.", "People:\n- Ann\n- Bob", ""},
 		{"Extract the people: Ann met Bob in Oslo.", "Ann, Bob and Carl", "grounding"},
+		{"Extract the dates in ISO format: We meet on March 3rd, 2027.", "2027-03-03", ""},
+		{"Extract the emails and summarize: Write to ann@example.com soon.", "ann@example.com\nAnn awaits a letter.", ""},
 		{"Extract the emails: ann@example.com", "ann@example.org", "grounding"},
 
 		{"Search for badger", "Badger is a store: https://example.com/b", ""},
@@ -72,6 +95,12 @@ func TestAnswer(t *testing.T) {
 
 func TestALabelIsDeliveredAsItWasGiven(t *testing.T) {
 	assert.Equal(t, "Not Spam", Answer(intent.Parse("Classify as Spam or Not Spam: hi", ""), "Label: not spam.", nil, "").Answer)
+}
+
+func TestAllThatWasAskedForIsDelivered(t *testing.T) {
+	for text, reply := range map[string]string{why: "billing\nIt is about a charge.", each: "positive\nnegative"} {
+		assert.Equal(t, reply, Answer(intent.Parse(text, ""), reply, nil, "").Answer)
+	}
 }
 
 func TestAgree(t *testing.T) {
