@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -60,6 +61,22 @@ func TestEachProvidersProtocol(t *testing.T) {
 			config: Config{Type: "openai", MaxTokensField: "max_completion_tokens"}, task: hello,
 			sent:  []string{"POST /v1/chat/completions", `"max_completion_tokens":77`},
 			reply: `{"choices":[{"message":{"content":null,"refusal":null},"finish_reason":"length"}],"usage":null}`, unfinished: true,
+		},
+		"openai, without an output count": {
+			config: Config{Type: "openai"}, task: hello,
+			reply: `{"choices":[{"message":{"content":"salut"},"finish_reason":"stop"}],"usage":{"prompt_tokens":30}}`, text: "salut",
+		},
+		"openai, with text of no tokens": {
+			config: Config{Type: "openai"}, task: hello,
+			reply: `{"choices":[{"message":{"content":"salut"},"finish_reason":"stop"}],"usage":{"prompt_tokens":30,"completion_tokens":0}}`, text: "salut",
+		},
+		"anthropic, without an output count": {
+			config: Config{Type: "anthropic"}, task: hello,
+			reply: `{"content":[{"type":"text","text":"salut"}],"stop_reason":"end_turn","usage":{"input_tokens":5}}`, text: "salut",
+		},
+		"anthropic, silent": {
+			config: Config{Type: "anthropic"}, task: hello,
+			reply: `{"content":[],"stop_reason":"end_turn","usage":{"input_tokens":5,"output_tokens":0}}`, usage: &task.Usage{Input: 5},
 		},
 		"anthropic": {
 			config: Config{Type: "anthropic", URL: "/v1"}, task: hello,
@@ -136,6 +153,32 @@ func TestFailuresAreSortedAndNeverRetried(t *testing.T) {
 		}
 		assert.Equal(t, &c.want, failure)
 		assert.Equal(t, 1, calls)
+	}
+}
+
+func TestOnlyARequestThatWasSentIsBilled(t *testing.T) {
+	untrusted := httptest.NewTLSServer(http.NotFoundHandler())
+	defer untrusted.Close()
+	b, err := Open(Config{ID: "b", Type: "openai", Model: "m", URL: untrusted.URL, Price: &PriceConfig{PerCall: new(1.0)}}, nil)
+	require.NoError(t, err)
+	_, failure := call(t, b, "Hello")
+	require.ErrorContains(t, failure, "certificate")
+	assert.False(t, failure.Billed)
+
+	server := mcp.NewServer(&mcp.Implementation{Name: "tools"}, nil)
+	tools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	hangUp := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if bytes.Contains(body, []byte("Hello")) {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		tools.ServeHTTP(w, r)
+	})
+	for _, config := range []Config{{Type: "openai"}, {Type: "mcp", Tool: "echo", Argument: "text", Capabilities: []string{"general"}}} {
+		_, failure = call(t, open(t, config, hangUp), "Hello")
+		require.NotNil(t, failure)
+		assert.True(t, failure.Billed, config.Type)
 	}
 }
 

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -78,6 +79,7 @@ func (s *service) exchange(ctx context.Context, endpoint string, body, reply any
 	if body != nil {
 		method, payload = http.MethodPost, bytes.NewReader(task.Encode(body))
 	}
+	ctx, sent := watchSending(ctx)
 	request, err := http.NewRequestWithContext(ctx, method, endpoint, payload)
 	if err != nil {
 		return err
@@ -85,7 +87,7 @@ func (s *service) exchange(ctx context.Context, endpoint string, body, reply any
 	request.Header = s.header
 	response, err := s.transport.RoundTrip(request)
 	if err != nil {
-		return unreachable(err)
+		return unreachable(err, sent.Load())
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, limits.BackendReplyBytes))
@@ -101,15 +103,20 @@ func (s *service) exchange(ctx context.Context, endpoint string, body, reply any
 	return nil
 }
 
-// unreachable sorts a failed round trip: only a call that never connected is surely unbilled.
-func unreachable(err error) *Failure {
-	opErr, ok := errors.AsType[*net.OpError](err)
-	neverSent := ok && (opErr.Op == "dial" || opErr.Op == "proxyconnect")
+// watchSending notes when a request made with the context is written. It goes by the headers, since the
+// end of the body can be reported after the provider has it.
+func watchSending(ctx context.Context) (context.Context, *atomic.Bool) {
+	sent := new(atomic.Bool)
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}), sent
+}
+
+// unreachable is a failed round trip. Only a request that was never sent is surely unbilled.
+func unreachable(err error, sent bool) *Failure {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		// The URL may hold a key.
 		err = urlErr.Err
 	}
-	return &Failure{Status: task.Unavailable, Detail: err.Error(), Billed: !neverSent}
+	return &Failure{Status: task.Unavailable, Detail: err.Error(), Billed: sent}
 }
 
 // refusal sorts an HTTP error into those worth a retry and the rest.

@@ -126,9 +126,7 @@ func (t *mcpTool) Close() error { return t.drop(nil) }
 func (t *mcpTool) Call(ctx context.Context, request Request) (Reply, error) {
 	link, err := t.connect(ctx)
 	if err != nil {
-		failure := unreachable(err)
-		failure.Billed = false
-		return Reply{}, failure
+		return Reply{}, unreachable(err, false)
 	}
 	arguments := map[string]any{}
 	maps.Copy(arguments, t.config.Arguments)
@@ -136,12 +134,13 @@ func (t *mcpTool) Call(ctx context.Context, request Request) (Reply, error) {
 	if request.Spec.Capability == intent.Search {
 		arguments[link.argument] = request.Spec.Query
 	}
+	ctx, sent := watchSending(ctx)
 	result, err := link.session.CallTool(ctx, &mcp.CallToolParams{Name: t.config.Tool, Arguments: arguments})
 	if err != nil {
 		if ctx.Err() == nil {
 			go t.drop(link) //nolint:errcheck // Closing waits for the other calls, and the connection is already lost.
 		}
-		return Reply{}, unreachable(err)
+		return Reply{}, unreachable(err, sent.Load() || len(t.config.Command) > 0)
 	}
 	var texts []string
 	for _, content := range result.Content {

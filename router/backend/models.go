@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -51,9 +52,9 @@ func (o *openAI) Call(ctx context.Context, request Request) (Reply, error) {
 			FinishReason string `json:"finish_reason"`
 		} `json:"choices"`
 		Usage struct {
-			Prompt        int64 `json:"prompt_tokens"`
-			Completion    int64 `json:"completion_tokens"`
-			Total         int64 `json:"total_tokens"`
+			Prompt        int64  `json:"prompt_tokens"`
+			Completion    *int64 `json:"completion_tokens"`
+			Total         int64  `json:"total_tokens"`
 			PromptDetails struct {
 				Cached     int64 `json:"cached_tokens"`
 				CacheWrite int64 `json:"cache_write_tokens"`
@@ -68,11 +69,12 @@ func (o *openAI) Call(ctx context.Context, request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	u := answer.Usage
+	wrote := len(answer.Choices) > 0 && contentText(answer.Choices[0].Message.Content)+answer.Choices[0].Message.Refusal != ""
 	// Some servers count reasoning only in the total.
 	reply := Reply{Usage: plausible(task.Usage{
-		Input: u.Prompt, Output: max(u.Completion, u.Total-u.Prompt), CacheRead: u.PromptDetails.Cached,
+		Input: u.Prompt, Output: max(*cmp.Or(u.Completion, new(int64)), u.Total-u.Prompt), CacheRead: u.PromptDetails.Cached,
 		CacheWrite: u.PromptDetails.CacheWrite, Reasoning: u.CompletionDetails.Reasoning,
-	})}
+	}, u.Completion != nil && !wrote)}
 	if len(answer.Choices) == 0 {
 		return reply, errors.New(strings.TrimSuffix("the reply has no choices: "+errorMessage(answer.Error), ": "))
 	}
@@ -110,8 +112,9 @@ func withoutThinking(text string) string {
 }
 
 // plausible returns nil for usage that is absent or cannot be true, so that the call is charged its reservation.
-func plausible(u task.Usage) *task.Usage {
-	if u.Input <= 0 || min(u.Output, u.CacheRead, u.CacheWrite, u.Reasoning) < 0 || u.CacheRead > u.Input || u.CacheWrite > u.Input-u.CacheRead {
+// No output is true only of a silent reply: one that has no text, and says that it has no tokens.
+func plausible(u task.Usage, silent bool) *task.Usage {
+	if u.Input <= 0 || u.Output == 0 && !silent || min(u.Output, u.CacheRead, u.CacheWrite, u.Reasoning) < 0 || u.CacheRead > u.Input || u.CacheWrite > u.Input-u.CacheRead {
 		return nil
 	}
 	return &u
@@ -136,20 +139,20 @@ func (a *anthropic) Call(ctx context.Context, request Request) (Reply, error) {
 		Content    jsontext.Value `json:"content"`
 		StopReason string         `json:"stop_reason"`
 		Usage      struct {
-			Input      int64 `json:"input_tokens"`
-			Output     int64 `json:"output_tokens"`
-			CacheRead  int64 `json:"cache_read_input_tokens"`
-			CacheWrite int64 `json:"cache_creation_input_tokens"`
+			Input      int64  `json:"input_tokens"`
+			Output     *int64 `json:"output_tokens"`
+			CacheRead  int64  `json:"cache_read_input_tokens"`
+			CacheWrite int64  `json:"cache_creation_input_tokens"`
 		} `json:"usage"`
 	}
 	if err := a.exchange(ctx, a.url, &body, &answer); err != nil {
 		return Reply{}, err
 	}
 	u := answer.Usage
-	reply := Reply{
-		Text: contentText(answer.Content), FinishReason: answer.StopReason,
-		Usage: plausible(task.Usage{Input: u.Input + u.CacheRead + u.CacheWrite, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}),
-	}
+	reply := Reply{Text: contentText(answer.Content), FinishReason: answer.StopReason}
+	reply.Usage = plausible(task.Usage{
+		Input: u.Input + u.CacheRead + u.CacheWrite, Output: *cmp.Or(u.Output, new(int64)), CacheRead: u.CacheRead, CacheWrite: u.CacheWrite,
+	}, u.Output != nil && reply.Text == "")
 	if answer.StopReason != "end_turn" && answer.StopReason != "stop_sequence" {
 		reply.Unfinished = "the reply ended with " + answer.StopReason
 	}
