@@ -111,13 +111,13 @@ func (t *Turn) Attempt(b *backend.Info, request backend.Request) func(*task.Atte
 	case request.Spec.Capability == intent.Search:
 		_, span := t.recorder.StartRetrieval(t.ctx, sdk.Retrieval{Source: b.ID, Query: request.Spec.Query}, about)
 		return func(a *task.Attempt, reply *backend.Reply) {
-			span.SetAttributes(attribute.Float64("gen_ai.usage.cost", a.Cost.USD()))
+			span.SetAttributes(charge(a)...)
 			span.End(t.documents(reply), failure(a))
 		}
 	default:
 		_, span := t.recorder.StartToolCall(t.ctx, sdk.ToolCall{Name: b.ID, Arguments: request.Spec.Text}, about)
 		return func(a *task.Attempt, reply *backend.Reply) {
-			span.SetAttributes(attribute.Float64("gen_ai.usage.cost", a.Cost.USD()))
+			span.SetAttributes(charge(a)...)
 			span.End(reply.Text, failure(a))
 		}
 	}
@@ -141,9 +141,18 @@ func (t *Turn) modelCall(b *backend.Info, request backend.Request, about trace.S
 // Lost records an attempt whose process ended before it could, so that the turn's cost is the task's.
 func (t *Turn) Lost(a *task.Attempt) {
 	_, step := t.recorder.StartStep(t.ctx, "attempt before restart", trace.WithTimestamp(a.StartedAt), trace.WithAttributes(
-		attribute.String("router.backend", a.Backend), attribute.Float64("gen_ai.usage.cost", a.Cost.USD()),
+		append(charge(a), attribute.String("router.backend", a.Backend))...,
 	))
 	step.End(failure(a))
+}
+
+// charge is the cost of a span that is not a model call. A free one has none, since a span with a cost
+// is counted among its turn's calls.
+func charge(a *task.Attempt) []attribute.KeyValue {
+	if a.Cost == 0 {
+		return nil
+	}
+	return []attribute.KeyValue{attribute.Float64("gen_ai.usage.cost", a.Cost.USD())}
 }
 
 // failure is the error of an attempt that got no reply. Abstaining is none.
