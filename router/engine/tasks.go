@@ -43,6 +43,8 @@ func (e *Engine) Submit(request Request) (Ticket, error) {
 }
 
 func (e *Engine) submit(id task.ID, request Request) (Ticket, error) {
+	// A repeat is told by what was asked for, whatever the engine's budget then lowers it to.
+	asked := request.Options
 	spec, err := e.admit(request.Text, &request.Options)
 	if err == nil {
 		err = e.admitWebhooks(request)
@@ -62,7 +64,7 @@ func (e *Engine) submit(id task.ID, request Request) (Ticket, error) {
 		}
 		if request.IdempotencyKey != "" {
 			r.record.Idempotency = hash([]byte(request.IdempotencyKey))
-			r.requestHash = hash(task.Encode([]any{request.Text, request.Options, request.Webhooks}))
+			r.requestHash = hash(task.Encode([]any{request.Text, asked, request.Webhooks}))
 		}
 		r.record.Enter(task.Queued)
 		go r.work()
