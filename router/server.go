@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -82,12 +83,22 @@ func (s *server) open(ctx context.Context, host component.Host, config engine.Co
 	return err
 }
 
-func (s *server) erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
+func (s *server) erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) ([]otlp.TraceID, error) {
 	traceIDs := make(map[string]bool, len(turns))
 	for _, id := range turns {
 		traceIDs[id.String()] = true
 	}
-	return s.engine.Erase(ctx, instance, sessions, traceIDs)
+	own, err := s.engine.Erase(ctx, instance, sessions, traceIDs)
+	if err != nil {
+		return nil, err
+	}
+	more := make([]otlp.TraceID, len(own))
+	for i, traceID := range own {
+		if _, err := hex.Decode(more[i][:], []byte(traceID)); err != nil {
+			return nil, err
+		}
+	}
+	return more, nil
 }
 
 func (s *server) retentions(ctx context.Context) (map[string]engine.Retention, error) {

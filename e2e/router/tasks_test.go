@@ -5,9 +5,12 @@ import (
 	"context"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,6 +39,7 @@ func TestOffline(t *testing.T) {
 
 		turn = c.lens(c.run("Search for refunds", nil).Get("result.turn.path").Str)
 		assert.Equal(t, `["file:refunds.md"]`, turn.Get("manifest.entries.0.candidates.#.id").Raw)
+		assert.Equal(t, `{"turns":2}`, c.lens("/api/v1/instances/each/stats?range=1h").Get("{turns,modelCalls,unpricedCalls}").Raw)
 	})
 
 	subtest("what nothing can do says what to configure", func(t *testing.T, c client) {
@@ -177,10 +181,25 @@ func TestErasureReachesARunningTask(t *testing.T) {
 	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
 	id := c.submit(classify, nil)
 	require.Eventually(t, func() bool { return len(model.Calls()) == 1 }, patience, tick)
+	trace := path.Base(c.do(http.MethodGet, "/v1/tasks/"+id, nil).Header.Get("Lens-Turn"))
 	require.Equal(t, http.StatusOK, c.server.Do(http.MethodDelete, c.server.API+"/api/v1/instances/default/sessions/"+id, c.key, nil).Status)
 	<-hungUp
 	assert.Equal(t, http.StatusNotFound, c.do(http.MethodGet, "/v1/tasks/"+id, nil).Status)
+	// Another process that ran the task would export its turn before it learned of the erasure.
+	now := strconv.FormatInt(time.Now().UnixNano(), 10)
+	late := `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"` + trace + `","spanId":"b7ad6b7169203331","name":"late",` +
+		`"startTimeUnixNano":"` + now + `","endTimeUnixNano":"` + now + `"}]}]}]}`
+	c.json(http.StatusOK, c.server.Do(http.MethodPost, c.server.OTLP+"/v1/traces", c.key, late))
 	assert.Zero(t, c.lens("/api/v1/instances/default/stats").Get("turns").Num)
+}
+
+func TestARetryIsTheSameRequestUnderAnotherBudget(t *testing.T) {
+	c := start(t, "budget: {per_task_usd: 0.5, per_day_usd: 5}", nil)
+	id := c.run("Summarize: "+bridge, nil, "Idempotency-Key", "k").Get("id").Str
+	c.server.Args = append(c.server.Args, "--router", configFile(t, "budget: {per_task_usd: 0.2, per_day_usd: 2}"))
+	c.server.Restart()
+	require.EqualValues(t, 2, c.get("/v1/budget").Get("budget.per_day_usd").Num)
+	assert.Equal(t, id, c.json(http.StatusOK, c.do(http.MethodPost, "/v1/tasks", request("Summarize: "+bridge, nil), "Idempotency-Key", "k")).Get("id").Str)
 }
 
 func TestMaskingAndRetentionCoverTasks(t *testing.T) {

@@ -197,7 +197,8 @@ func (s *Store) Router() http.Handler {
 }
 
 // EraseHook erases what a component keeps about turns and their sessions. A session may have no turn yet.
-type EraseHook = func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
+// It returns further turns to erase, which are then dropped if they arrive later.
+type EraseHook = func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) ([]otlp.TraceID, error)
 
 // OnErase adds a hook to every later Erase.
 func (s *Store) OnErase(hook EraseHook) {
@@ -212,9 +213,11 @@ func (s *Store) Erase(ctx context.Context, instance string, sessions []string, t
 	hooks := slices.Clone(s.onErase)
 	s.mu.Unlock()
 	for _, hook := range hooks {
-		if err := hook(ctx, instance, sessions, turns); err != nil {
+		more, err := hook(ctx, instance, sessions, turns)
+		if err != nil {
 			return err
 		}
+		turns = slices.Concat(turns, more)
 	}
 	return s.archive.Instance(instance).Erase(ctx, turns)
 }

@@ -11,19 +11,24 @@ import (
 	"github.com/lenscol/lenscol/router/task"
 )
 
-// Erase removes the tasks and decisions that have those sessions, or that joined those turns.
-func (e *Engine) Erase(ctx context.Context, instance string, sessions []string, traceIDs map[string]bool) error {
+// Erase removes the tasks and decisions that have those sessions, or that joined those turns. It returns
+// the trace ids of their own turns, which another process may be about to export.
+func (e *Engine) Erase(ctx context.Context, instance string, sessions []string, traceIDs map[string]bool) ([]string, error) {
 	ids, err := e.ledger.Joined(ctx, instance, traceIDs)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, session := range sessions {
 		if id, ok := task.ParseID(session); ok {
 			ids = append(ids, id)
 		}
 	}
+	own, err := e.ledger.OwnTurns(ctx, instance, ids)
+	if err != nil {
+		return nil, err
+	}
 	if err := e.ledger.Erase(instance, ids); err != nil {
-		return err
+		return nil, err
 	}
 	for _, id := range ids {
 		if r := e.localRun(instance, id); r != nil {
@@ -32,7 +37,7 @@ func (e *Engine) Erase(ctx context.Context, instance string, sessions []string, 
 		e.unmaskedTasks.Remove(id)
 		e.unmaskedDecisions.Remove(id)
 	}
-	return nil
+	return own, nil
 }
 
 // Retention is how long an instance keeps tasks, and their content. Zero is for ever.

@@ -41,6 +41,30 @@ func (l *Ledger) Joined(ctx context.Context, instance string, traceIDs map[strin
 	return ids, nil
 }
 
+// OwnTurns returns the trace ids of the turns that tasks and their decisions began, rather than joined.
+func (l *Ledger) OwnTurns(ctx context.Context, instance string, ids []task.ID) (traceIDs []string, err error) {
+	space := store.SpaceOf(instance)
+	for some := range slices.Chunk(ids, forgetAtOnce) {
+		var keys [][]byte
+		for _, id := range some {
+			keys = append(keys, recordKey(space, id), decisions.key(space, id[:]))
+		}
+		values, err := l.engine.Get(ctx, keys...)
+		if err != nil {
+			return nil, err
+		}
+		for i := 0; i < len(values); i += 2 {
+			if r, err := decode[task.Record](values[i]); err == nil && r.Turn.Parent == "" {
+				traceIDs = append(traceIDs, r.Turn.TraceID)
+			}
+			if decision, err := decode[task.Decision](values[i+1]); err == nil && decision.Turn.Parent == "" {
+				traceIDs = append(traceIDs, decision.Turn.TraceID)
+			}
+		}
+	}
+	return traceIDs, nil
+}
+
 // Erase removes tasks and their decisions. An attempt in flight is charged its reservation, and what
 // was spent stays spent.
 func (l *Ledger) Erase(instance string, ids []task.ID) error {
