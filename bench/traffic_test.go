@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -103,10 +104,10 @@ func (t *traffic) chats(calls int, prompt habit) *traffic {
 		if round%turns == 0 {
 			histories[slot] = []string{system}
 		}
-		history, reply := append(histories[slot], message("user", t.prose(30))), message("assistant", t.prose(90))
-		history = prompt(t, history)
+		history := prompt(t, append(histories[slot], message("user", t.prose(30))))
+		reply := message("assistant", t.prose(90))
 		t.call(call, "helper", fmt.Sprint("chat-", round/turns, "-", slot), history, reply)
-		histories[slot] = append(history, reply)
+		histories[slot] = slices.Concat(history, []string{reply})
 	}
 	return t
 }

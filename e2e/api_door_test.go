@@ -153,7 +153,7 @@ func (c *apiClient) tail(t *testing.T, parameters string) *bufio.Scanner {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, c.server.API+c.v1+"/tail?"+parameters, nil)
 	require.NoError(t, err)
 	request.Header.Set("X-Api-Key", c.key)
-	response, err := (&http.Client{Timeout: time.Minute}).Do(request) //nolint:bodyclose // The test's end closes it.
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	require.Equal(t, "text/event-stream", response.Header.Get("Content-Type"))

@@ -240,7 +240,8 @@ func TestCLITails(t *testing.T) {
 	require.NoError(t, script.Process.Signal(os.Interrupt))
 	assert.NoError(t, script.Wait())
 
-	require.True(t, rows.Scan() && rows.Scan())
+	require.True(t, rows.Scan(), "the header")
+	require.True(t, rows.Scan())
 	assert.Regexp(t, `^`+turnNumbered(2)+` .* completed +1\.0s +12 `, rows.Text())
 	c.server.Stop()
 	assert.Error(t, person.Wait(), "a tail that the server ended has not seen everything")

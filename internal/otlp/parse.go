@@ -357,4 +357,3 @@ func (r *Record) setID(id, sent []byte, name string) {
 }
 
 func nanos(sent uint64) int64 { return int64(min(sent, math.MaxInt64)) }
-
