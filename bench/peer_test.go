@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/stretchr/testify/require"
 
@@ -56,7 +57,7 @@ func (w workload) rareWords(b *testing.B) []string {
 	defer file.Close()
 	text, err := gzip.NewReader(file)
 	require.NoError(b, err)
-	plain := regexp.MustCompile(`^[a-z]{7,}$`)
+	plain, notLetter := regexp.MustCompile(`^[a-z]{7,}$`), func(r rune) bool { return !unicode.IsLetter(r) }
 	conversations, written := map[string]int{}, map[string]bool{}
 	for lines := json.NewDecoder(text); lines.More(); {
 		var conversation struct {
@@ -65,8 +66,10 @@ func (w workload) rareWords(b *testing.B) []string {
 		require.NoError(b, lines.Decode(&conversation))
 		held := map[string]bool{}
 		for _, message := range conversation.Messages {
-			for word := range strings.SplitSeq(message.Content, " ") {
-				held[strings.ToLower(word)] = true
+			for word := range strings.FieldsFuncSeq(strings.ToLower(message.Content), notLetter) {
+				held[word] = true
+			}
+			for word := range strings.SplitSeq(message.Content, " ") { // the peer finds no word next to an escape
 				if message.Role == "assistant" && len(word) >= 7 && !written[word] && plain.MatchString(word) {
 					written[word] = true
 				}

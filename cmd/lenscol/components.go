@@ -58,11 +58,11 @@ func version() string {
 	return "(devel)"
 }
 
-// tuneMemory collects garbage less often while the heap is small, and harder as it nears what
+// tuneMemory collects garbage early, which is cheap as the heap is mostly text, and harder as it nears what
 // the default limits need at most. The operator's own GOGC or GOMEMLIMIT turns it off.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(150)
+		debug.SetGCPercent(60)
 		debug.SetMemoryLimit(1 << 30)
 	}
 }

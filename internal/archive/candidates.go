@@ -15,7 +15,7 @@ import (
 
 // Past these, listing every candidate costs more than testing turns in the order that they are wanted.
 const (
-	fewPacks       = 128
+	fewPages       = 256
 	fewOccurrences = 1000
 	fewTurns       = 2000
 )
@@ -27,14 +27,19 @@ var errCommon = errors.New("the word is too common to list its turns")
 type Candidates struct {
 	in    *Instance
 	words []uint64
-	// packs holds, for each volume and word, the packs that the index lists.
-	packs   map[volumeID][][]uint32
+	// pages holds, for each volume and word, the pages that the index lists.
+	pages   map[volumeID][][]uint32
 	volumes []volume
-	// offsets holds, for each pack that was scanned and each word, where the word starts.
-	offsets map[location][][]int
+	// offsets holds, for each page that was scanned and each word, where the word starts.
+	offsets map[volumePage][][]int
 
 	refs []catalog.Ref
 	few  bool
+}
+
+type volumePage struct {
+	volume volumeID
+	page   uint32
 }
 
 // Candidates looks a query's words up in the index.
@@ -50,7 +55,7 @@ func (in *Instance) Candidates(ctx context.Context, query string) (*Candidates, 
 		if err != nil {
 			return nil, err
 		}
-		c := &Candidates{in: in, words: parsed.Words(), volumes: volumes, packs: map[volumeID][][]uint32{}, offsets: map[location][][]int{}}
+		c := &Candidates{in: in, words: parsed.Words(), volumes: volumes, pages: map[volumeID][][]uint32{}, offsets: map[volumePage][][]int{}}
 		if err = c.lookUp(ctx); !errors.Is(err, errNoPack) {
 			return c, err
 		}
@@ -76,7 +81,7 @@ func (c *Candidates) Has(ctx context.Context, id otlp.TraceID) (bool, error) {
 // Uses reports whether one of a Turn's records may hold any of the words.
 func (c *Candidates) Uses(ctx context.Context, stored turn.Stored) (bool, error) {
 	r := stored.(movable).record
-	if _, known := c.packs[r.at.volume]; !known {
+	if _, known := c.pages[r.at.volume]; !known {
 		return true, nil
 	}
 	pack, err := c.in.recordsAt(ctx, r.at)
@@ -95,17 +100,17 @@ func (c *Candidates) Uses(ctx context.Context, stored turn.Stored) (bool, error)
 func (c *Candidates) lookUp(ctx context.Context) error {
 	counts := make([]int, len(c.words))
 	for _, v := range c.volumes {
-		packs, err := c.in.lookUp(ctx, v, c.words)
+		pages, err := c.in.lookUp(ctx, v, c.words)
 		if err != nil {
 			return err
 		}
-		c.packs[v.ID] = packs
-		for word := range packs {
-			counts[word] += len(packs[word])
+		c.pages[v.ID] = pages
+		for word := range pages {
+			counts[word] += len(pages[word])
 		}
 	}
 	rarest := slices.Index(counts, slices.Min(counts))
-	if counts[rarest] > fewPacks {
+	if counts[rarest] > fewPages {
 		return nil
 	}
 	turns := map[otlp.TraceID]bool{}
@@ -135,22 +140,22 @@ func (c *Candidates) addTurns(ctx context.Context, v volume, word int, turns map
 	var holders []uint32
 	var userKeys []uint64
 	occurrences := 0
-	for _, pack := range c.packs[v.ID][word] {
-		offsets, err := c.offsetsIn(ctx, location{v.ID, pack})
+	for _, page := range c.pages[v.ID][word] {
+		offsets, err := c.offsetsIn(ctx, v.ID, page, word)
 		if err != nil {
 			return err
 		}
-		if occurrences += len(offsets[word]); occurrences > fewOccurrences {
+		if occurrences += len(offsets); occurrences > fewOccurrences {
 			return errCommon
 		}
-		if len(offsets[word]) > 0 {
-			holders, userKeys = append(holders, pack), append(userKeys, usersOf(pack))
+		for _, offset := range offsets {
+			holders, userKeys = append(holders, page/packPages), append(userKeys, usersOf(page/packPages, offset))
 		}
 	}
 	if len(holders) == 0 {
 		return nil
 	}
-	users, err := c.in.lookUp(ctx, v, userKeys)
+	users, err := c.in.lookUp(ctx, v, slices.Compact(userKeys))
 	if err != nil {
 		return err
 	}
@@ -195,11 +200,11 @@ func (c *Candidates) holdsAll(ctx context.Context, e *entry) (bool, error) {
 func (c *Candidates) holds(ctx context.Context, e *entry, word int) (bool, error) {
 	// The latest packs come first, since a prompt holds the earlier ones.
 	for _, at := range slices.Backward(e.locations) {
-		packs, known := c.packs[at.volume]
+		pages, known := c.pages[at.volume]
 		if !known {
 			return true, nil
 		}
-		if len(packs[word]) == 0 || packs[word][0] > at.pack {
+		if len(pages[word]) == 0 || pages[word][0]/packPages > at.pack {
 			continue
 		}
 		pack, err := c.in.recordsAt(ctx, at)
@@ -219,30 +224,37 @@ func (c *Candidates) holds(ctx context.Context, e *entry, word int) (bool, error
 
 // uses reports whether one of a record's extents covers a word.
 func (c *Candidates) uses(ctx context.Context, id volumeID, records *content.Records, index, word int) (uses bool, err error) {
-	listed := c.packs[id][word]
+	listed := c.pages[id][word]
+	if len(listed) == 0 {
+		return false, nil
+	}
 	records.Extents(index, func(pack uint32, from, to int) bool {
-		if _, found := slices.BinarySearch(listed, pack); !found {
+		if pack < listed[0]/packPages || pack > listed[len(listed)-1]/packPages {
 			return true
 		}
-		var offsets [][]int
-		if offsets, err = c.offsetsIn(ctx, location{id, pack}); err != nil {
-			return false
+		next, _ := slices.BinarySearch(listed, pageOf(pack, from))
+		for ; !uses && err == nil && next < len(listed) && listed[next] <= pageOf(pack, to-1); next++ {
+			var offsets []int
+			offsets, err = c.offsetsIn(ctx, id, listed[next], word)
+			first, _ := slices.BinarySearch(offsets, from)
+			uses = first < len(offsets) && offsets[first] < to
 		}
-		next, _ := slices.BinarySearch(offsets[word], from)
-		uses = next < len(offsets[word]) && offsets[word][next] < to
-		return !uses
+		return !uses && err == nil
 	})
 	return uses, err
 }
 
-func (c *Candidates) offsetsIn(ctx context.Context, at location) ([][]int, error) {
-	if offsets := c.offsets[at]; offsets != nil {
-		return offsets, nil
+// offsetsIn returns where in its pack's text a word starts, within a page.
+func (c *Candidates) offsetsIn(ctx context.Context, id volumeID, page uint32, word int) ([]int, error) {
+	key := volumePage{id, page}
+	if offsets := c.offsets[key]; offsets != nil {
+		return offsets[word], nil
 	}
 	offsets := make([][]int, len(c.words))
-	text, err := c.in.textAt(ctx, at)
+	text, err := c.in.textAt(ctx, location{id, page / packPages})
 	if err == nil {
-		text.Words(func(found words.Word) {
+		from, to := pageBounds(page)
+		text.Words(from, to, func(found words.Word) {
 			if word := slices.Index(c.words, found.Hash); word >= 0 {
 				offsets[word] = append(offsets[word], found.Start)
 			}
@@ -250,6 +262,6 @@ func (c *Candidates) offsetsIn(ctx context.Context, at location) ([][]int, error
 	} else if !errors.Is(err, ErrDamaged) {
 		return nil, err
 	}
-	c.offsets[at] = offsets
-	return offsets, nil
+	c.offsets[key] = offsets
+	return offsets[word], nil
 }

@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"slices"
 	"sync"
 
@@ -13,26 +14,44 @@ import (
 	"github.com/lenscol/lenscol/internal/words"
 )
 
-// A volume's index lists, for each word, the packs whose text holds it. Under usersOf it also lists, for
-// each pack, the later packs whose records use its text.
+// A volume's index lists, for each word, the pages of text that hold it. Under usersOf it also lists, for
+// each stretch of a pack's text, the later packs whose records use it.
 
-func usersOf(pack uint32) uint64 {
-	return xxh3.Hash(binary.BigEndian.AppendUint32(nil, pack))
+// A pack's text is cut into pages, of which the last takes all that is left. A search reads whole pages.
+const (
+	pageBytes    = 64 << 10
+	packPages    = 8
+	stretchBytes = 2 << 10
+)
+
+func pageOf(pack uint32, offset int) uint32 {
+	return pack*packPages + uint32(min(offset/pageBytes, packPages-1))
+}
+
+func pageBounds(page uint32) (from, to int) {
+	if from = int(page%packPages) * pageBytes; page%packPages == packPages-1 {
+		return from, math.MaxInt
+	}
+	return from, from + pageBytes
+}
+
+func usersOf(pack uint32, offset int) uint64 {
+	var stretch [8]byte
+	binary.BigEndian.PutUint64(stretch[:], uint64(pack)<<32|uint64(offset/stretchBytes))
+	return xxh3.Hash(stretch[:])
 }
 
 func indexPack(index *words.Index, number uint32, records *content.Records, text *content.Text) {
 	if text != nil {
-		text.Words(func(word words.Word) { index.Add(word.Hash, number) })
+		text.Words(0, math.MaxInt, func(word words.Word) { index.Add(word.Hash, pageOf(number, word.Start)) })
 	}
 	if records == nil {
 		return
 	}
-	used := map[uint32]bool{number: true}
 	for i := range records.Len() {
-		records.Extents(i, func(pack uint32, _, _ int) bool {
-			if !used[pack] {
-				used[pack] = true
-				index.Add(usersOf(pack), number)
+		records.Extents(i, func(pack uint32, from, to int) bool {
+			for offset := from - from%stretchBytes; pack != number && offset < to; offset += stretchBytes {
+				index.Add(usersOf(pack, offset), number)
 			}
 			return true
 		})
@@ -135,7 +154,7 @@ func (in *Instance) writeShards(ctx context.Context, v *volume, shards [][]byte)
 	return out.flush(ctx)
 }
 
-// lookUp returns, for each word, the packs that the volume's index lists.
+// lookUp returns, for each hash, the pages or packs that the volume's index lists.
 func (in *Instance) lookUp(ctx context.Context, v volume, hashes []uint64) ([][]uint32, error) {
 	packs := make([][]uint32, len(hashes))
 	if v.Shards == 0 {

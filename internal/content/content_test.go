@@ -101,11 +101,7 @@ func (v *volume) add(t testing.TB, r *otlp.Record) (*content.Records, int) {
 func (v *volume) wordsOf(records *content.Records) map[uint64]bool {
 	covered := map[uint64]bool{}
 	records.Extents(0, func(pack uint32, from, to int) bool {
-		v.texts[pack].Words(func(word words.Word) {
-			if word.Start >= from && word.Start < to {
-				covered[word.Hash] = true
-			}
-		})
+		v.texts[pack].Words(from, to, func(word words.Word) { covered[word.Hash] = true })
 		return true
 	})
 	return covered

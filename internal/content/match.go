@@ -68,6 +68,9 @@ type walk struct {
 }
 
 func (w *walk) signKey() uint64 {
+	if len(w.body) < shortestAnchored { // a short body is shared whole or not at all
+		return xxh3.Hash(w.body[w.from:])
+	}
 	return xxh3.Hash(w.body[w.from:min(w.from+window, len(w.body))]) + uint64(w.after)*0x9E3779B97F4A7C15
 }
 

@@ -33,22 +33,21 @@ type Text struct {
 // Size is the memory that the text takes.
 func (t *Text) Size() int { return len(t.Bytes) + 8*len(t.breaks) }
 
-// Words visits the text's words.
-func (t *Text) Words(visit func(words.Word)) {
-	if len(t.breaks) == 0 {
-		words.Each(t.Bytes, visit)
-		return
+// Words visits the words that start between two offsets.
+func (t *Text) Words(from, to int, visit func(words.Word)) {
+	const margin = 2 * longestWord
+	start, end := max(0, from-margin), min(to, len(t.Bytes)-margin)+margin
+	inRange := func(word words.Word) {
+		if word.Start, word.End = word.Start+start, word.End+start; word.Start >= from && word.Start < to {
+			visit(word)
+		}
 	}
-	from := 0
-	shifted := func(word words.Word) {
-		word.Start, word.End = word.Start+from, word.End+from
-		visit(word)
+	next, _ := slices.BinarySearch(t.breaks, start)
+	for ; next < len(t.breaks) && t.breaks[next] < end; next++ {
+		words.Each(t.Bytes[start:t.breaks[next]], inRange)
+		start = t.breaks[next]
 	}
-	for _, to := range t.breaks {
-		words.Each(t.Bytes[from:to], shifted)
-		from = to
-	}
-	words.Each(t.Bytes[from:], shifted)
+	words.Each(t.Bytes[min(start, end):end], inRange)
 }
 
 // Effort is how hard a pack is compressed.

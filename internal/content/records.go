@@ -22,7 +22,7 @@ type entry struct {
 	resource, scope uint32
 	// Where the record's steps, extents and new text start.
 	steps, extents, newText uint32
-	size                    uint32
+	size, bodies            uint32
 }
 
 // Records finds where each of the pack's records starts.
@@ -34,11 +34,11 @@ func (p Plain) Records() (*Records, error) {
 		e.readNext(c.shapes.Uvarint(), &c.numbers)
 		e.resource, e.scope = rs.readBlob(&c.shapes), rs.readBlob(&c.shapes)
 		e.steps, e.extents = uint32(len(p.Shapes)-c.shapes.Len()), uint32(len(p.Numbers)-c.numbers.Len())
-		e.newText, e.size = uint32(c.newText.offset()), 0
+		e.newText, e.size, e.bodies = uint32(c.newText.offset()), 0, 0
 		for c.nextStep() {
 			switch c.kind {
 			case stepBody:
-				for c.nextExtent() {
+				for e.bodies++; c.nextExtent(); {
 					e.size += uint32(c.length)
 				}
 			case stepField:
@@ -132,8 +132,9 @@ func (c *cursor) nextExtent() bool {
 
 // Extents visits the stretches of text that the record at that index uses, until visit returns false.
 func (rs *Records) Extents(index int, visit func(pack uint32, from, to int) bool) {
-	for c := rs.cursor(&rs.entries[index]); c.nextStep(); {
-		for c.kind == stepBody && c.nextExtent() {
+	c := rs.cursor(&rs.entries[index])
+	for range rs.entries[index].bodies {
+		for c.nextExtent() {
 			if !visit(c.at.pack(), c.at.offset(), c.at.offset()+c.length) {
 				return
 			}

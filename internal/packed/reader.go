@@ -4,45 +4,45 @@ package packed
 import (
 	"encoding/binary"
 	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Reader consumes a slice. Once it runs short it is empty, gives zeros, and reports Failed.
 type Reader struct {
-	rest   []byte
+	data   []byte
+	at     int
 	failed bool
 }
 
 // NewReader reads from the start of data.
-func NewReader(data []byte) Reader { return Reader{rest: data} }
+func NewReader(data []byte) Reader { return Reader{data: data} }
 
 // Len is the number of bytes left.
-func (r *Reader) Len() int { return len(r.rest) }
+func (r *Reader) Len() int { return len(r.data) - r.at }
 
 // More reports that bytes are left.
-func (r *Reader) More() bool { return len(r.rest) > 0 }
+func (r *Reader) More() bool { return r.at < len(r.data) }
 
 // Failed reports that a read ran short, or that Fail was called.
 func (r *Reader) Failed() bool { return r.failed }
 
 // Fail gives up on data that makes no sense.
-func (r *Reader) Fail() { r.rest, r.failed = nil, true }
+func (r *Reader) Fail() { r.at, r.failed = len(r.data), true }
 
 // Uvarint reads an unsigned varint.
 func (r *Reader) Uvarint() uint64 {
-	value, size := binary.Uvarint(r.rest)
-	if size <= 0 {
+	value, size := protowire.ConsumeVarint(r.data[r.at:]) // unrolled, unlike binary.Uvarint
+	if size < 0 {
 		r.Fail()
 		return 0
 	}
-	r.rest = r.rest[size:]
+	r.at += size
 	return value
 }
 
 // Varint reads a zigzag varint.
-func (r *Reader) Varint() int64 {
-	folded := r.Uvarint()
-	return int64(folded>>1) ^ -int64(folded&1)
-}
+func (r *Reader) Varint() int64 { return protowire.DecodeZigZag(r.Uvarint()) }
 
 // Count reads an unsigned varint as a size or an index.
 func (r *Reader) Count() int { return int(r.Uvarint() & math.MaxInt32) }
@@ -56,11 +56,10 @@ func (r *Reader) Uint64() uint64 {
 
 // Bytes returns the next bytes without copying them.
 func (r *Reader) Bytes(size int) []byte {
-	if size < 0 || size > len(r.rest) {
+	if size < 0 || size > r.Len() {
 		r.Fail()
 		return nil
 	}
-	data := r.rest[:size:size]
-	r.rest = r.rest[size:]
-	return data
+	r.at += size
+	return r.data[r.at-size : r.at : r.at]
 }
