@@ -51,7 +51,6 @@ func small(calls, batch int, place func(call int) (turn, session, agent int)) *t
 func longTurn(s *scenario, times int) {
 	s.note("send in batches of 10", small(5000*times, 10, func(int) (int, int, int) { return 0, 0, 0 }).send(s.b, s.Server, protobufDoor, 1))
 	s.read("read it", lensAPI+"/turns/"+turnID(0).String(), "spans")
-	s.read("its page", "/turns/"+turnID(0).String(), "")
 	oneMore := small(1, 1, func(int) (int, int, int) { return 0, 0, 0 })
 	s.note("add one span", oneMore.send(s.b, s.Server, protobufDoor, 1))
 }

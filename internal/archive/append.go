@@ -47,6 +47,11 @@ func (in *Instance) Append(ctx context.Context, records []otlp.Record) (Rejected
 	if len(accepted) == 0 {
 		return rejected, nil
 	}
+	if waiting, _ := in.folder.state(); waiting >= backlogRecords {
+		if _, err := in.foldOwn(ctx, backlogRecords); err != nil {
+			return rejected, fmt.Errorf("%w: earlier spans are still being summarised: %w", store.ErrUnavailable, err)
+		}
+	}
 	// A volume can be sealed under its writer, by a repack or by another process.
 	for range 3 {
 		if err := in.write(ctx, accepted); !errors.Is(err, store.ErrConflict) {

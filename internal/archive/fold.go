@@ -22,6 +22,8 @@ const (
 	longestFold  = 500 * time.Millisecond
 	longestIndex = 3 * time.Second
 	roundRecords = 16_000
+	// backlogRecords is how far ingest may run ahead of the fold. It bounds memory, and how long a read waits.
+	backlogRecords = 3 * roundRecords
 )
 
 // folder is the state of an instance's fold.
@@ -93,7 +95,7 @@ func (in *Instance) settle() {
 		if !idle && waiting < roundRecords && time.Since(folded) < longestFold {
 			continue
 		}
-		h, err := in.foldOwn(ctx)
+		h, err := in.foldOwn(ctx, 0)
 		folded = time.Now()
 		if err == nil && (idle || time.Since(indexed) >= longestIndex) {
 			err, indexed = in.indexOwn(ctx, h), time.Now()
@@ -110,11 +112,13 @@ func (in *Instance) settle() {
 	}
 }
 
-// foldOwn leaves the packs of other processes to them, unless a read needs them sooner.
-func (in *Instance) foldOwn(ctx context.Context) (*head, error) {
+// foldOwn folds this process's packs, if at least that many records wait. It leaves the packs of other
+// processes to them, unless a read needs those sooner.
+func (in *Instance) foldOwn(ctx context.Context, atLeast int) (*head, error) {
 	in.folder.folding.Lock()
 	defer in.folder.folding.Unlock()
-	return in.fold(ctx, func(v volume) bool { return in.folder.factsAt(location{v.ID, v.Packs}) != nil })
+	waiting, _ := in.folder.state()
+	return in.fold(ctx, func(v volume) bool { return waiting >= atLeast && in.folder.factsAt(location{v.ID, v.Packs}) != nil })
 }
 
 // catchUp folds every pack that was acknowledged before the call, and returns the head after that.

@@ -3,10 +3,8 @@ package archive
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/content"
 	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
@@ -61,69 +59,6 @@ func (in *Instance) repack(ctx context.Context, sources []volume, effort content
 
 func (r *repacking) inSources(at location) bool {
 	return slices.ContainsFunc(r.sources, func(v volume) bool { return v.ID == at.volume })
-}
-
-// sessions returns the live turns of the sources, by session and then by start.
-func (r *repacking) sessions(ctx context.Context) (sessions [][]*entry, err error) {
-	ids, damaged, err := r.in.turnsIn(ctx, r.sources, func(*content.Head) bool { return true })
-	if err != nil {
-		return nil, err
-	}
-	numbers := map[string]int{}
-	for ids := range slices.Chunk(ids, 2000) {
-		entries, err := r.in.entries(ctx, ids...)
-		if err != nil {
-			return nil, err
-		}
-		entries = slices.DeleteFunc(entries, func(e *entry) bool { return e == nil || !slices.ContainsFunc(e.locations, r.inSources) })
-		refs := make([]catalog.Ref, len(entries))
-		for i, e := range entries {
-			refs[i] = e.firstRef()
-		}
-		summaries, err := r.in.catalog.Entries(ctx, refs...)
-		if err != nil {
-			return nil, err
-		}
-		for i, e := range entries {
-			var session string
-			if summaries[i] != nil {
-				session = summaries[i].Session
-			}
-			if _, known := numbers[session]; !known {
-				numbers[session], sessions = len(sessions), append(sessions, nil)
-			}
-			sessions[numbers[session]] = append(sessions[numbers[session]], e)
-		}
-	}
-	named := map[volumeID]int{}
-	for _, turns := range sessions {
-		slices.SortStableFunc(turns, func(a, b *entry) int { return cmp.Compare(a.firstRef().Start, b.firstRef().Start) })
-		for _, e := range turns {
-			for _, at := range e.locations {
-				named[at.volume]++
-			}
-		}
-	}
-	return sessions, r.in.checkNamed(ctx, slices.DeleteFunc(slices.Clone(r.sources), func(v volume) bool { return damaged[v.ID] }), named)
-}
-
-var errTurnsMissing = fmt.Errorf("%w: the index lacks turns that are in the packs: run lenscol reindex", ErrDamaged)
-
-// checkNamed compares how many of each volume's locations entries were just found to name with how many
-// should be live. Without this, a repack would take the turns that a damaged index has lost for removed.
-func (in *Instance) checkNamed(ctx context.Context, volumes []volume, named map[volumeID]int) error {
-	h, err := in.head(ctx)
-	if err == nil && slices.ContainsFunc(volumes, func(v volume) bool { return named[v.ID] < v.Locations-h.Dead[v.ID] }) {
-		return errTurnsMissing
-	}
-	return err
-}
-
-func (e *entry) firstRef() catalog.Ref {
-	if len(e.filed) == 0 {
-		return catalog.Ref{ID: e.id}
-	}
-	return e.filed[0]
 }
 
 // copySessions goes back in time. A session's last prompt is then written whole, and each earlier one
@@ -220,6 +155,7 @@ func (r *repacking) publish(ctx context.Context) error {
 }
 
 func (r *repacking) moveTurns(ctx context.Context) error {
+	slices.SortFunc(r.moves, func(a, b move) int { return compareIDs(a.id, b.id) })
 	return updateEach(ctx, r.in, r.moves, func(h *head, batch *store.Batch, moves []move, _ bool) error {
 		if err := r.in.holdLease(h); err != nil {
 			return err
