@@ -63,7 +63,10 @@ func TestBudgetsAndPrivacyHoldThroughAKill(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	require.Eventually(t, func() bool { return calls.Load() > killAfter }, patience, time.Millisecond)
+	// A kill in the first wave of calls would find the whole budget reserved, and leave none to succeed with.
+	require.Eventually(t, func() bool {
+		return calls.Load() > killAfter && c.get("/v1/budget").Get("spent_usd").Num > 0.7*perDay
+	}, patience, time.Millisecond)
 	c.server.Kill()
 	close(restarted)
 	c.server.Restart()
