@@ -19,6 +19,7 @@ race:
 	go test -race -short -timeout 30m ./internal/... ./receiver/... ./router/... ./lensapi/...
 
 lint:
+	go vet ./...
 	golangci-lint run
 
 # make bench PEER=path/to/victoria-traces
