@@ -134,7 +134,8 @@ func measurePeer(b *testing.B, w workload, words []string) (r result) {
 	require.NoError(b, err)
 	require.NoError(b, listener.Close())
 	base, data, ledger := "http://"+listener.Addr().String(), b.TempDir(), filepath.Join(b.TempDir(), "sent.json")
-	peer := lenstest.Launch(b, nil, *peerPath, "-httpListenAddr", listener.Addr().String(), "-storageDataPath", data)
+	peer := lenstest.Launch(b, nil, *peerPath, "-httpListenAddr", listener.Addr().String(), "-storageDataPath", data,
+		"-insert.maxFieldsPerLine", "2000") // by default it drops the spans of long OpenInference histories
 	peer.Await(func() bool {
 		_, err := call(http.MethodGet, base+"/health", "", nil)
 		return err == nil

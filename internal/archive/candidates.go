@@ -149,7 +149,7 @@ func (c *Candidates) addTurns(ctx context.Context, v volume, word int, turns map
 			return errCommon
 		}
 		for _, offset := range offsets {
-			holders, userKeys = append(holders, page/packPages), append(userKeys, usersOf(page/packPages, offset))
+			holders, userKeys = append(holders, page), append(userKeys, usersOf(page/packPages, offset))
 		}
 	}
 	if len(holders) == 0 {
@@ -160,6 +160,9 @@ func (c *Candidates) addTurns(ctx context.Context, v volume, word int, turns map
 		return err
 	}
 	packs := append(slices.Concat(users...), holders...)
+	for i := range packs {
+		packs[i] /= packPages
+	}
 	slices.Sort(packs)
 	for _, number := range slices.Compact(packs) {
 		pack, err := c.in.recordsAt(ctx, location{v.ID, number})

@@ -15,7 +15,8 @@ import (
 )
 
 // A volume's index lists, for each word, the pages of text that hold it. Under usersOf it also lists, for
-// each stretch of a pack's text, the later packs whose records use it.
+// each stretch of a pack's text, the first page of each later pack whose records use it. Two keys can share
+// an entry, so both kinds must list pages, in order.
 
 // A pack's text is cut into pages, of which the last takes all that is left. A search reads whole pages.
 const (
@@ -42,19 +43,16 @@ func usersOf(pack uint32, offset int) uint64 {
 }
 
 func indexPack(index *words.Index, number uint32, records *content.Records, text *content.Text) {
-	if text != nil {
-		text.Words(0, math.MaxInt, func(word words.Word) { index.Add(word.Hash, pageOf(number, word.Start)) })
-	}
-	if records == nil {
-		return
-	}
-	for i := range records.Len() {
+	for i := 0; records != nil && i < records.Len(); i++ {
 		records.Extents(i, func(pack uint32, from, to int) bool {
 			for offset := from - from%stretchBytes; pack != number && offset < to; offset += stretchBytes {
-				index.Add(usersOf(pack, offset), number)
+				index.Add(usersOf(pack, offset), pageOf(number, 0))
 			}
 			return true
 		})
+	}
+	if text != nil {
+		text.Words(0, math.MaxInt, func(word words.Word) { index.Add(word.Hash, pageOf(number, word.Start)) })
 	}
 }
 
@@ -154,13 +152,13 @@ func (in *Instance) writeShards(ctx context.Context, v *volume, shards [][]byte)
 	return out.flush(ctx)
 }
 
-// lookUp returns, for each hash, the pages or packs that the volume's index lists.
+// lookUp returns, for each hash, the pages that the volume's index lists.
 func (in *Instance) lookUp(ctx context.Context, v volume, hashes []uint64) ([][]uint32, error) {
-	packs := make([][]uint32, len(hashes))
+	pages := make([][]uint32, len(hashes))
 	if v.Shards == 0 {
-		return packs, in.withLiveIndex(ctx, v, func(index *words.Index) {
+		return pages, in.withLiveIndex(ctx, v, func(index *words.Index) {
 			for i, hash := range hashes {
-				packs[i] = index.Pages(hash)
+				pages[i] = index.Pages(hash)
 			}
 		})
 	}
@@ -173,9 +171,9 @@ func (in *Instance) lookUp(ctx context.Context, v volume, hashes []uint64) ([][]
 		if shards[i] == nil {
 			return nil, errNoPack
 		}
-		packs[i], err = words.PagesIn(shards[i], hashes[i], v.Shards)
+		pages[i], err = words.PagesIn(shards[i], hashes[i], v.Shards)
 	}
-	return packs, err
+	return pages, err
 }
 
 // bulkWriter writes values that nothing points to yet, a batch at a time.
