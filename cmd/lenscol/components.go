@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
 	"runtime/debug"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
@@ -56,13 +55,4 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// tuneMemory collects garbage early, which is cheap as the heap is mostly text, and harder as it nears what
-// the default limits need at most. The operator's own GOGC or GOMEMLIMIT turns it off.
-func tuneMemory() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(60)
-		debug.SetMemoryLimit(1 << 30)
-	}
 }

@@ -12,8 +12,12 @@ import (
 	"github.com/lenscol/lenscol/internal/turn"
 )
 
-// longTurn is the number of records from which a turn's tally is kept. A shorter one is quick to reread.
-const longTurn = 12
+// A turn's tally is kept from this many records on, as a shorter one is quick to reread. One that has
+// ended seldom grows, and must be longer.
+const (
+	longTurn      = 12
+	longEndedTurn = 256
+)
 
 type turnKey struct {
 	space store.Space
@@ -57,11 +61,15 @@ func (in *Instance) summarise(ctx context.Context, h *head, e *entry, before []l
 		}
 	}
 	slices.SortStableFunc(arrivals, func(a, b *record) int { return cmp.Compare(a.Arrived, b.Arrived) })
-	if err = t.file(ctx, e, e.id, arrivals, &f); err == nil && t.arrived != nil {
+	if err = t.file(ctx, e, e.id, arrivals, &f); err != nil {
+		return f, err
+	}
+	ended := len(f.summaries) > 0 && f.summaries[0].Outcome != turn.OutcomeUnset
+	if t.arrived != nil && (!ended || len(t.arrived) >= longEndedTurn) {
 		t.locations = slices.Clone(e.locations)
 		in.tallies.Put(key, t, len(t.arrived))
 	}
-	return f, err
+	return f, nil
 }
 
 // file counts more records, and adds the turn to the filing.

@@ -47,6 +47,7 @@ func openPacks(dir string, logger *zap.Logger) (*tree, error) {
 	return t, t.open(commonOptions(filepath.Join(dir, t.name), logger).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
+		WithBlockSize(256 << 10). // Badger copies a block twice over if a value outgrows it
 		WithBaseTableSize(2 << 20).
 		WithBaseLevelSize(64 << 20))
 }
