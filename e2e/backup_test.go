@@ -57,7 +57,11 @@ func TestBackupFiles(t *testing.T) {
 
 	require.Contains(t, failOnStore(t, "compact", "--data", server.Data), "in use by another lenscol")
 	server.Stop()
-	require.Contains(t, runOnStore(t, "backup", file, "--data", server.Data), "Saved the folder")
+	backup := lenstest.Command(t, "backup", file, "--data", server.Data)
+	backup.Env = append(backup.Env, "LENS_MONGODB_URI=mongodb://127.0.0.1:1/unused")
+	output, err := backup.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.Contains(t, string(output), "Saved the folder")
 
 	require.NoError(t, os.WriteFile(file, first[:len(first)-1], 0o600))
 	require.Contains(t, failOnStore(t, "restore", file, "--data", filepath.Join(dir, "new")), "damaged or incomplete")

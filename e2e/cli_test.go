@@ -242,7 +242,7 @@ func TestCLITails(t *testing.T) {
 
 	require.True(t, rows.Scan(), "the header")
 	require.True(t, rows.Scan())
-	assert.Regexp(t, `^`+turnNumbered(2)+` .* completed +1\.0s +12 `, rows.Text())
+	assert.Regexp(t, `^`+turnNumbered(2)+` .* completed +1 s +12 `, rows.Text())
 	c.server.Stop()
 	assert.Error(t, person.Wait(), "a tail that the server ended has not seen everything")
 }

@@ -99,6 +99,7 @@ func moveThroughMongoDB(t *testing.T, c *cluster.Cluster) {
 	migrated := serveMongoDB(t, c.URI("migrated"))
 	tr.sender(migrated)(t.Context())
 	tr.requireCounted(migrated)
+	require.Contains(t, failOnStore(t, "reindex", "--mongodb", c.URI("migrated")), "stop every one first")
 
 	file, promised := backUpUnderLoad(t, serveMongoDB(t, c.URI("saved")))
 	data := t.TempDir()

@@ -66,6 +66,11 @@ func TestServeTLS(t *testing.T) {
 		require.NotNil(t, reply.TLS)
 		reply.Body.Close()
 	}
+	require.Contains(t, failOnStore(t, "sessions", "--key", s.Key, "--url", s.API), "SSL_CERT_FILE")
+	require.Contains(t, failOnStore(t, "sessions", "--key", s.Key, "--url", "http"+s.API[len("https"):]), "https://")
+	trusting := lenstest.Command(t, "stats", "--key", s.Key, "--url", s.API)
+	trusting.Env = append(trusting.Env, "SSL_CERT_FILE="+file)
+	require.NoError(t, trusting.Run())
 }
 
 func TestServeMetrics(t *testing.T) {

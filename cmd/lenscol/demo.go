@@ -15,7 +15,7 @@ func newDemoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Fill an instance with a week of made-up sessions",
-		Long:  "Fill an instance with a week of made-up sessions, whose ids begin with demo-.\n\nRunning it again moves them to the present, and adds none.",
+		Long:  "Fill an instance with a week of made-up sessions, whose ids begin with demo-.\n\nRunning it again moves them to the present, and adds none. One that was erased stays erased.",
 		Args:  cobra.NoArgs,
 	}
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {

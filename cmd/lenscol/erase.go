@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/report"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 )
 
@@ -42,7 +42,7 @@ func eraseCommand(kind string) *cobra.Command {
 		if err := r.JSON(ctx, http.MethodDelete, r.InstancePath("/"+kind+"s/"+url.PathEscape(args[0])), nil, &erased); err != nil {
 			return err
 		}
-		return r.print(erased, func() { r.say("Erased " + report.Count(erased.Turns, "turn") + ".") })
+		return r.print(erased, func() { r.say("Erased " + readable.Plural(erased.Turns, "turn") + ".") })
 	})
 }
 

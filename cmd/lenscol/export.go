@@ -61,8 +61,12 @@ func newExportCommand() *cobra.Command {
 		if err := saveExport(*output, download); err != nil {
 			return err
 		}
-		return r.print(map[string]any{"file": *output, "bytes": written.bytes}, func() {
-			r.say(fmt.Sprintf("Exported %s to %s.", humanize.Bytes(uint64(written.bytes)), *output))
+		saved, err := os.Stat(*output)
+		if err != nil {
+			return err
+		}
+		return r.print(map[string]any{"file": *output, "bytes": saved.Size()}, func() {
+			r.say(fmt.Sprintf("Exported %s to %s.", humanize.Bytes(uint64(saved.Size())), *output))
 		})
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/importer"
-	"github.com/lenscol/lenscol/internal/report"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 )
 
@@ -92,9 +92,9 @@ func importFile(im *importer.Importer, name string, stdin io.Reader, read *fileM
 
 func describeRecords(result importer.Result) string {
 	if result.Logs == 0 {
-		return report.Count(result.Spans, "span")
+		return readable.Plural(result.Spans, "span")
 	}
-	return report.Count(result.Spans, "span") + " and " + report.Count(result.Logs, "log record")
+	return readable.Plural(result.Spans, "span") + " and " + readable.Plural(result.Logs, "log record")
 }
 
 func (r *remote) printImport(result importer.Result) error {
@@ -107,7 +107,7 @@ func (r *remote) printImport(result importer.Result) error {
 	if err != nil || result.ProblemCount == 0 {
 		return err
 	}
-	problems := report.Count(result.ProblemCount, "problem")
+	problems := readable.Plural(result.ProblemCount, "problem")
 	if len(result.Problems) < result.ProblemCount {
 		problems += fmt.Sprintf(", of which the first %d are listed", len(result.Problems))
 	}

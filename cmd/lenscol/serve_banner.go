@@ -16,6 +16,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/receiver/lensreceiver"
 )
 
 var bannerType = component.MustNewType("banner")
@@ -86,7 +87,7 @@ func (b *banner) Ready() error {
 	}
 
 	fmt.Fprintf(&text, "\nPoint an OpenTelemetry SDK at it:\n\n  export OTEL_EXPORTER_OTLP_ENDPOINT=%s OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n", o.url(o.otlpHTTP))
-	if host, _, _ := net.SplitHostPort(o.otlpHTTP); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if !lensreceiver.IsLoopback(o.otlpHTTP) {
 		text.WriteString("  export OTEL_EXPORTER_OTLP_HEADERS=x-api-key=KEY   # from: lenscol keys create --scope ingest\n")
 	}
 	_, err := fmt.Fprintln(b.out, text.String())

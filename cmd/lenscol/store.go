@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/store"
@@ -74,41 +69,4 @@ func withDestination(ctx context.Context, data, uri string, do func(store.Engine
 		return err
 	}
 	return errors.Join(do(engine), engine.Close())
-}
-
-// progress draws a bar for each stage of a command, if standard error is a terminal.
-type progress struct {
-	bytes bool
-	stage string
-	bar   *progressbar.ProgressBar
-}
-
-// show takes a total of 0 as unknown.
-func (p *progress) show(stage string, done, total int64) {
-	total = cmp.Or(total, -1)
-	if stage != p.stage {
-		p.clear()
-		p.stage, p.bar = stage, progressbar.NewOptions64(total,
-			progressbar.OptionSetDescription(stage),
-			progressbar.OptionSetWriter(os.Stderr),
-			progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
-			progressbar.OptionShowBytes(p.bytes),
-			progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionSetSpinnerChangeInterval(0),
-			progressbar.OptionClearOnFinish())
-	}
-	if total > 0 && total != p.bar.GetMax64() {
-		p.bar.ChangeMax64(total)
-	}
-	_ = p.bar.Set64(done) // a bar that cannot be drawn stops no work
-}
-
-func (p *progress) clear() {
-	if p.bar != nil {
-		_ = p.bar.Finish()
-	}
-}
-
-func describeSize(size transfer.Size) string {
-	return fmt.Sprintf("%s entries, %s", humanize.Comma(size.Entries), humanize.Bytes(uint64(size.Bytes)))
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/apiclient"
@@ -30,8 +31,8 @@ func newBackupCommand() *cobra.Command {
 	cmd.PersistentFlags().Lookup("instance").Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		data, url := cmd.Flag("data"), cmd.Flag("url")
-		// With a server or a database named, the folder is only where the key is.
-		folderOnly := data.Changed && !url.Changed && os.Getenv(apiclient.URLEnv)+os.Getenv(mongoEnv) == ""
+		// With a server named, the folder is only where the key is.
+		folderOnly := data.Changed && !url.Changed && os.Getenv(apiclient.URLEnv) == ""
 		source := "the folder " + data.Value.String()
 		size, err := saveBackup(args[0], func(w io.Writer) error {
 			if folderOnly {
@@ -96,19 +97,6 @@ func saveBackup(path string, write func(io.Writer) error) (transfer.Size, error)
 	return size, os.Rename(file.Name(), path)
 }
 
-// meter shows how many bytes were written to it.
-type meter struct {
-	bar   *progress
-	stage string
-	bytes int64
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.bytes += int64(len(p))
-	m.bar.show(m.stage, m.bytes, 0)
-	return len(p), nil
-}
-
 func newRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "restore FILE", Short: "Restore a backup into a new data folder or MongoDB database", Args: cobra.ExactArgs(1)}
 	flags := addStoreFlags(cmd)
@@ -157,4 +145,8 @@ func newMigrateCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func describeSize(size transfer.Size) string {
+	return fmt.Sprintf("%s entries, %s before compression", humanize.Comma(size.Entries), humanize.Bytes(uint64(size.Bytes)))
 }

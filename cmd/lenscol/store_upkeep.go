@@ -71,6 +71,9 @@ func (u *upkeep) compact(ctx context.Context) error {
 }
 
 func (u *upkeep) reindex(ctx context.Context) error {
+	if err := u.archive.RequireStopped(ctx); err != nil {
+		return err
+	}
 	if err := u.stage(ctx, "Reindexing", u.archive.Reindex); err != nil {
 		return err
 	}
@@ -82,6 +85,9 @@ func (u *upkeep) reindex(ctx context.Context) error {
 }
 
 func (u *upkeep) verify(ctx context.Context) error {
+	if err := u.archive.RequireStopped(ctx); err != nil {
+		return err
+	}
 	var files error
 	if folder, isFolder := u.engine.(*badger.Engine); isFolder {
 		files = folder.CheckFiles(ctx)

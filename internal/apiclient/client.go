@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -110,7 +111,9 @@ func (c *Client) send(ctx context.Context, method, path, mediaType string, body 
 		request.Header.Set("Content-Type", mediaType)
 	}
 	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, fmt.Errorf("the certificate of %s is not trusted; if it is your own, name its file in SSL_CERT_FILE: %w", c.URL, errors.Unwrap(err))
+	} else if err != nil {
 		return nil, fmt.Errorf("no answer from %s; start `lenscol serve`, or name the server with --url: %w", c.URL, errors.Unwrap(err))
 	}
 	if reply.StatusCode < http.StatusMultipleChoices {
@@ -118,7 +121,11 @@ func (c *Client) send(ctx context.Context, method, path, mediaType string, body 
 	}
 	defer reply.Body.Close()
 	var problem struct{ Title, Detail string }
-	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&problem) // a proxy's page leaves only the status
+	text, _ := io.ReadAll(io.LimitReader(reply.Body, 1<<20))
+	_ = json.Unmarshal(text, &problem) // a proxy's page leaves only the status
+	if bytes.Contains(text, []byte("HTTP request to an HTTPS server")) {
+		problem.Detail = "the server speaks TLS: give --url an address that starts with https://"
+	}
 	seconds, _ := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16)
 	return nil, &Error{Status: reply.StatusCode, Detail: cmp.Or(problem.Detail, problem.Title), RetryAfter: time.Duration(seconds) * time.Second}
 }

@@ -92,6 +92,9 @@ func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, 
 	if !options.Manual {
 		a.running.Go(a.keepUp)
 	}
+	if !options.Manual && !engine.Exclusive() {
+		a.running.Go(a.pulse)
+	}
 	return a, nil
 }
 

@@ -32,6 +32,9 @@ type Sender struct {
 	UserAgent string `json:"userAgent"`
 }
 
+// Feedback is the transport of feedback that was given through the API, MCP or the UI.
+const Feedback = "feedback"
+
 type senderKey struct{}
 
 // WithSender names the client behind the calls made with a context.

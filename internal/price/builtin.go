@@ -33,7 +33,7 @@ var builtin = map[string]Price{
 	"claude-4-sonnet":   {3, 15, 0.3, 3.75},
 	"claude-sonnet-4-5": {3, 15, 0.3, 3.75},
 	"claude-sonnet-4-6": {3, 15, 0.3, 3.75},
-	"claude-sonnet-5":   {2, 10, 0.2, 2.5},
+	"claude-sonnet-5":   {2, 10, 0.2, 2.5}, // as Anthropic charges; genai-prices lists a rise that does not apply
 
 	// DeepSeek
 	"deepseek-v4-flash": {0.14, 0.28, 0.0028, 0},

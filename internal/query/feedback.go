@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lenscol/lenscol/internal/diagnostics"
 	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/limits"
@@ -37,6 +38,7 @@ func (in *Instance) AddFeedback(ctx context.Context, turnID string, f Feedback) 
 	if faults != nil {
 		return faults
 	}
+	ctx = diagnostics.WithSender(ctx, diagnostics.Sender{Transport: diagnostics.Feedback})
 	rejected, err := in.service.store.Ingest(ctx, in.id, otlp.Logs, dialect.EvaluationRecord(id, evaluation, in.now()))
 	if err == nil && rejected.Count > 0 {
 		err = errors.New("the feedback was not kept: " + rejected.Reason)

@@ -8,6 +8,7 @@ import (
 	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 )
 
@@ -45,7 +46,7 @@ func (t Transcript) Heading(turn query.TurnItem) {
 		outcome(lens.OutcomeFacet(turn.Outcome)),
 	}
 	for _, finding := range turn.Findings {
-		line = append(line, yellow(" ["+spoken(finding)+"]"))
+		line = append(line, yellow(" ["+readable.Spoken(finding)+"]"))
 	}
 	t.Print()
 	t.Print(line...)
@@ -61,7 +62,7 @@ func (t Transcript) Exchange(e query.Exchange) {
 
 func (t Transcript) missing(why lens.Availability) {
 	if why != "" && why != lens.AvailabilityAVAILABLE {
-		t.Print(dim("(content: " + spoken(why) + ")"))
+		t.Print(dim("(content: " + readable.Spoken(why) + ")"))
 	}
 }
 

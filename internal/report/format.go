@@ -2,7 +2,6 @@
 package report
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 )
 
@@ -20,14 +20,6 @@ var (
 	red    = terminal.Red.Text
 	yellow = terminal.Yellow.Text
 )
-
-// Count writes a number with a noun, which takes an s unless there is one.
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
 
 // The figures below are empty where nothing is known.
 
@@ -49,42 +41,28 @@ func duration[N int64 | float64](ms *N) string {
 	if ms == nil {
 		return ""
 	}
-	switch ms := float64(*ms); {
-	case ms < 999.5:
-		return fmt.Sprintf("%.0fms", ms)
-	case ms < 59_950:
-		return fmt.Sprintf("%.1fs", ms/1000)
-	default:
-		return time.Duration(ms * float64(time.Millisecond)).Round(time.Second).String()
-	}
+	return readable.Millis(float64(*ms))
 }
 
 func percent(share *float64) string {
 	if share == nil {
 		return ""
 	}
-	return fmt.Sprintf("%.0f%%", 100**share)
+	return readable.Percent(*share)
 }
 
 // money ends in a plus sign if the sum leaves out calls that have no price.
 func money(c query.Cost) string {
-	var text string
 	switch usd := c.CostUSD; {
 	case usd == nil && c.UnpricedCalls > 0:
 		return "unpriced"
 	case usd == nil || *usd == 0 && c.ModelCalls == 0:
 		return ""
-	case *usd >= 1:
-		text = "$" + humanize.FormatFloat("#,###.##", *usd)
-	case *usd > 0 && *usd < 0.00005:
-		text = "<$0.0001"
+	case c.UnpricedCalls > 0:
+		return readable.Dollars(*usd) + "+"
 	default:
-		text = fmt.Sprintf("$%.4f", *usd)
+		return readable.Dollars(*usd)
 	}
-	if c.UnpricedCalls > 0 {
-		text += "+"
-	}
-	return text
 }
 
 func usage(t *query.Tokens) string {
@@ -98,11 +76,6 @@ func usage(t *query.Tokens) string {
 	return humanize.Comma(t.Input) + " in" + cached + ", " + humanize.Comma(t.Output) + " out"
 }
 
-// spoken turns one of the API's constants into words.
-func spoken[T ~string](constant T) string {
-	return strings.ToLower(strings.ReplaceAll(string(constant), "_", " "))
-}
-
 func outcome(outcomes ...lens.OutcomeFacet) terminal.Text {
 	var names []string
 	style := terminal.Green
@@ -110,7 +83,7 @@ func outcome(outcomes ...lens.OutcomeFacet) terminal.Text {
 		if o == "" || o == lens.OutcomeFacetUNSET {
 			continue
 		}
-		names = append(names, spoken(o))
+		names = append(names, readable.Spoken(o))
 		if o != lens.OutcomeFacetCOMPLETED {
 			style = terminal.Red
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 	"github.com/lenscol/lenscol/internal/words"
 )
@@ -58,7 +59,7 @@ func turnRow(turn query.TurnItem, search string) terminal.Row {
 	}}
 	var note []terminal.Text
 	for _, finding := range turn.Findings {
-		note = append(note, yellow("["+spoken(finding)+"] "))
+		note = append(note, yellow("["+readable.Spoken(finding)+"] "))
 	}
 	if note = append(note, highlighted(turn.Snippet, search)...); len(note) > 0 {
 		row.Notes = [][]terminal.Text{note}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 )
 
@@ -20,7 +21,7 @@ func Stats(s *terminal.Screen, stats query.Stats) {
 	fact(s, "Tokens", usage(stats.Tokens))
 	calls := ""
 	if stats.ModelCalls > 0 {
-		calls = Count(stats.ModelCalls, "model call")
+		calls = readable.Plural(stats.ModelCalls, "model call")
 	}
 	if stats.UnpricedCalls > 0 {
 		calls += fmt.Sprintf(", %s of them without a price", number(stats.UnpricedCalls))
@@ -47,7 +48,7 @@ func counted[K ~string](counts map[K]int64) string {
 	for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b K) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	}) {
-		parts = append(parts, humanize.Comma(counts[name])+" "+spoken(name))
+		parts = append(parts, humanize.Comma(counts[name])+" "+readable.Spoken(name))
 	}
 	return strings.Join(parts, ", ")
 }

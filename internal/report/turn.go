@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/internal/terminal"
 )
 
@@ -20,7 +21,7 @@ func Turn(s *terminal.Screen, o query.Outline) {
 	fact(s, "Agent", turn.AgentID)
 	fact(s, "User", turn.UserID)
 	fact(s, "Started", moment(turn.StartedAt))
-	fact(s, "Outcome", joined(" after ", spoken(turn.Outcome), duration(turn.DurationMs)))
+	fact(s, "Outcome", joined(" after ", readable.Spoken(turn.Outcome), duration(turn.DurationMs)))
 	fact(s, "Tokens", usage(o.Usage))
 	fact(s, "Cost", money(turn.Cost))
 	for _, finding := range o.Findings {

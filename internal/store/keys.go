@@ -7,7 +7,7 @@ type Table byte
 
 // Tables of the whole store.
 const (
-	TableMeta Table = 'M' // the format version, leases
+	TableMeta Table = 'M' // the format version, and marks of work under way
 	TableAuth Table = 'A' // instances, keys, settings
 )
 

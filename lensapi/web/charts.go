@@ -5,6 +5,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // chart is bars over time. Each series is drawn from the axis, over those before it.
@@ -27,7 +28,7 @@ var charts = []chart{
 		{"All", "accent", func(f *query.Figures) (float64, bool) { return float64(f.Turns), true }},
 		{"Failed", "bad", func(f *query.Figures) (float64, bool) { return float64(f.Outcomes[lens.OutcomeFacetFAILED]), true }},
 	}},
-	{"Latency", query.ByDuration, millis, []series{
+	{"Latency", query.ByDuration, readable.Millis, []series{
 		{"p95", "tool faint", latency(func(l *query.Latency) float64 { return l.P95 })},
 		{"Median", "tool", latency(func(l *query.Latency) float64 { return l.P50 })},
 	}},
@@ -35,7 +36,7 @@ var charts = []chart{
 		{"All", "model faint", tokens(func(t *query.Tokens) int64 { return t.Total })},
 		{"Output", "model", tokens(func(t *query.Tokens) int64 { return t.Output })},
 	}},
-	{"Cost", query.ByCost, dollars, []series{
+	{"Cost", query.ByCost, readable.Dollars, []series{
 		{"US dollars", "retrieval", func(f *query.Figures) (float64, bool) {
 			if f.CostUSD == nil {
 				return 0, false

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 func compareLink(a, b string) string { return linkWith("/compare", url.Values{"turn": {a, b}}) }
@@ -53,10 +54,10 @@ type measure struct {
 }
 
 func (c *comparison) measures() []measure {
-	whole := func(n float64) string { return count(int64(n)) }
+	whole := func(n float64) string { return readable.Count(int64(n)) }
 	all := []measure{
-		{name: "Duration", format: millis}, {name: "Input tokens", format: whole}, {name: "Output tokens", format: whole},
-		{name: "Cost", format: dollars}, {name: "Model calls", format: whole}, {name: "Spans", format: whole},
+		{name: "Duration", format: readable.Millis}, {name: "Input tokens", format: whole}, {name: "Output tokens", format: whole},
+		{name: "Cost", format: readable.Dollars}, {name: "Model calls", format: whole}, {name: "Spans", format: whole},
 	}
 	for side, o := range c.turns {
 		ms, input, output, usd := math.NaN(), math.NaN(), math.NaN(), math.NaN()
@@ -89,9 +90,9 @@ func (m measure) change() string {
 	case math.IsNaN(share) || math.IsInf(share, 0) || share == 0:
 		return ""
 	case share > 0:
-		return "+" + percent(share)
+		return "+" + readable.Percent(share)
 	default:
-		return "−" + percent(-share)
+		return "−" + readable.Percent(-share)
 	}
 }
 

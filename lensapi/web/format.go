@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // unknown stands for a figure that was not reported. It is never shown as zero.
@@ -19,36 +20,14 @@ const unknown = "–"
 
 type integer interface{ ~int | ~int64 }
 
-func count[N integer](n N) string { return humanize.Comma(int64(n)) }
-
-func plural[N integer](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
-
-// short keeps about three digits of a number.
-func short(value float64) string {
-	decimals := 0
-	if magnitude := math.Abs(value); magnitude != 0 && magnitude < 100 {
-		decimals = min(2-int(math.Floor(math.Log10(magnitude))), 9)
-	}
-	text := strconv.FormatFloat(value, 'f', decimals, 64)
-	if decimals > 0 {
-		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-	}
-	return text
-}
-
 func compact(value float64) string {
 	for _, unit := range []string{"", "k", "M", "B"} {
 		if math.Abs(value) < 999.5 {
-			return short(value) + unit
+			return readable.Short(value) + unit
 		}
 		value /= 1000
 	}
-	return short(value) + "T"
+	return readable.Short(value) + "T"
 }
 
 func tokenCount(n int64) string {
@@ -65,46 +44,14 @@ func totalTokens(t *query.Tokens) int64 {
 	return t.Total
 }
 
-func millis(ms float64) string {
-	switch seconds := int64(math.Round(ms / 1000)); {
-	case ms > 0 && ms < 0.01:
-		return "<0.01 ms"
-	case ms < 999.5:
-		return short(ms) + " ms"
-	case ms < 59_950:
-		return short(ms/1000) + " s"
-	case seconds%3600 == 0:
-		return count(seconds/3600) + " h"
-	case seconds < 3600 && seconds%60 == 0:
-		return fmt.Sprintf("%d min", seconds/60)
-	case seconds < 3600:
-		return fmt.Sprintf("%dm %02ds", seconds/60, seconds%60)
-	default:
-		return fmt.Sprintf("%sh %02dm", count(seconds/3600), seconds/60%60)
-	}
-}
-
 func duration[N int64 | float64](ms *N) string {
 	if ms == nil {
 		return unknown
 	}
-	return millis(float64(*ms))
+	return readable.Millis(float64(*ms))
 }
 
 func elapsed(from, to time.Time) float64 { return float64(to.Sub(from)) / float64(time.Millisecond) }
-
-func dollars(usd float64) string {
-	switch {
-	case usd == 0:
-		return "$0"
-	case usd < 0.00005:
-		return "<$0.0001"
-	case usd < 0.1:
-		return fmt.Sprintf("$%.4f", usd)
-	default:
-		return "$" + humanize.FormatFloat("#,###.##", usd)
-	}
-}
 
 // cost marks a sum that leaves out calls with no known price.
 func cost(c query.Cost) string {
@@ -112,27 +59,20 @@ func cost(c query.Cost) string {
 	case c.CostUSD == nil:
 		return unknown
 	case c.UnpricedCalls > 0:
-		return dollars(*c.CostUSD) + "+"
+		return readable.Dollars(*c.CostUSD) + "+"
 	default:
-		return dollars(*c.CostUSD)
+		return readable.Dollars(*c.CostUSD)
 	}
 }
 
 func costNote(c query.Cost) string {
 	if c.UnpricedCalls == 0 {
-		return plural(c.ModelCalls, "model call")
+		return readable.Plural(c.ModelCalls, "model call")
 	}
-	return fmt.Sprintf("%s of %s unpriced", count(c.UnpricedCalls), plural(c.ModelCalls, "call"))
+	return fmt.Sprintf("%s of %s unpriced", readable.Count(c.UnpricedCalls), readable.Plural(c.ModelCalls, "call"))
 }
 
 func size[N integer](bytes N) string { return humanize.Bytes(uint64(bytes)) }
-
-func percent(share float64) string {
-	if share > 0 && share < 0.0005 {
-		return "<0.1%"
-	}
-	return humanize.FtoaWithDigits(math.Round(share*1000)/10, 1) + "%"
-}
 
 // ratio is part over whole, or 0 of nothing.
 func ratio[N integer | float64](part, whole N) float64 {
@@ -149,7 +89,7 @@ func extent(share float64) string {
 
 // label turns a name such as CUT_OFF into words.
 func label[T ~string](name T) string {
-	return capital(strings.ToLower(strings.ReplaceAll(string(name), "_", " ")))
+	return capital(readable.Spoken(name))
 }
 
 func capital(text string) string {
@@ -189,7 +129,7 @@ func scoreText(s query.Score) string {
 	case s.Label != "":
 		return s.Name + ": " + s.Label
 	case s.Value != nil:
-		return s.Name + ": " + short(*s.Value)
+		return s.Name + ": " + readable.Short(*s.Value)
 	default:
 		return s.Name
 	}

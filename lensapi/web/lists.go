@@ -10,6 +10,7 @@ import (
 	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // results shows a wrong filter where the results would be, so that the form stays in view.
@@ -117,7 +118,7 @@ func replyLine(preview lens.Preview) string {
 
 func names(all []string) string {
 	if len(all) > 2 {
-		return strings.Join(all[:2], ", ") + " +" + count(len(all)-2)
+		return strings.Join(all[:2], ", ") + " +" + readable.Count(len(all)-2)
 	}
 	return strings.Join(all, ", ")
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/a-h/templ"
+
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // A page is a tree of parts, each with a key. Its URL with part=key/key/… gives that part alone, found
@@ -171,7 +173,7 @@ func (p pager) page(ctx context.Context, w io.Writer, from, to int, linkEarlier,
 		return enter(ctx, w, p.key+kind+strconv.Itoa(i), content)
 	}
 	if linkEarlier && from > 0 {
-		if err := render(earlierKey, from, moreLink(plural(from, "earlier "+p.noun))); err != nil {
+		if err := render(earlierKey, from, moreLink(readable.Plural(from, "earlier "+p.noun))); err != nil {
 			return err
 		}
 	}
@@ -181,7 +183,7 @@ func (p pager) page(ctx context.Context, w io.Writer, from, to int, linkEarlier,
 		}
 	}
 	if linkLater && to < p.count {
-		return render(laterKey, to, moreLink(plural(p.count-to, "more "+p.noun)))
+		return render(laterKey, to, moreLink(readable.Plural(p.count-to, "more "+p.noun)))
 	}
 	return nil
 }

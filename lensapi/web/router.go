@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/httpapi"
 	"github.com/lenscol/lenscol/router/task"
@@ -150,10 +151,10 @@ func known(value *float64, format func(float64) string) string {
 func priceOf(b *engine.BackendOverview) string {
 	var terms []string
 	if b.Input > 0 || b.Output > 0 {
-		terms = append(terms, "$"+short(b.Input)+" in, $"+short(b.Output)+" out per million tokens")
+		terms = append(terms, "$"+readable.Short(b.Input)+" in, $"+readable.Short(b.Output)+" out per million tokens")
 	}
 	if b.PerCall > 0 {
-		terms = append(terms, "$"+short(b.PerCall)+" a call")
+		terms = append(terms, "$"+readable.Short(b.PerCall)+" a call")
 	}
 	if terms == nil {
 		return "free"

@@ -1,6 +1,10 @@
 package web
 
-import "github.com/lenscol/lenscol/internal/query"
+import (
+	"github.com/lenscol/lenscol/internal/query"
+
+	"github.com/lenscol/lenscol/internal/readable"
+)
 
 const (
 	turnsPerPage = 12
@@ -53,5 +57,5 @@ func sessionLinkAt(sessionID, threadID string, turnIDs []string, i int) string {
 }
 
 func threadOptions(threads []string) []option {
-	return append([]option{{"", "All " + plural(len(threads), "thread")}}, optionsOf(oneLine, threads[:min(len(threads), 200)]...)...)
+	return append([]option{{"", "All " + readable.Plural(len(threads), "thread")}}, optionsOf(oneLine, threads[:min(len(threads), 200)]...)...)
 }

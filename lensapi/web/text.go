@@ -6,6 +6,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // How much of a text is rendered at once.
@@ -126,7 +128,7 @@ func (n *jsonNode) rows() (rows int) {
 
 func (n *jsonNode) shape() string {
 	if n.Kind == '[' {
-		return "[" + count(len(n.Children)) + "]"
+		return "[" + readable.Count(len(n.Children)) + "]"
 	}
 	if len(n.Children) == 0 {
 		return "{}"

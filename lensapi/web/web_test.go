@@ -14,16 +14,17 @@ import (
 
 	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/readable"
 )
 
 func TestFiguresReadWell(t *testing.T) {
 	for want, got := range map[string]string{
-		"0 ms": millis(0), "0.25 ms": millis(0.25), "999 ms": millis(999.4), "1 s": millis(999.6), "1 min": millis(59_990),
-		"1m 05s": millis(65_000), "26 h": millis(26 * 3600e3), "1h 30m": millis(90 * 60e3),
+		"0 ms": readable.Millis(0), "0.25 ms": readable.Millis(0.25), "999 ms": readable.Millis(999.4), "1 s": readable.Millis(999.6), "1 min": readable.Millis(59_990),
+		"1m 05s": readable.Millis(65_000), "26 h": readable.Millis(26 * 3600e3), "1h 30m": readable.Millis(90 * 60e3),
 		"100": compact(99.99), "1k": compact(999.6), "12.3k": compact(12_345), "1M": compact(999_999),
-		"$0": dollars(0), "<$0.0001": dollars(1e-6), "$0.0123": dollars(0.01234), "$1,234.50": dollars(1234.5),
+		"$0": readable.Dollars(0), "<$0.0001": readable.Dollars(1e-6), "$0.0123": readable.Dollars(0.01234), "$1,234.50": readable.Dollars(1234.5),
 		"$0.50+": cost(query.Cost{CostUSD: new(0.5), UnpricedCalls: 1}), unknown: cost(query.Cost{UnpricedCalls: 1}),
-		"33.3%": percent(1.0 / 3), "100%": percent(1),
+		"33.3%": readable.Percent(1.0 / 3), "100%": readable.Percent(1),
 	} {
 		require.Equal(t, want, got)
 	}
@@ -123,7 +124,7 @@ func TestWaterfallFoldsAndFilters(t *testing.T) {
 	}
 	rows := func(p pruning) (all string) {
 		for _, r := range newWaterfall(&outline, p).rows {
-			all += r.SpanID + count(r.below)
+			all += r.SpanID + readable.Count(r.below)
 		}
 		return all
 	}

@@ -94,10 +94,11 @@ func isLocal(host string, header http.Header) bool {
 			return false
 		}
 	}
-	return isLoopback(host)
+	return IsLoopback(host)
 }
 
-func isLoopback(address string) bool {
+// IsLoopback reports that a host, with or without a port, is this machine alone.
+func IsLoopback(address string) bool {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		host = strings.Trim(address, "[]")

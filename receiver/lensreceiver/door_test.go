@@ -23,7 +23,7 @@ func TestOnlyALoopbackListenerTakesRequestsWithoutAKey(t *testing.T) {
 		"127.0.0.1:4318": nil, "[::1]:4318": nil,
 		"[::]:4318": auth.ErrNoKey, "0.0.0.0:4318": auth.ErrNoKey, "192.0.2.1:4318": auth.ErrNoKey, "/run/otlp.sock": auth.ErrNoKey,
 	} {
-		d := door{lensReceiver: &lensReceiver{store: store.(*lensstore.Store)}, loopback: isLoopback(address)}
+		d := door{lensReceiver: &lensReceiver{store: store.(*lensstore.Store)}, loopback: IsLoopback(address)}
 		_, err := d.authorize(t.Context(), call{host: "localhost:4318", header: http.Header{}})
 		require.Equal(t, want, err, address)
 	}

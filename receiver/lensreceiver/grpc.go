@@ -53,7 +53,7 @@ func (r *lensReceiver) startGRPC(ctx context.Context, host component.Host, confi
 	if err != nil {
 		return err
 	}
-	d.loopback = isLoopback(listener.Addr().String())
+	d.loopback = IsLoopback(listener.Addr().String())
 	r.stops = append(r.stops, func(ctx context.Context) {
 		defer context.AfterFunc(ctx, server.Stop)()
 		server.GracefulStop()

@@ -37,11 +37,6 @@ type Model struct {
 	tokens map[string]int64
 }
 
-// Say returns a behaviour that always gives that answer.
-func Say(text string) func(context.Context, Call) Answer {
-	return func(context.Context, Call) Answer { return Answer{Text: text} }
-}
-
 // NewModel starts a model that lasts as long as the test.
 func NewModel(t testing.TB, behave func(context.Context, Call) Answer) *Model {
 	m := &Model{tokens: map[string]int64{}}

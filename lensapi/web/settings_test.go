@@ -1,0 +1,15 @@
+package web
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lenscol/lenscol/internal/diagnostics"
+)
+
+func TestOnlyASenderWithNoRecordsIsCalledRefused(t *testing.T) {
+	require.Equal(t, "Refused before it was read", senderName(diagnostics.Report{}))
+	require.Equal(t, "Unnamed service", senderName(diagnostics.Report{Spans: 1}))
+	require.Equal(t, "Feedback", senderName(diagnostics.Report{Sender: diagnostics.Sender{Transport: diagnostics.Feedback}, Logs: 1}))
+}
