@@ -154,17 +154,25 @@ func (a *Archive) Instance(id string) *Instance {
 	return in
 }
 
-// Instances returns the ids of the instances that have held data.
-func (a *Archive) Instances(ctx context.Context) (ids []string, err error) {
+func (a *Archive) allHeads(ctx context.Context) (heads []*head, err error) {
 	var decodeErr error
 	err = a.engine.Scan(ctx, store.Range{Prefix: []byte{byte(store.TableHeads)}}, func(_, value []byte) bool {
 		var h *head
 		if h, decodeErr = decodeHead(value); decodeErr == nil {
-			ids = append(ids, h.Instance)
+			heads = append(heads, h)
 		}
 		return decodeErr == nil
 	})
-	return ids, errors.Join(err, decodeErr)
+	return heads, errors.Join(err, decodeErr)
+}
+
+// Instances returns the ids of the instances that have held data.
+func (a *Archive) Instances(ctx context.Context) (ids []string, err error) {
+	heads, err := a.allHeads(ctx)
+	for _, h := range heads {
+		ids = append(ids, h.Instance)
+	}
+	return ids, err
 }
 
 // eachInstance goes on past an instance that fails.

@@ -25,6 +25,8 @@ type entry struct {
 	first, last int64
 	// filed is empty while a turn has only logs that wait for their spans.
 	filed []catalog.Ref
+	// stale counts those at the start of filed that the fold has yet to bring up to date.
+	stale int
 	// stored is false for an entry that the fold is making.
 	stored bool
 }
@@ -46,10 +48,11 @@ func (in *Instance) entryKey(id otlp.TraceID) []byte {
 
 func (e *entry) encode() []byte {
 	value := make([]byte, 0, 32+3*len(e.locations))
-	if len(e.filed) == 1 && e.filed[0].ID == e.id {
+	if len(e.filed) == 1 && e.filed[0].ID == e.id && e.stale == 0 {
 		value = binary.BigEndian.AppendUint64(append(value, entryFiledAsItself), uint64(e.filed[0].Start))
 	} else {
 		value = appendRefs(binary.AppendUvarint(append(value, entryFiledAsList), uint64(len(e.filed))), e.filed)
+		value = binary.AppendUvarint(value, uint64(e.stale))
 	}
 	value = binary.AppendVarint(binary.AppendVarint(value, e.first), e.last-e.first)
 	var previous location
@@ -88,6 +91,7 @@ func decodeEntry(id otlp.TraceID, value []byte) (*entry, error) {
 		e.filed = []catalog.Ref{{Start: int64(r.Uint64()), ID: id}}
 	} else {
 		e.filed = readRefs(r.Bytes(r.Count() * refBytes))
+		e.stale = min(r.Count(), len(e.filed))
 	}
 	e.first = r.Varint()
 	e.last = e.first + r.Varint()
@@ -114,11 +118,15 @@ func (in *Instance) entries(ctx context.Context, ids ...otlp.TraceID) ([]*entry,
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]*entry, len(ids))
+	entries, streams := make([]*entry, len(ids)), map[otlp.TraceID]*entry{}
 	for i, value := range values {
 		id := ids[i]
-		if isPointer(value) {
+		pointer := isPointer(value)
+		if pointer {
 			id = otlp.TraceID(value[1:])
+			if entries[i] = streams[id]; entries[i] != nil {
+				continue
+			}
 			if value, err = store.GetOne(ctx, in.engine, in.entryKey(id)); err != nil {
 				return nil, err
 			}
@@ -127,6 +135,9 @@ func (in *Instance) entries(ctx context.Context, ids ...otlp.TraceID) ([]*entry,
 			if entries[i], err = decodeEntry(id, value); err != nil {
 				return nil, err
 			}
+		}
+		if pointer {
+			streams[id] = entries[i]
 		}
 	}
 	return entries, nil
@@ -165,12 +176,13 @@ func (in *Instance) refile(h *head, batch *store.Batch, e *entry, f filing, chan
 	for i, ref := range e.filed {
 		old[ref.ID] = &e.filed[i]
 	}
-	for _, ref := range f.unchanged {
+	kept := slices.Concat(f.stale, f.unchanged)
+	for _, ref := range kept {
 		delete(old, ref.ID)
 	}
 	wasWaiting := e.stored && len(e.filed) == 0
 	h.Turns += int64(len(f.summaries) - len(old))
-	e.filed = f.unchanged
+	e.filed, e.stale = kept, len(f.stale)
 	for i := range f.summaries {
 		id := f.summaries[i].ID
 		if old[id] == nil && id != e.id {

@@ -241,13 +241,13 @@ func (r *round) add(at location, pack section) {
 func (r *round) commit(ctx context.Context) error {
 	defer r.in.watchers.raise()
 	r.groupByAgent()
-	return updateEach(ctx, r.in, r.turns, func(h *head, batch *store.Batch, turns []otlp.TraceID, last bool) error {
+	return updateEach(ctx, r.in, r.turns, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
 		for _, a := range r.advances {
 			if v := h.open(a.to.ID); v == nil || v.Packs != a.from {
 				return errOvertaken
 			}
 		}
-		if err := r.foldTurns(ctx, h, batch, turns); err != nil || !last {
+		if err := r.foldTurns(ctx, h, batch, p); err != nil || !p.last || p.unfinished {
 			return err
 		}
 		for _, a := range r.advances {
@@ -275,8 +275,8 @@ func (r *round) groupByAgent() {
 	r.turns = slices.Concat(slices.Collect(maps.Values(groups))...)
 }
 
-func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, turns []otlp.TraceID) error {
-	in := r.in
+func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
+	in, turns := r.in, p.items
 	entries, err := in.entries(ctx, turns...)
 	if err != nil {
 		return err
@@ -300,13 +300,19 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, turn
 			continue // a sender chose the id of a turn of a stream
 		}
 		before := slices.Clone(e.locations)
-		if arrivals = admit(h, e, arrivals); len(arrivals) == 0 {
+		var f filing
+		switch arrivals = admit(h, e, arrivals); {
+		case dialect.IsStream(id):
+			f, err = in.summariseStream(ctx, h, e, arrivals, p.turns)
+		case len(arrivals) > 0:
+			f, err = in.summarise(ctx, h, e, before, arrivals)
+		default:
 			continue
 		}
-		f, err := in.summarise(ctx, h, e, before, arrivals)
 		if err != nil {
 			return err
 		}
+		p.unfinished = p.unfinished || f.unfinished
 		changes = in.refile(h, batch, e, f, changes)
 		batch.Put(in.entryKey(id), e.encode())
 	}

@@ -123,8 +123,6 @@ func (in *Instance) update(ctx context.Context, change func(*head, *store.Batch)
 	}
 }
 
-var errBatchTooLarge = errors.New("a change is too large for one write")
-
 func (in *Instance) tryUpdate(ctx context.Context, old []byte, change func(*head, *store.Batch) error) error {
 	h, err := decodeHead(old)
 	if err != nil {
@@ -136,9 +134,6 @@ func (in *Instance) tryUpdate(ctx context.Context, old []byte, change func(*head
 		return err
 	}
 	batch.Swap(in.headKey(), old, marshal(h))
-	if !batch.Fits() {
-		return errBatchTooLarge
-	}
 	return in.engine.Write(ctx, &batch)
 }
 
@@ -151,19 +146,39 @@ func (in *Instance) lostRace(ctx context.Context, old []byte, err error) bool {
 	return getErr == nil && !bytes.Equal(old, current)
 }
 
-// updateEach runs a change over items, as many in each update as one write takes. last marks the final call.
-func updateEach[T any](ctx context.Context, in *Instance, items []T, change func(h *head, batch *store.Batch, some []T, last bool) error) error {
+// portion is what one write of updateEach takes on.
+type portion[T any] struct {
+	items []T
+	// turns is how many turns of any one stream it may change.
+	turns int
+	// last says that no items follow.
+	last bool
+	// unfinished is set by a change that needs the same items again.
+	unfinished bool
+}
+
+var errBatchTooLarge = errors.New("a change is too large for one write")
+
+// updateEach runs a change over items, as many in each update as one write takes. A single turn is
+// written however large its change is.
+func updateEach[T any](ctx context.Context, in *Instance, items []T, change func(*head, *store.Batch, *portion[T]) error) error {
 	for size := 2000; ; {
-		some := items[:min(size, len(items))]
-		last := len(some) == len(items)
-		err := in.update(ctx, func(h *head, batch *store.Batch) error { return change(h, batch, some, last) })
-		switch {
-		case errors.Is(err, errBatchTooLarge) && len(some) > 1:
-			size = len(some) / 2
-		case err != nil || last:
+		var p portion[T]
+		err := in.update(ctx, func(h *head, batch *store.Batch) error {
+			p = portion[T]{items: items[:min(size, len(items))], turns: size, last: size >= len(items)}
+			err := change(h, batch, &p)
+			if err == nil && size > 1 && !batch.Fits() {
+				return errBatchTooLarge
+			}
 			return err
-		default:
-			items = items[len(some):]
+		})
+		switch {
+		case errors.Is(err, errBatchTooLarge):
+			size /= 2
+		case err != nil || p.last && !p.unfinished:
+			return err
+		case !p.unfinished:
+			items = items[len(p.items):]
 		}
 	}
 }

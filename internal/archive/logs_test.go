@@ -1,9 +1,12 @@
 package archive_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/archive/archivetest"
+	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/otlp"
 )
 
@@ -91,4 +95,76 @@ func TestLogsThatWaitForTheirSpanCanBeFound(t *testing.T) {
 	require.Equal(t, []archive.Waiting{{ID: numbered(1).turn, Session: "s", User: "u"}}, waiting())
 	require.NoError(t, in.Erase(t.Context(), []otlp.TraceID{numbered(1).turn}))
 	require.Empty(t, waiting())
+}
+
+// longStream is a request with a prompt, a model call and some tools for each turn, ten minutes apart.
+func longStream(t *testing.T, turns, shift int) []byte {
+	t.Helper()
+	logs := plog.NewLogs()
+	records := logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords()
+	for turn := range turns {
+		event := func(second int, name, key string, value any) {
+			record := records.AppendEmpty()
+			record.SetTimestamp(pcommon.Timestamp(1e18 + (600*turn+shift+second)*1e9))
+			record.Attributes().PutStr("event.name", name)
+			record.Attributes().PutStr("conversation.id", "c")
+			require.NoError(t, record.Attributes().PutEmpty(key).FromRaw(value))
+		}
+		event(0, "codex.user_prompt", "prompt", "go on")
+		event(100, "codex.sse_event", "input_token_count", 7)
+		for tool := range 8 {
+			event(101+tool, "codex.tool_result", "tool_name", fmt.Sprint("tool", tool))
+		}
+	}
+	body, err := new(plog.ProtoMarshaler).MarshalLogs(logs)
+	require.NoError(t, err)
+	return body
+}
+
+func TestAStreamTooLongForOneWriteIsFiledAndRemovedInSeveral(t *testing.T) {
+	const turns = 2500
+	for _, removal := range []string{"erasure", "expiry"} {
+		t.Run(removal, func(t *testing.T) {
+			var clock atomic.Int64
+			clock.Store(1.8e12)
+			a := archivetest.NewWith(t, archive.Options{Manual: true, Now: func() time.Time { return time.UnixMilli(clock.Load()) }})
+			in := a.Instance("default")
+			expect := func(turns int, tokens int64) (ids []otlp.TraceID) {
+				t.Helper()
+				summaries, err := in.Catalog(t.Context())
+				require.NoError(t, err)
+				filed, err := summaries.SessionTurns(t.Context(), "c")
+				require.NoError(t, err)
+				require.Len(t, filed, turns)
+				var listed, totalled int64
+				for _, turn := range filed {
+					listed, ids = listed+turn.Tokens.Input, append(ids, turn.ID)
+				}
+				require.NoError(t, summaries.Totals(t.Context(), catalog.Sum{
+					Window: catalog.Always, Kinds: []catalog.Kind{catalog.KindTurn},
+					Bucket: func(_ int64, _ catalog.Cell, counts *catalog.Counts) { totalled += counts.Tokens.Input },
+				}))
+				require.Equal(t, [2]int64{tokens, tokens}, [2]int64{listed, totalled})
+				return ids
+			}
+			archivetest.Send(t, in, otlp.Logs, longStream(t, turns, 0))
+			expect(turns, 7*turns)
+			// Each of these prompts takes the calls of the turn before it.
+			archivetest.Send(t, in, otlp.Logs, longStream(t, turns, 50))
+			expect(2*turns, 14*turns)
+			require.NoError(t, a.Reindex(t.Context(), nil))
+			if ids := expect(2*turns, 14*turns); removal == "erasure" {
+				require.NoError(t, in.Erase(t.Context(), ids))
+				archivetest.Send(t, in, otlp.Logs, longStream(t, turns, 0))
+			} else {
+				require.NoError(t, in.SetRetention(t.Context(), archive.Retention{Turns: time.Hour}))
+				clock.Add((2 * time.Hour).Milliseconds())
+			}
+			require.NoError(t, a.Compact(t.Context(), nil))
+			expect(0, 0)
+			usage, err := in.Usage(t.Context())
+			require.NoError(t, err)
+			require.Zero(t, usage)
+		})
+	}
 }

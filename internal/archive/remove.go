@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/otlp"
@@ -14,15 +15,18 @@ func (in *Instance) Erase(ctx context.Context, ids []otlp.TraceID) error {
 	if _, err := in.catchUp(ctx); err != nil || len(ids) == 0 {
 		return err
 	}
-	return updateEach(ctx, in, ids, func(h *head, batch *store.Batch, ids []otlp.TraceID, _ bool) error {
-		for _, id := range ids {
+	holders, err := in.holdersOf(ctx, ids)
+	if err != nil {
+		return err
+	}
+	return updateEach(ctx, in, holders, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
+		for _, id := range p.items {
 			batch.Put(in.erasedKey(id), nil)
 		}
 		h.Erasures++
 		h.Purge = true
-		return in.remove(ctx, h, batch, ids, func(e *entry) bool {
-			batch.Put(in.erasedKey(e.id), nil)
-			for _, ref := range e.filed {
+		return in.remove(ctx, h, batch, p, func(e *entry, going []catalog.Ref) bool {
+			for _, ref := range going {
 				batch.Put(in.erasedKey(ref.ID), nil)
 			}
 			for _, at := range e.locations {
@@ -31,6 +35,19 @@ func (in *Instance) Erase(ctx context.Context, ids []otlp.TraceID) error {
 			return true
 		})
 	})
+}
+
+// holdersOf puts a stream in the place of its turns.
+func (in *Instance) holdersOf(ctx context.Context, ids []otlp.TraceID) ([]otlp.TraceID, error) {
+	entries, err := in.entries(ctx, ids...)
+	holders := slices.Clone(ids)
+	for i, e := range entries {
+		if e != nil {
+			holders[i] = e.id
+		}
+	}
+	slices.SortFunc(holders, compareIDs)
+	return slices.Compact(holders), err
 }
 
 func (in *Instance) erasedKey(id otlp.TraceID) []byte { return in.space.Key(store.TableErased, id[:]) }
@@ -53,27 +70,38 @@ func (in *Instance) erasedAmong(ctx context.Context, h *head, ids []otlp.TraceID
 	return erased, err
 }
 
-// remove takes the chosen turns out of every derived table, which leaves their records dead.
-func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, ids []otlp.TraceID, chosen func(*entry) bool) error {
-	entries, err := in.entries(ctx, ids...)
+// remove takes the chosen turns out of every derived table, which leaves their records dead. A long
+// stream goes over several writes, and chosen is told which of its turns go in this one.
+func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, p *portion[otlp.TraceID], chosen func(e *entry, going []catalog.Ref) bool) error {
+	entries, err := in.entries(ctx, p.items...)
 	if err != nil {
 		return err
 	}
 	var changes []catalog.Change
 	removed := map[otlp.TraceID]bool{}
 	for _, e := range entries {
-		if e == nil || removed[e.id] || !chosen(e) {
+		if e == nil || removed[e.id] {
+			continue
+		}
+		staying := max(0, len(e.filed)-p.turns)
+		if !chosen(e, e.filed[staying:]) {
 			continue
 		}
 		removed[e.id] = true
-		changes = in.refile(h, batch, e, filing{}, changes)
+		stale := min(e.stale, staying)
+		changes = in.refile(h, batch, e, filing{stale: e.filed[:stale], unchanged: e.filed[stale:staying]}, changes)
+		in.tallies.Remove(turnKey{in.space, e.id})
+		in.streams.Remove(turnKey{in.space, e.id})
+		if staying > 0 {
+			p.unfinished = true
+			batch.Put(in.entryKey(e.id), e.encode())
+			continue
+		}
 		batch.Delete(in.entryKey(e.id))
 		for _, at := range e.locations {
 			h.Dead[at.volume]++
 		}
 		h.Removed++
-		in.tallies.Remove(turnKey{in.space, e.id})
-		in.streams.Remove(turnKey{in.space, e.id})
 	}
 	return in.catalog.Apply(ctx, changes, batch)
 }

@@ -156,7 +156,8 @@ func (r *repacking) publish(ctx context.Context) error {
 
 func (r *repacking) moveTurns(ctx context.Context) error {
 	slices.SortFunc(r.moves, func(a, b move) int { return compareIDs(a.id, b.id) })
-	return updateEach(ctx, r.in, r.moves, func(h *head, batch *store.Batch, moves []move, _ bool) error {
+	return updateEach(ctx, r.in, r.moves, func(h *head, batch *store.Batch, p *portion[move]) error {
+		moves := p.items
 		if err := r.in.holdLease(h); err != nil {
 			return err
 		}

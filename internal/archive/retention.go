@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/content"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/store"
@@ -129,8 +130,8 @@ func (in *Instance) expire(ctx context.Context) error {
 		// A turn comes up when its latest record passes the cutoff, if not before.
 		ids, _, err := in.turnsIn(ctx, []volume{v}, func(head *content.Head) bool { return head.Arrived >= from && head.Arrived < cutoff })
 		if err == nil && len(ids) > 0 {
-			err = updateEach(ctx, in, ids, func(h *head, batch *store.Batch, ids []otlp.TraceID, _ bool) error {
-				return in.remove(ctx, h, batch, ids, func(e *entry) bool { return e.last < cutoff })
+			err = updateEach(ctx, in, ids, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
+				return in.remove(ctx, h, batch, p, func(e *entry, _ []catalog.Ref) bool { return e.last < cutoff })
 			})
 		}
 		if err != nil {

@@ -1,11 +1,11 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
-	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/turn"
@@ -17,6 +17,9 @@ type stream struct {
 	locations []location
 	records   []*record // with their facts
 	turns     map[otlp.TraceID][]*record
+	// order lists the turns by when they were opened.
+	order  []otlp.TraceID
+	opened map[otlp.TraceID]int64
 	// erased holds the records that came late, or again, for turns that were erased.
 	erased []*record
 	// lost is the error of a pack that could not be read.
@@ -57,7 +60,7 @@ func (in *Instance) deal(ctx context.Context, h *head, id otlp.TraceID, s *strea
 		facts[i] = r.facts
 	}
 	turns := turn.Split(id, facts)
-	s.turns = map[otlp.TraceID][]*record{}
+	s.turns, s.opened = map[otlp.TraceID][]*record{}, map[otlp.TraceID]int64{}
 	for i, r := range s.records {
 		s.turns[turns[i]] = append(s.turns[turns[i]], r)
 	}
@@ -78,15 +81,17 @@ func (in *Instance) deal(ctx context.Context, h *head, id otlp.TraceID, s *strea
 				kept = append(kept, r)
 			}
 		}
-		if s.turns[turnID] = kept; kept == nil {
+		if s.turns[turnID], s.opened[turnID] = kept, opened; kept == nil {
 			delete(s.turns, turnID)
 		}
 	}
+	s.order = slices.SortedFunc(maps.Keys(s.turns), func(a, b otlp.TraceID) int { return cmp.Compare(s.opened[a], s.opened[b]) })
 	return err
 }
 
-// summariseStream returns the summaries that the arrivals changed, and where the others stay filed.
-func (in *Instance) summariseStream(ctx context.Context, h *head, e *entry, arrivals []*record) (f filing, err error) {
+// summariseStream returns the summaries that are missing or out of date, up to that many, and where the
+// others stay filed.
+func (in *Instance) summariseStream(ctx context.Context, h *head, e *entry, arrivals []*record, most int) (f filing, err error) {
 	s, err := in.stream(ctx, h, e)
 	if err != nil {
 		return f, err
@@ -94,26 +99,50 @@ func (in *Instance) summariseStream(ctx context.Context, h *head, e *entry, arri
 	for _, r := range s.erased {
 		h.markErased(r.at.volume, in.nowMillis())
 	}
-	arrived, redealt := map[recordKey]bool{}, false
+	changed, filed, removed := s.changedBy(arrivals), make(map[otlp.TraceID]bool, len(e.filed)), 0
+	for i, ref := range e.filed {
+		filed[ref.ID] = true
+		switch records := s.turns[ref.ID]; {
+		case i >= e.stale && records != nil && !changed[ref.ID]:
+			f.unchanged = append(f.unchanged, ref)
+		case len(f.summaries)+removed >= most:
+			f.stale, f.unfinished = append(f.stale, ref), true
+		case records == nil:
+			removed++
+		default:
+			err = cmp.Or(err, new(tally).file(ctx, e, ref.ID, records, &f))
+		}
+	}
+	for _, id := range s.order {
+		switch {
+		case filed[id] || err != nil:
+		case len(f.summaries)+removed >= most:
+			f.unfinished = true
+		default:
+			err = new(tally).file(ctx, e, id, s.turns[id], &f)
+		}
+	}
+	return f, err
+}
+
+// changedBy returns the turns that gained one of these records, or may have lost some to a new prompt's turn.
+func (s *stream) changedBy(arrivals []*record) map[otlp.TraceID]bool {
+	arrived, changed := map[recordKey]bool{}, map[otlp.TraceID]bool{}
 	for _, r := range arrivals {
 		arrived[r.key()] = true
 	}
-	for _, r := range s.records {
-		if _, opens := turn.Opening(r.facts); opens && arrived[r.key()] {
-			redealt = true
-		}
-	}
-	filed := map[otlp.TraceID]catalog.Ref{}
-	for _, ref := range e.filed {
-		filed[ref.ID] = ref
-	}
 	for id, records := range s.turns {
-		ref, isFiled := filed[id]
-		if isFiled && !redealt && !slices.ContainsFunc(records, func(r *record) bool { return arrived[r.key()] }) {
-			f.unchanged = append(f.unchanged, ref)
-		} else if err := new(tally).file(ctx, e, id, records, &f); err != nil {
-			return f, err
+		if slices.ContainsFunc(records, func(r *record) bool { return arrived[r.key()] }) {
+			changed[id] = true
 		}
 	}
-	return f, nil
+	for _, r := range s.records {
+		if at, opens := turn.Opening(r.facts); opens && arrived[r.key()] {
+			next, _ := slices.BinarySearchFunc(s.order, at, func(id otlp.TraceID, at int64) int { return cmp.Compare(s.opened[id], at) })
+			for _, id := range s.order[max(next-1, 0):min(next+2, len(s.order))] {
+				changed[id] = true
+			}
+		}
+	}
+	return changed
 }

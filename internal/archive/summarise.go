@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/store"
 	"github.com/lenscol/lenscol/internal/turn"
@@ -28,6 +27,9 @@ type turnKey struct {
 type filing struct {
 	summaries []catalog.Entry
 	unchanged []catalog.Ref
+	// stale are turns of a stream that stay filed as they were until a later write, which unfinished asks for.
+	stale      []catalog.Ref
+	unfinished bool
 	// waiting says whose a turn is that cannot be shown yet.
 	waiting *Waiting
 }
@@ -42,9 +44,6 @@ type tally struct {
 
 // summarise returns what to file for an entry, which was in the packs before and now has the arrivals too.
 func (in *Instance) summarise(ctx context.Context, h *head, e *entry, before []location, arrivals []*record) (f filing, err error) {
-	if dialect.IsStream(e.id) {
-		return in.summariseStream(ctx, h, e, arrivals)
-	}
 	key := turnKey{in.space, e.id}
 	t, kept := in.tallies.Get(key)
 	if kept {

@@ -21,17 +21,18 @@ func (a *Archive) keepUp() {
 // Upkeep does one round of what is due: expiry, sealing, indexing, a repack, and freeing space.
 func (a *Archive) Upkeep(ctx context.Context) error {
 	a.boundOpenVolumes(ctx)
-	return a.eachInstance(ctx, func(in *Instance) error {
+	err := a.eachInstance(ctx, func(in *Instance) error {
 		if err := in.tend(ctx, false, nil); !errors.Is(err, errLeaseHeld) {
 			return err
 		}
 		return nil
 	})
+	return errors.Join(err, a.reclaim(ctx, false))
 }
 
 // Compact repacks everything that can gain from it, and frees the space of all that was removed.
 func (a *Archive) Compact(ctx context.Context, progress Progress) error {
-	return a.eachInstance(ctx, func(in *Instance) error {
+	err := a.eachInstance(ctx, func(in *Instance) error {
 		for {
 			err := in.tend(ctx, true, progress)
 			if !errors.Is(err, errLeaseHeld) {
@@ -42,6 +43,7 @@ func (a *Archive) Compact(ctx context.Context, progress Progress) error {
 			}
 		}
 	})
+	return errors.Join(err, a.reclaim(ctx, true))
 }
 
 // boundOpenVolumes seals the largest volumes being written until the rest fit in memory.
@@ -99,7 +101,7 @@ func (in *Instance) tend(ctx context.Context, compact bool, progress Progress) e
 		in.stopWriting(id)
 	}
 	p := in.plan(h, compact)
-	if len(h.Garbage) == 0 && len(p.toRepack(sealed)) == 0 && !slices.ContainsFunc(sealed, lacksIndex) && !p.reclaim() {
+	if len(h.Garbage) == 0 && len(p.toRepack(sealed)) == 0 && !slices.ContainsFunc(sealed, lacksIndex) {
 		return nil
 	}
 	return in.withLease(ctx, func() error { return in.rewrite(ctx, compact, progress) })
@@ -162,20 +164,28 @@ func (in *Instance) rewrite(ctx context.Context, compact bool, progress Progress
 		}
 		progress.tell(int64(i+1), int64(len(groups)))
 	}
-	return in.reclaim(ctx, compact)
+	return nil
 }
 
-func (in *Instance) reclaim(ctx context.Context, compact bool) error {
-	before, err := in.head(ctx)
-	if err != nil || !in.plan(before, compact).reclaim() {
+// reclaim has the engine rewrite its files, once for all the instances that need it.
+func (a *Archive) reclaim(ctx context.Context, compact bool) error {
+	heads, err := a.allHeads(ctx)
+	heads = slices.DeleteFunc(heads, func(h *head) bool { return !a.Instance(h.Instance).plan(h, compact).reclaim() })
+	if err != nil || len(heads) == 0 {
 		return err
 	}
-	if err := in.engine.Reclaim(ctx); err != nil {
+	if err := a.engine.Reclaim(ctx); err != nil {
 		return err
 	}
-	return in.update(ctx, func(h *head, _ *store.Batch) error {
-		h.Removed -= min(before.Removed, h.Removed)
-		h.Purge = h.Purge && (len(before.Due)+len(h.Due) > 0 || h.Erasures != before.Erasures)
-		return nil
-	})
+	for _, before := range heads {
+		if before.Removed == 0 && !before.Purge {
+			continue
+		}
+		err = errors.Join(err, a.Instance(before.Instance).update(ctx, func(h *head, _ *store.Batch) error {
+			h.Removed -= min(before.Removed, h.Removed)
+			h.Purge = h.Purge && (len(before.Due)+len(before.Garbage)+len(h.Due) > 0 || h.Erasures != before.Erasures)
+			return nil
+		}))
+	}
+	return err
 }

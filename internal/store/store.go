@@ -30,8 +30,8 @@ type Engine interface {
 	// only during the call. visit may use the engine.
 	Scan(ctx context.Context, r Range, visit func(key, value []byte) bool) error
 
-	// Write applies all of a batch or none of it, and returns once it is durable. A batch may hold
-	// BatchEntries entries and BatchBytes bytes, and one more value of any size.
+	// Write applies all of a batch or none of it, and returns once it is durable. A batch should hold
+	// no more than BatchEntries entries and BatchBytes bytes, and one more value of any size.
 	Write(ctx context.Context, batch *Batch) error
 
 	// Drop deletes every key under the prefixes. It is not atomic.
@@ -49,7 +49,7 @@ type Engine interface {
 	Close() error
 }
 
-// The size of batch that every engine takes.
+// The size of batch that every engine takes quickly.
 const (
 	BatchEntries = 20_000
 	BatchBytes   = 2 << 20
@@ -106,7 +106,7 @@ func (b *Batch) Swap(key, old, value []byte) {
 	b.Put(key, value)
 }
 
-// Fits reports whether every engine takes the batch.
+// Fits reports whether the batch is within that size.
 func (b *Batch) Fits() bool {
 	total, largest := 0, 0
 	for _, change := range b.Changes {
