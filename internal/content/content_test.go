@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -135,6 +136,35 @@ func TestAHistoryIsKeptOnceAndEveryWordOfItIsIndexed(t *testing.T) {
 			}
 			require.Less(t, kept, distinct*13/10)
 		})
+	}
+}
+
+func TestNoWordIsCutInTextWithoutSpaces(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 8))
+	for _, letters := range []string{"абвгдежзик", "αβγδεζηθικ", "𝐀𝐁𝐂𝐃𝐄𝐅", "abcdeé"} {
+		for _, separator := range []string{`\n`, "\u00a0", "，", `\uff0c`, "の"} {
+			list, alphabet := make([]string, 200), []rune(letters)
+			for i := range list {
+				for range 5 + random.IntN(6) {
+					if letter := alphabet[random.IntN(len(alphabet))]; separator == `\uff0c` {
+						for _, unit := range utf16.AppendRune(nil, letter) {
+							list[i] += fmt.Sprintf(`\u%04x`, unit)
+						}
+					} else {
+						list[i] += string(letter)
+					}
+				}
+			}
+			v := volume{encoder: content.NewEncoder()}
+			for trimmed := range 20 {
+				text := strings.Join(list[trimmed:len(list)-trimmed], separator)
+				records, _ := v.add(t, parse(t, func(span ptrace.Span) { span.Attributes().PutStr("text", text) }))
+				covered := v.wordsOf(records)
+				words.Each(text, func(word words.Word) {
+					require.True(t, covered[word.Hash], "%q is not indexed, between %q", text[word.Start:word.End], separator)
+				})
+			}
+		}
 	}
 }
 

@@ -174,12 +174,7 @@ func (m *matcher) confirm(body []byte, floor, offset int, at place) match {
 		from--
 	}
 	canCut := func(at, trimmed int) bool {
-		switch {
-		case !insideWord(body, at) && !insideWord(text, at+shift), trimmed > 2*longestWord:
-			return true
-		default: // in a script without spaces, each character is a word
-			return trimmed > longestWord && (body[at] >= 0xC0 || body[at] == '\\' && body[at-1] != '\\')
-		}
+		return words.Between(body, at) && words.Between(text, at+shift) || trimmed > 2*longestWord
 	}
 	for end := to; to > from && !canCut(to, end-to); {
 		to--
@@ -188,10 +183,6 @@ func (m *matcher) confirm(body []byte, floor, offset int, at place) match {
 		from++
 	}
 	return match{from, to, placeOf(at.pack(), from+shift)}
-}
-
-func insideWord(text []byte, at int) bool {
-	return at > 0 && at < len(text) && !words.Separates(text[at-1]) && !words.Separates(text[at])
 }
 
 func commonPrefix(a, b []byte) (n int) {

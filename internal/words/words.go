@@ -10,8 +10,6 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // Word is a word's hash and where it stands in its text.
@@ -35,8 +33,17 @@ var ascii = func() (table [256]byte) {
 
 const slow = 1
 
-// Separates reports that no word, and no escape inside one, reaches across this byte.
-func Separates(b byte) bool { return ascii[b] == 0 }
+// Between reports that no word, and no escape inside one, reaches across an offset. It misses some such offsets.
+func Between(text []byte, at int) bool {
+	if at == 0 || at == len(text) || ascii[text[at-1]] == 0 || ascii[text[at]] == 0 {
+		return true
+	}
+	if text[at] < 0xC0 && (text[at] != '\\' || text[at-1] == '\\') { // no character or escape is sure to start here
+		return false
+	}
+	r, _ := readRune(text, at)
+	return !utf16.IsSurrogate(r) && !characterOf(r).joins
+}
 
 // Each visits the words of a text in order. The text `\nice` may hold a line break or a backslash, so it
 // yields "nice" and then "ice", which end at the same place. A `\n` by itself is no word.
@@ -80,14 +87,14 @@ func readWord[Text string | []byte](text Text, start int) Word {
 			break
 		}
 		r, size := readRune(text, at)
-		joins, alone := classify(r)
-		if !joins && at > start {
+		c := characterOf(r)
+		if !c.joins && at > start {
 			break
 		}
-		if at += size; joins || alone {
-			hash = mixFolded(hash, r)
+		if at += size; c.joins || c.alone {
+			hash = c.mixInto(hash, r)
 		}
-		if !joins {
+		if !c.joins {
 			break
 		}
 	}
@@ -120,41 +127,6 @@ func readEscape[Text string | []byte](text Text, start int) (r rune, size int) {
 		}
 	}
 	return '\\', at - start
-}
-
-var unspaced = []*unicode.RangeTable{
-	unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar,
-}
-
-// classify says whether a character joins its neighbours in a word, or is a word alone.
-func classify(r rune) (joins, alone bool) {
-	switch {
-	case r < utf8.RuneSelf:
-		return ascii[r] > slow, false
-	case r == utf8.RuneError || unicode.Is(unicode.Variation_Selector, r):
-		return false, false
-	case r >= 0x0E00 && unicode.In(r, unspaced...) || unicode.Is(unicode.So, r):
-		return false, true
-	default:
-		return unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark), false
-	}
-}
-
-func fold(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
-
-// mixFolded takes a character apart, so that its composed, decomposed and full-width forms are one.
-func mixFolded(hash uint64, r rune) uint64 {
-	if r = fold(r); r == 'ß' {
-		return mix(mix(hash, 's'), 's')
-	}
-	parts := norm.NFKD.PropertiesString(string(r)).Decomposition()
-	if parts == nil {
-		return mix(hash, r)
-	}
-	for _, part := range string(parts) {
-		hash = mix(hash, fold(part))
-	}
-	return hash
 }
 
 // mix is part of the stored format: the index holds the top bits of these hashes.
