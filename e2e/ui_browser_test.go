@@ -66,6 +66,7 @@ func (b *browser) run(t *testing.T, name string, test func(*testing.T, *browser,
 		b.t, b.base = t, c.server.API
 		defer b.do(chromedp.Navigate("about:blank")) // A live page would poll the stopped server.
 		b.open(c.server.SignIn)
+		b.do(chromedp.Navigate("about:blank")) // The empty page reloads when data comes, which would cancel a visit.
 		test(t, b, c)
 		require.Empty(t, b.takeLog())
 	})

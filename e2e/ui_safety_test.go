@@ -168,7 +168,7 @@ func uiAccess(t *testing.T, b *browser, c *apiClient) {
 		return evaluate[int](b, `fetch(%s, {method: %s}).then(reply => reply.status)`, path, method)
 	}
 
-	jar, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
+	jar, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{URLs: []string{b.base}})
 	require.NoError(t, err)
 	var session *network.Cookie
 	for _, cookie := range jar.Cookies {

@@ -50,6 +50,7 @@ func TestUI(t *testing.T) {
 }
 
 func uiFirstVisit(t *testing.T, b *browser, c *apiClient) {
+	b.open("/")
 	b.sees("main", "Send your first trace", "OTEL_EXPORTER_OTLP_ENDPOINT="+c.server.OTLP)
 	b.audit()
 	c.server.Do(http.MethodPost, c.server.OTLP+"/v1/traces", "a wrong key", "{}")
