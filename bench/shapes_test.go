@@ -34,6 +34,20 @@ func (s *scenario) read(name, path, want string) {
 	s.note(name, getMedian(s.b, []string{s.API + path}, s.Key, want))
 }
 
+// pages times the first visit to each page of the UI, without a browser.
+func (s *scenario) pages(turn string) {
+	cookie := s.Do(http.MethodGet, s.SignIn, "", nil).Header.Get("Set-Cookie")
+	for _, page := range [][2]string{
+		{"overview", "/"}, {"sessions", "/sessions"}, {"search", "/turns?q=ca"}, {"session", "/session?id=chat-1-49"},
+		{"turn", "/turns/" + turn}, {"router", "/router"}, {"settings", "/settings"},
+	} {
+		s.note("UI, "+page[0], millis(func() {
+			reply := s.Do(http.MethodGet, s.API+page[1], "", nil, "Cookie", cookie)
+			require.Equal(s.b, http.StatusOK, reply.Status, page[1])
+		}))
+	}
+}
+
 func (s *scenario) command(name string, args ...string) {
 	s.note(name, millis(func() { s.Run(args...) }))
 }
@@ -43,7 +57,8 @@ func small(calls, batch int, place func(call int) (turn, session, agent int)) *t
 	t := newTraffic(batch)
 	for call := range calls {
 		turn, session, agent := place(call)
-		t.call(turn, fmt.Sprint("agent-", agent), fmt.Sprint("s-", session), []string{message("user", t.prose(8))}, message("assistant", t.prose(8)))
+		prompt := []string{message("system", fmt.Sprint("The time is ", call)), message("user", t.prose(8))}
+		t.call(turn, fmt.Sprint("agent-", agent), fmt.Sprint("s-", session), prompt, message("assistant", t.prose(8)))
 	}
 	return t
 }
@@ -59,6 +74,7 @@ func longSession(s *scenario, times int) {
 	s.note("send in batches of 10", small(1000*times, 10, func(call int) (int, int, int) { return call, 0, 0 }).send(s.b, s.Server, protobufDoor, 1))
 	s.read("read it", lensAPI+"/sessions/s-0", "turns")
 	s.read("its conversation", ownAPI+"/sessions/s-0", "traceId")
+	s.read("search a word of its changing system prompt", ownAPI+"/search?q=time", "traceId")
 	s.note("add one turn", small(1, 1, func(int) (int, int, int) { return -1, 0, 0 }).send(s.b, s.Server, protobufDoor, 1))
 }
 
@@ -92,6 +108,8 @@ func wholeStore(s *scenario, times int) {
 	s.read("tokens by user", ownAPI+"/stats?range=24h&groupBy=user", "user-of")
 	s.read("a turn as OTLP", ownAPI+"/turns/"+turn+"/otlp", "resourceSpans")
 	s.read("diff two turns", ownAPI+"/turns/"+turn+"/diff?fromTurnId="+turnID(1949).String(), "")
+	s.read("stats in steps of 5 minutes", ownAPI+"/stats?range=24h&step=5m", "series")
+	s.pages(turn)
 	s.note("search over MCP", millis(func() {
 		reply, err := call(http.MethodPost, s.API+"/mcp", s.Key, []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"search_turns","arguments":{"q":"ca"}}}`),
 			"Content-Type", "application/json", "Accept", "application/json, text/event-stream")
