@@ -34,6 +34,8 @@ type Body struct {
 	System bool
 
 	plain bool // not messages, whatever it looks like
+	// nested says that a message's text may be the JSON of the real messages.
+	nested bool
 }
 
 // Availability reads the body's markers.
@@ -60,6 +62,9 @@ func (b Body) Messages() []Message {
 	}
 	if b.plain {
 		return []Message{textMessage(role, b.Text)}
+	}
+	if b.nested {
+		return unnest(ParseMessages(b.Text, role))
 	}
 	return ParseMessages(b.Text, role)
 }
@@ -159,7 +164,7 @@ func (c *Content) Completion() (messages []Message) {
 
 func (c *Content) appendPrompt(bodies []Body, r *Renderer) []Body {
 	if text := c.conversation(fieldPrompt, fieldInput, r); text != "" {
-		bodies = append(bodies, Body{Kind: KindPrompt, Text: text})
+		bodies = append(bodies, Body{Kind: KindPrompt, Text: text, nested: c.view.scope == traceloopOpenAI})
 	}
 	if text := c.find(fieldSystem); text != "" {
 		bodies = append(bodies, Body{Kind: KindPrompt, Text: text, System: true})
@@ -187,7 +192,7 @@ func (c *Content) conversation(messages, plain field, r *Renderer) string {
 	case v.at[messages] != 0 && v.captured(messages):
 		return v.text(messages)
 	// An SDK's limit on attributes leaves holes in a flattened history, but not in the raw request.
-	case v.hasList(messages) && (c.Record.DroppedAttrs == 0 || raw == "" || isWithheld(raw)):
+	case v.hasList(messages) && (raw == "" || isWithheld(raw) || c.Record.DroppedAttrs == 0 && (messages != fieldCompletion || !v.repliesRoleOnly())):
 		return r.flattened(v, messages)
 	case raw != "" && !isWithheld(raw):
 		return raw

@@ -13,7 +13,7 @@ import (
 // dialects is in order of precedence: where a span has two keys for one field, the earlier wins.
 var dialects = []*dialect{
 	&iris, &genAI, &common, &openInference, &vercel, &openLLMetry, &langfuse, &strands, &mastra,
-	&openLIT, &pydanticAI, &googleADK, &langSmith, &mlflow, &claudeCodeSpans,
+	&openLIT, &pydanticAI, &googleADK, &langSmith, &mlflow, &genkit, &claudeCodeSpans,
 }
 
 type dialect struct {
@@ -51,6 +51,7 @@ const (
 	fieldIrisSDK
 	fieldComponent
 	fieldGuest
+	fieldEntry
 	fieldStandIn
 	fieldModel
 	fieldProvider

@@ -79,6 +79,9 @@ type Facts struct {
 	// DeclaresUse says that the span lists the fetched texts that went into a prompt.
 	DeclaresUse bool
 
+	// Library is a digest of the scope of a span that says it is a call, and otherwise 0.
+	Library uint32
+
 	Model, Provider string
 	Tokens          Tokens
 	// NanoUSD is the cost that the producer reported, if HasCost.
@@ -129,7 +132,8 @@ func Extract(r *otlp.Record) Facts {
 	f.Errored = r.Status == otlp.StatusError
 	f.Failed = f.Errored || r.Status != otlp.StatusOK && v.has(fieldErrorType) ||
 		strings.EqualFold(v.value(fieldStatus).Str(), "error")
-	f.Entry = r.RemoteParent() || r.Kind == otlp.KindServer || r.Kind == otlp.KindConsumer || f.Op == OpAgent || mayBeLangSmithRoot(r)
+	f.Entry = r.RemoteParent() || r.Kind == otlp.KindServer || r.Kind == otlp.KindConsumer || f.Op == OpAgent ||
+		v.flag(fieldEntry) || mayBeLangSmithRoot(r)
 	f.Guest = v.flag(fieldGuest)
 	f.Iris = v.has(fieldIrisSDK) || v.has(fieldOutcome) || r.Name == irisTurnSpan
 	if v.has(fieldOutcome) {
@@ -139,6 +143,11 @@ func Extract(r *otlp.Record) Facts {
 	f.readUsage(&v)
 	f.readContent(r, &v)
 	switch f.Op {
+	case OpModel, OpEmbedding:
+		f.readLangChainMetadata(&v)
+		if r.Signal == otlp.Traces && !f.Guessed {
+			f.Library = uint32(xxhash.Sum64String(v.scope)) | 1
+		}
 	case OpTool:
 		f.Name = toolName(r, &v)
 		if arguments := toolArguments(r, &v); arguments != "{}" || v.value(fieldResult).Str() != "{}" { // Google ADK's, with capture off

@@ -52,12 +52,13 @@ func isLimitReason(name string) bool {
 // is escaped, so a reply that only talks of finish reasons does not match.
 func endsCutOff(reply string) bool {
 	for {
-		before, after, found := strings.Cut(reply, `reason":`)
+		before, after, found := strings.Cut(reply, `eason":`)
 		if !found {
 			return false
 		}
 		name, _, _ := strings.Cut(strings.TrimLeft(after, ` "`), `"`)
-		if (strings.HasSuffix(before, `"finish_`) || strings.HasSuffix(before, `"stop_`)) && isLimitReason(name) {
+		isFinish := strings.HasSuffix(before, `"finish_r`) || strings.HasSuffix(before, `"stop_r`) || strings.HasSuffix(before, `"finishR`)
+		if isFinish && isLimitReason(name) {
 			return true
 		}
 		reply = after

@@ -4,7 +4,6 @@ import "cmp"
 
 const (
 	adkResponseKey  = "gcp.vertex.agent.llm_response"
-	adkUsageMember  = "usage_metadata"
 	adkReasoningKey = "gen_ai.usage.experimental.reasoning_tokens"
 )
 
@@ -25,9 +24,10 @@ var googleADK = dialect{
 		// Older versions leave reasoning out of the output. They have it under a key of their own, or,
 		// like the cache, only in the response.
 		var reply usage
-		reply.readJSON(parseJSON(v.attrs.Get(adkResponseKey).Text()).Get(adkUsageMember))
+		reply.readJSON(usageIn(v.attrs.Get(adkResponseKey).Text()).value)
 		u.Input, u.Output = cmp.Or(u.Input, reply.Input), cmp.Or(u.Output, reply.Output)
 		u.CacheRead, u.Reasoning = cmp.Or(u.CacheRead, reply.CacheRead), cmp.Or(u.Reasoning, reply.Reasoning)
+		u.noProvider = v.text(fieldProvider) == "gcp.vertex.agent" // its own name
 		if reply.Output != 0 {
 			u.reasoningApart = u.Output == reply.Output && reply.total != reply.Input+reply.Output
 		} else {

@@ -18,12 +18,15 @@ var langfuse = dialect{
 		"generation": OpModel, "embedding": OpEmbedding, "tool": OpTool, "agent": OpAgent, "retriever": OpRetrieval,
 	}},
 	keys: keys{
-		fieldSession: {"langfuse.session.id"},
-		fieldUser:    {"langfuse.user.id"},
-		fieldStatus:  {"langfuse.observation.level"},
-		fieldModel:   {"langfuse.observation.model.name"},
-		fieldInput:   {"langfuse.observation.input", "langfuse.trace.input"},
-		fieldOutput:  {"langfuse.observation.output", "langfuse.trace.output"},
+		fieldSession:  {"langfuse.session.id", "langfuse.observation.metadata.thread_id"},
+		fieldUser:     {"langfuse.user.id", "langfuse.observation.metadata.user_id"},
+		fieldAgent:    {"langfuse.observation.metadata.lc_agent_name"},
+		fieldProvider: {"langfuse.observation.metadata.ls_provider"},
+		fieldEntry:    {"langfuse.internal.is_app_root"}, // its processor drops the spans above, such as a web server's
+		fieldStatus:   {"langfuse.observation.level"},
+		fieldModel:    {"langfuse.observation.model.name"},
+		fieldInput:    {"langfuse.observation.input", "langfuse.trace.input"},
+		fieldOutput:   {"langfuse.observation.output", "langfuse.trace.output"},
 	},
 	usage: func(v *view, u *usage) {
 		if details := parseJSON(v.attrs.Get(langfuseUsageKey).Text()); details.IsObject() && u.Tokens == (Tokens{}) {
@@ -65,7 +68,7 @@ func langfuseTokens(details gjson.Result, u *usage) {
 	}
 	// Some integrations list the details without taking them out, which their total shows.
 	input, output := jsonCount(members.get("input")), jsonCount(members.get("output"))
-	if jsonCount(members.get("total")) == input+output {
+	if u.total = jsonCount(members.get("total")); u.total == input+output {
 		u.Input, u.Output = input, output
 	}
 }

@@ -20,6 +20,7 @@ var langSmith = dialect{
 	keys: keys{
 		fieldSession: {"langsmith.metadata.thread_id", "langsmith.metadata.session_id", "langsmith.metadata.conversation_id"},
 		fieldUser:    {"langsmith.metadata.user_id"},
+		fieldAgent:   {"langsmith.metadata.lc_agent_name"},
 		fieldModel:   {"langsmith.metadata.ls_model_name"},
 	},
 	usage: func(v *view, u *usage) {

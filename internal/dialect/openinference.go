@@ -1,5 +1,10 @@
 package dialect
 
+import (
+	"cmp"
+	"strings"
+)
+
 var openInference = dialect{
 	name: "OpenInference",
 	operations: map[string]map[string]Operation{"openinference.span.kind": {
@@ -40,4 +45,14 @@ var openInference = dialect{
 		"evaluations": fieldScore, "annotations": fieldScore, "trace.evaluations": fieldScore, "trace.annotations": fieldScore,
 		"session.evaluations": fieldScore, "session.annotations": fieldScore,
 	},
+}
+
+// readLangChainMetadata takes the user and the agent from the JSON in which OpenInference passes on a run's metadata.
+func (id *Identity) readLangChainMetadata(v *view) {
+	if !strings.HasSuffix(v.scope, "langchain") {
+		return
+	}
+	metadata := parseJSON(v.attrs.Get("metadata").Str())
+	id.User = cmp.Or(id.User, FitID(metadata.Get("user_id").String()))
+	id.Agent = cmp.Or(id.Agent, FitID(metadata.Get("lc_agent_name").Str))
 }

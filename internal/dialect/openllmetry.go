@@ -2,7 +2,10 @@ package dialect
 
 import "strings"
 
-const traceloopJavaScript = "@traceloop/"
+const (
+	traceloopJavaScript = "@traceloop/"
+	traceloopOpenAI     = traceloopJavaScript + "instrumentation-openai"
+)
 
 // openLLMetry is Traceloop's SDK. Its model calls use the GenAI keys.
 var openLLMetry = dialect{
@@ -34,6 +37,20 @@ var openLLMetry = dialect{
 			u.cacheApart = true
 		}
 	},
+}
+
+// unnest reads the input of OpenAI's Responses API, which the JavaScript library sends whole as the
+// text of one message of the user's.
+func unnest(messages []Message) []Message {
+	last := len(messages) - 1
+	if last < 0 || last > 1 || messages[last].Role != RoleUser {
+		return messages
+	}
+	text := messages[last].Text()
+	if first := objectOf(parseContainer(text).Get("0")); roleOf(first) == "" && !first.get("call_id").Exists() {
+		return messages
+	}
+	return append(messages[:last], ParseMessages(text, RoleUser)...)
 }
 
 // vectorResultEvent is one document that a vector store returned.

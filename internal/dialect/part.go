@@ -68,18 +68,18 @@ func readPart(o object, depth int) (Part, bool) {
 		return readMedia(o, partType), true
 	case string(PartOther):
 		return Part{Type: PartOther, Text: o.text("content")}, true
-	case "":
+	case "", "functionCall": // LangChain gives Gemini's part a type
 		return readUntypedPart(o, depth)
 	}
 	return Part{}, false
 }
 
-// readUntypedPart reads the parts of Gemini and Bedrock, whose one member names their type.
+// readUntypedPart reads the parts of Gemini, Bedrock and Genkit, whose one member names their type.
 func readUntypedPart(o object, depth int) (Part, bool) {
-	if call := o.get("toolUse", "functionCall", "function_call"); call.IsObject() {
+	if call := o.get("toolUse", "functionCall", "function_call", "toolRequest"); call.IsObject() {
 		return toolCallPart(objectOf(call)), true
 	}
-	if result := o.get("toolResult", "functionResponse", "function_response"); result.IsObject() {
+	if result := o.get("toolResult", "functionResponse", "function_response", "toolResponse"); result.IsObject() {
 		return toolResultPart(objectOf(result), depth), true
 	}
 	if media := o.get("inline_data", "inlineData", "file_data", "fileData"); media.IsObject() {
@@ -101,7 +101,7 @@ func readUntypedPart(o object, depth int) (Part, bool) {
 }
 
 func callIDOf(o object) string {
-	return o.text("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+	return o.text("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id", "ref")
 }
 
 func toolCallPart(o object) Part {

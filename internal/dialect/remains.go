@@ -50,10 +50,10 @@ func WithoutContent(key string, value otlp.Value, marker string) (otlp.Value, bo
 		kept = keptDetails(value.Map(), marker).withFinish(value.Text())
 	case f == fieldDocuments:
 		kept = keptDocuments(value.Text(), marker, true)
+	case key == adkResponseKey, key == genkitOutputKey:
+		kept = keptCounts(value.Text()).withFinish(value.Text())
 	case f == fieldOutput:
 		kept = keptDocuments(value.Text(), marker, false).withFinish(value.Text())
-	case key == adkResponseKey:
-		kept = keptCounts(value.Text(), adkUsageMember).withFinish(value.Text())
 	case f == fieldCompletion:
 		kept = kept.withFinish(value.Text())
 	}
@@ -87,10 +87,11 @@ func (m jsonMembers) withFinish(reply string) jsonMembers {
 	return m.text("finish_reason", "length")
 }
 
-// keptCounts keeps the numbers in one member of a reply.
-func keptCounts(reply, name string) jsonMembers {
+// keptCounts keeps the numbers of a reply's usage.
+func keptCounts(reply string) jsonMembers {
+	reported := usageIn(reply)
 	var counts jsonMembers
-	for _, m := range objectOf(parseJSON(reply).Get(name)) {
+	for _, m := range objectOf(reported.value) {
 		if n := jsonCount(m.value); n != 0 {
 			counts = counts.raw(m.name, strconv.FormatInt(n, 10))
 		}
@@ -98,7 +99,7 @@ func keptCounts(reply, name string) jsonMembers {
 	if counts == nil {
 		return nil
 	}
-	return jsonMembers{}.raw(name, counts.object())
+	return jsonMembers{}.raw(reported.name, counts.object())
 }
 
 // keptDetails keeps the members of a log body that could have been its span's attributes.

@@ -45,7 +45,7 @@ type ToolDefinition struct {
 
 // Tools returns the tools that the step's model was offered.
 func (c *Content) Tools() (tools []ToolDefinition) {
-	add := func(value gjson.Result) {
+	addOne := func(value gjson.Result) {
 		if embedded := parseContainer(value.Str); embedded.IsObject() {
 			value = embedded
 		}
@@ -56,6 +56,13 @@ func (c *Content) Tools() (tools []ToolDefinition) {
 		if name := cmp.Or(o.text("name"), value.Str, o.text("type")); name != "" {
 			tools = append(tools, ToolDefinition{name, o.text("description"),
 				o.text("parameters", "inputSchema", "input_schema", "parameters_json_schema")})
+		}
+	}
+	add := func(value gjson.Result) {
+		if declared := objectOf(value).get("functionDeclarations", "function_declarations"); declared.IsArray() { // Gemini's
+			each(declared, addOne)
+		} else {
+			addOne(value)
 		}
 	}
 	if c.view.hasList(fieldToolDefinitions) {
@@ -72,7 +79,7 @@ func (c *Content) Tools() (tools []ToolDefinition) {
 	list := parseContainer(c.find(fieldToolDefinitions))
 	if request := parseContainer(cmp.Or(c.view.text(fieldPrompt), c.view.text(fieldInput))); !list.Exists() && request.IsObject() && c.view.operation == OpModel {
 		if list = request.Get("tools"); !list.Exists() {
-			list = request.Get("config.tools.0.function_declarations")
+			list = request.Get("config.tools")
 		}
 	}
 	each(list, add)

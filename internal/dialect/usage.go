@@ -36,8 +36,10 @@ type usage struct {
 	cacheApart, reasoningApart bool
 	// noProvider says that what it gave as the provider is not one.
 	noProvider bool
-	usd        float64
-	hasCost    bool
+	// model and provider are for a library that has no key for them.
+	model, provider string
+	usd             float64
+	hasCost         bool
 }
 
 // withUsage has a bit for each dialect that corrects usage.
@@ -71,12 +73,17 @@ func (f *Facts) readUsage(v *view) {
 	if v.operation == OpEmbedding && u.Input == 0 {
 		u.Input = u.total
 	}
-	f.setUsage(u)
 	if f.Model == "" {
-		f.Model = v.name(fieldModel)
+		f.Model = cmp.Or(v.name(fieldModel), FitID(u.model))
 	}
+	// Gemini counts its thoughts apart from its output, and LangChain passes them on only in the total.
+	if missing := u.total - u.Input - u.Output; missing > 0 && u.Output > 0 && u.Reasoning == 0 && !u.reasoningApart &&
+		strings.Contains(f.Model, "gemini") {
+		u.Output, u.Reasoning = u.Output+missing, missing
+	}
+	f.setUsage(u)
 	if f.Provider == "" && !u.noProvider {
-		f.Provider = provider(v.name(fieldProvider))
+		f.Provider = provider(cmp.Or(v.name(fieldProvider), FitID(u.provider)))
 	}
 }
 
@@ -127,7 +134,7 @@ func jsonCount(value gjson.Result) int64 {
 	return count(otlp.StringValue(value.String()))
 }
 
-// readJSON reads a usage object in the form of OpenAI, Anthropic, Gemini or LangChain.
+// readJSON reads a usage object in the form of OpenAI, Anthropic, Gemini, LangChain or Genkit.
 func (u *usage) readJSON(object gjson.Result) {
 	first := func(paths ...string) int64 {
 		for _, path := range paths {
@@ -138,15 +145,26 @@ func (u *usage) readJSON(object gjson.Result) {
 		return 0
 	}
 	u.Tokens = Tokens{
-		Input:  first("input_tokens", "prompt_tokens", "promptTokens", "inputTokens", "prompt_token_count"),
-		Output: first("output_tokens", "completion_tokens", "completionTokens", "outputTokens", "candidates_token_count"),
+		Input:  first("input_tokens", "prompt_tokens", "promptTokens", "inputTokens", "prompt_token_count", "promptTokenCount"),
+		Output: first("output_tokens", "completion_tokens", "completionTokens", "outputTokens", "candidates_token_count", "candidatesTokenCount"),
 		CacheRead: first("cache_read_input_tokens", "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens",
-			"input_token_details.cache_read", "cached_content_token_count"),
+			"input_token_details.cache_read", "cached_content_token_count", "cachedContentTokenCount", "cachedContentTokens"),
 		CacheWrite: first("cache_creation_input_tokens", "input_token_details.cache_creation"),
 		Reasoning: first("completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens",
-			"output_token_details.reasoning", "thoughts_token_count"),
+			"output_token_details.reasoning", "thoughts_token_count", "thoughtsTokenCount", "thoughtsTokens"),
 	}
-	u.total = first("total_tokens", "totalTokens", "total_token_count")
+	u.total = first("total_tokens", "totalTokens", "total_token_count", "totalTokenCount")
+}
+
+// usageIn returns the member of a reply that holds its usage.
+func usageIn(reply string) (found member) {
+	parseJSON(reply).ForEach(func(name, value gjson.Result) bool {
+		if name.Str == "usage_metadata" || name.Str == "usageMetadata" || name.Str == "usage" {
+			found = member{name.Str, value}
+		}
+		return !found.value.IsObject()
+	})
+	return found
 }
 
 func (u *usage) readCost(value gjson.Result) {

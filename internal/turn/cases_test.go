@@ -30,6 +30,23 @@ type expectedTurn struct {
 	Contains                   map[dialect.Kind][]string
 }
 
+// details is what the Lens turn does not show.
+type details struct {
+	CacheRead, CacheWrite, Reasoning int64
+	Calls                            map[string]int
+}
+
+func detailsOf(got *turn.Turn) details {
+	calls := map[string]int{}
+	for _, use := range got.Models {
+		calls[use.Model] += use.Calls
+	}
+	for _, use := range got.Tools {
+		calls[use.Name] += use.Calls
+	}
+	return details{got.Tokens.CacheRead, got.Tokens.CacheWrite, got.Tokens.Reasoning, calls}
+}
+
 type expectedSession struct {
 	SessionID, FirstPrompt, LastResponse string
 	TurnCount                            *int
@@ -46,12 +63,17 @@ func TestCases(t *testing.T) {
 			var want struct {
 				Turns    []expectedTurn
 				Sessions []expectedSession
+				Details  map[string]details
 			}
 			require.NoError(t, json.Unmarshal(text, &want))
 			turns := readCase(t, filepath.Dir(file))
 			for _, expected := range want.Turns {
 				require.Contains(t, turns, expected.TraceID)
 				checkTurn(t, expected, turns[expected.TraceID])
+			}
+			for id, expected := range want.Details {
+				require.Contains(t, turns, id)
+				assert.Equal(t, expected, detailsOf(turns[id]))
 			}
 			for _, expected := range want.Sessions {
 				checkSession(t, expected, slices.Collect(maps.Values(turns)))

@@ -47,3 +47,17 @@ func TestPydanticAIsListedEvents(t *testing.T) {
 	expired := assembleRecords(t, traceID, withoutContent(t, dialect.MarkerExpired, call.record()))
 	assert.Equal(t, []turn.Preview{{Availability: dialect.Expired}, {Availability: dialect.Expired}}, previews(t, expired))
 }
+
+func TestOpenLLMetrysNestedResponsesInput(t *testing.T) {
+	const input = `[{"role":"user","content":"Capital?"}]`
+	call := span{id: 1, attrs: chat(40, 4).with("gen_ai.input.messages", messages("user", input))}
+	assert.Equal(t, input, previews(t, assemble(t, call))[0].Text)
+
+	call.scope = "@traceloop/instrumentation-openai"
+	assert.Equal(t, "Capital?", previews(t, assemble(t, call))[0].Text)
+}
+
+func TestGenkitsReplyCanBeCutOff(t *testing.T) {
+	call := span{id: 1, attrs: attrs{"genkit:metadata:subtype", "model", "genkit:output", `{"finishReason":"length"}`}}
+	assert.True(t, assemble(t, call).Root.CutOff)
+}

@@ -35,6 +35,7 @@ type sums struct {
 	tools                  map[string]*ToolUse
 	scores                 map[string]timedScore
 	trouble                trouble
+	twins                  twins
 	prompts                prompts
 	context                context
 }
@@ -61,6 +62,7 @@ type links struct {
 	tree   *node // leads to the top of its tree, in a union-find that detects cycles
 	below  marks
 	counts share
+	twin   twinRole
 	// innerTools names the tool calls among its children, until it arrives.
 	innerTools []string
 	countsTool bool
@@ -136,6 +138,7 @@ func (t *Tally) link(n *node) {
 	t.noteRoot(n)
 	t.noteContent(n, f)
 	t.noteTool(n)
+	t.noteTwin(n)
 	t.trouble.note(n)
 	t.context.note(n)
 	t.recount(n)
@@ -223,6 +226,7 @@ func (t *Tally) refresh() {
 			t.link(n)
 		}
 	}
+	t.settleTwins()
 }
 
 // compareStart orders records by their start. JavaScript's clock gives a parent and its child the same

@@ -30,6 +30,10 @@ func TestEachCallCountsOnce(t *testing.T) {
 		return spans
 	}
 	log := func(id int, a attrs) span { return span{id: id, parent: 1, event: detailsEvent, attrs: a} }
+	by := func(scope string, id int, start int64, a attrs) span {
+		return span{id: id, scope: scope, start: start, end: start + 10, attrs: a}
+	}
+	call, cached := chat(100, 1), chat(100, 1).with("gen_ai.usage.cache_read.input_tokens", 40)
 	for name, c := range map[string]struct {
 		spans []span
 		input int64
@@ -46,6 +50,12 @@ func TestEachCallCountsOnce(t *testing.T) {
 		"a log repeats its call":         {append(chain(chat(100, 1)), log(2, chat(100, 1))), 100, 1},
 		"a log completes its call":       {append(chain(operation("chat")), log(2, chat(100, 1))), 100, 1},
 		"logs are an agent's calls":      {append(chain(agent.with(usage(30, 2)...)), log(2, chat(10, 1)), log(3, chat(20, 1))), 30, 2},
+		"two libraries side by side":     {[]span{by("a", 1, 1, call), by("b", 2, 2, call)}, 100, 1},
+		"one without the cache":          {[]span{by("a", 1, 1, chat(60, 1)), by("b", 2, 2, cached)}, 100, 1},
+		"two equal calls, each twice":    {[]span{by("a", 1, 1, call), by("a", 2, 1, call), by("b", 3, 2, call), by("b", 4, 2, call)}, 200, 2},
+		"equal calls of one library":     {[]span{by("a", 1, 1, call), by("a", 2, 2, call)}, 200, 2},
+		"equal calls at other times":     {[]span{by("a", 1, 1, call), by("b", 2, 11, call)}, 200, 2},
+		"unequal calls at one time":      {[]span{by("a", 1, 1, call), by("b", 2, 2, chat(99, 1))}, 199, 2},
 		"a cycle":                        {[]span{{id: 1, parent: 2, attrs: chat(100, 1)}, {id: 2, parent: 1, attrs: chat(10, 1)}}, 110, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,6 +72,12 @@ func TestEachCallCountsOnce(t *testing.T) {
 			assert.Equal(t, c.calls, calls)
 		})
 	}
+}
+
+func TestAWrapperThatKnowsTheCacheCounts(t *testing.T) {
+	outer := span{id: 1, scope: "a", start: 1, end: 9, attrs: chat(100, 1).with("gen_ai.usage.cache_read.input_tokens", 40)}
+	inner := span{id: 2, parent: 1, scope: "b", start: 2, end: 8, attrs: chat(100, 1)}
+	assert.Equal(t, turn.Tokens{Input: 100, Output: 1, CacheRead: 40}, assemble(t, outer, inner).Tokens)
 }
 
 func TestWhatLibrariesLeaveOutIsAddedBack(t *testing.T) {
@@ -200,7 +216,7 @@ func TestDeepChainsAndLongCycles(t *testing.T) {
 func randomSpan(random *rand.Rand, id, size int) span {
 	pick := func(texts ...string) string { return texts[random.IntN(len(texts))] }
 	s := span{id: id, parent: random.IntN(size + 2), start: 1 + random.Int64N(20), failed: random.IntN(5) == 0, kind: ptrace.SpanKind(random.IntN(6))}
-	s.end = s.start + random.Int64N(4)
+	s.end, s.scope = s.start+random.Int64N(8), pick("a", "b", "c")
 	texts := []string{ferry, lighthouse, "thanks"}
 	switch tokens := random.IntN(3) * 100; random.IntN(9) {
 	case 0:

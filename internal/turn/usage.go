@@ -76,11 +76,19 @@ func (t *Tally) raise(n *node) {
 		if parent.below |= m; !parent.shown() {
 			return
 		}
+		t.twins.touch(parent)
 		t.recount(parent)
 	}
 }
 
-func (n *node) share() (s share) {
+func (n *node) share() share {
+	if n.twin != noTwin {
+		return share{call: n.twin == fullestTwin, usage: n.twin == fullestTwin}
+	}
+	return n.shareInTree()
+}
+
+func (n *node) shareInTree() (s share) {
 	f := n.facts
 	switch {
 	case n.repeatsSpan():
