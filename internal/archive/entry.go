@@ -27,9 +27,16 @@ type entry struct {
 	filed []catalog.Ref
 	// stale counts those at the start of filed that the fold has yet to bring up to date.
 	stale int
+	// expired marks the records of a stream's expired turns, which may share a pack with live ones.
+	expired expiry
 	// stored is false for an entry that the fold is making.
 	stored bool
 }
+
+// expiry is the records that both arrived and ended before some time, in Unix milliseconds and nanoseconds.
+type expiry struct{ arrived, ended int64 }
+
+func (x expiry) covers(r *record) bool { return r.Arrived < x.arrived && r.facts.End < x.ended }
 
 // An entry starts with one of these.
 const (
@@ -48,11 +55,12 @@ func (in *Instance) entryKey(id otlp.TraceID) []byte {
 
 func (e *entry) encode() []byte {
 	value := make([]byte, 0, 32+3*len(e.locations))
-	if len(e.filed) == 1 && e.filed[0].ID == e.id && e.stale == 0 {
+	if len(e.filed) == 1 && e.filed[0].ID == e.id {
 		value = binary.BigEndian.AppendUint64(append(value, entryFiledAsItself), uint64(e.filed[0].Start))
 	} else {
 		value = appendRefs(binary.AppendUvarint(append(value, entryFiledAsList), uint64(len(e.filed))), e.filed)
 		value = binary.AppendUvarint(value, uint64(e.stale))
+		value = binary.AppendVarint(binary.AppendVarint(value, e.expired.arrived), e.expired.ended)
 	}
 	value = binary.AppendVarint(binary.AppendVarint(value, e.first), e.last-e.first)
 	var previous location
@@ -92,6 +100,7 @@ func decodeEntry(id otlp.TraceID, value []byte) (*entry, error) {
 	} else {
 		e.filed = readRefs(r.Bytes(r.Count() * refBytes))
 		e.stale = min(r.Count(), len(e.filed))
+		e.expired = expiry{r.Varint(), r.Varint()}
 	}
 	e.first = r.Varint()
 	e.last = e.first + r.Varint()

@@ -226,3 +226,27 @@ func TestARepackKeepsTheTurnsThatADamagedIndexHasLost(t *testing.T) {
 	_, err = in.Turn(t.Context(), numbered(3).turn)
 	require.ErrorIs(t, err, archive.ErrNotFound)
 }
+
+// outrun is an engine on which another process always gets in before a large write.
+type outrun struct{ store.Engine }
+
+func (o outrun) Write(ctx context.Context, batch *store.Batch) error {
+	if len(batch.Changes) > 300 {
+		return store.ErrConflict
+	}
+	return o.Engine.Write(ctx, batch)
+}
+
+func TestLargeChangesShrinkUntilTheyWinTheRace(t *testing.T) {
+	in := openArchive(t, outrun{openBadger(t)}).Instance("default")
+	calls, ids := make([]call, 200), make([]otlp.TraceID, 200)
+	for number := range calls {
+		calls[number] = numbered(number)
+		ids[number] = calls[number].turn
+	}
+	archivetest.Send(t, in, otlp.Traces, request(calls...))
+	require.NoError(t, in.Erase(t.Context(), ids[1:]))
+	usage, err := in.Usage(t.Context())
+	require.NoError(t, err)
+	require.EqualValues(t, 1, usage.Turns)
+}

@@ -28,7 +28,7 @@ type head struct {
 	// Removed counts the turns removed since the engine last reclaimed its space.
 	Removed  int64 `json:"removed,omitempty"`
 	Erasures int64 `json:"erasures,omitempty"`
-	// Dead counts each volume's locations that no turn names.
+	// Dead counts each volume's locations that no turn names. It is at least 1 if a stream has expired records there.
 	Dead map[volumeID]int `json:"dead,omitempty"`
 	// Due holds the volumes that must be repacked, each with the time in Unix milliseconds when it became so.
 	Due map[volumeID]int64 `json:"due,omitempty"`
@@ -107,14 +107,15 @@ func (in *Instance) head(ctx context.Context) (*head, error) {
 // update writes a change to the head together with a batch. If another process changes the head first, the
 // change runs again, so what it reads from the engine is as good as a snapshot.
 func (in *Instance) update(ctx context.Context, change func(*head, *store.Batch) error) error {
-	in.heads.updating.Lock()
-	defer in.heads.updating.Unlock()
 	for {
+		in.heads.updating.Lock()
 		old, err := store.GetOne(ctx, in.engine, in.headKey())
-		if err != nil {
-			return err
+		lost := false
+		if err == nil {
+			err = in.tryUpdate(ctx, old, change)
+			lost = err != nil && in.lostRace(ctx, old, err)
 		}
-		if err = in.tryUpdate(ctx, old, change); err == nil || !in.lostRace(ctx, old, err) {
+		if in.heads.updating.Unlock(); !lost {
 			return err
 		}
 		if err := sleep(ctx, rand.N(20*time.Millisecond)); err != nil {
@@ -160,11 +161,16 @@ type portion[T any] struct {
 var errBatchTooLarge = errors.New("a change is too large for one write")
 
 // updateEach runs a change over items, as many in each update as one write takes. A single turn is
-// written however large its change is.
+// written however large its change is. After a lost race it takes fewer, or a process that makes small
+// writes would always get in first.
 func updateEach[T any](ctx context.Context, in *Instance, items []T, change func(*head, *store.Batch, *portion[T]) error) error {
-	for size := 2000; ; {
+	const fewest = 8
+	for size, most := 2000, 2000; ; size = min(size+size/4+1, most) {
 		var p portion[T]
 		err := in.update(ctx, func(h *head, batch *store.Batch) error {
+			if lostRace := p.turns > 0; lostRace {
+				size = min(size, max(size/2, fewest))
+			}
 			p = portion[T]{items: items[:min(size, len(items))], turns: size, last: size >= len(items)}
 			err := change(h, batch, &p)
 			if err == nil && size > 1 && !batch.Fits() {
@@ -174,7 +180,7 @@ func updateEach[T any](ctx context.Context, in *Instance, items []T, change func
 		})
 		switch {
 		case errors.Is(err, errBatchTooLarge):
-			size /= 2
+			most = size / 2
 		case err != nil || p.last && !p.unfinished:
 			return err
 		case !p.unfinished:

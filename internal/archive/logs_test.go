@@ -168,3 +168,47 @@ func TestAStreamTooLongForOneWriteIsFiledAndRemovedInSeveral(t *testing.T) {
 		})
 	}
 }
+
+func TestAStreamThatGoesOnLosesOnlyItsErasedAndExpiredTurns(t *testing.T) {
+	var clock atomic.Int64
+	clock.Store(1.8e12)
+	a := archivetest.NewWith(t, archive.Options{Manual: true, Now: func() time.Time { return time.UnixMilli(clock.Load()) }})
+	in := a.Instance("default")
+	expect := func(turns int) (ids []otlp.TraceID) {
+		t.Helper()
+		for range 2 {
+			summaries, err := in.Catalog(t.Context())
+			require.NoError(t, err)
+			filed, err := summaries.SessionTurns(t.Context(), "c")
+			require.NoError(t, err)
+			require.Len(t, filed, turns)
+			ids = nil
+			for _, turn := range filed {
+				stored, err := in.Turn(t.Context(), turn.ID)
+				require.NoError(t, err)
+				require.Equal(t, [2]int{10, 10}, [2]int{turn.Spans, len(stored.Records)})
+				ids = append(ids, turn.ID)
+			}
+			require.NoError(t, a.Compact(t.Context(), nil))
+		}
+		return ids
+	}
+	for hour := range 3 {
+		archivetest.Send(t, in, otlp.Logs, longStream(t, 4, 3600*hour))
+		clock.Add(time.Hour.Milliseconds())
+	}
+	ids := expect(12)
+	require.NoError(t, in.Erase(t.Context(), []otlp.TraceID{ids[5], ids[11]}))
+	archivetest.Send(t, in, otlp.Logs, longStream(t, 1, 3*3600))
+	expect(11)
+
+	require.NoError(t, in.SetRetention(t.Context(), archive.Retention{Turns: 150 * time.Minute}))
+	require.NoError(t, in.Upkeep(t.Context()))
+	require.Equal(t, ids[4], expect(7)[0])
+	clock.Add(2 * time.Hour.Milliseconds())
+	require.NoError(t, in.Upkeep(t.Context()))
+	expect(1)
+	usage, err := in.Usage(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, [2]int64{1, 10}, [2]int64{usage.Turns, usage.Records})
+}

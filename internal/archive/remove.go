@@ -2,52 +2,34 @@ package archive
 
 import (
 	"context"
-	"slices"
 
 	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/store"
 )
 
-// Erase removes turns at once, and drops any of their records that arrive later. The next repack, which
+// Erase removes turns at once, in order, and drops any of their records that arrive later. The next repack, which
 // upkeep starts soon after, removes them from the files.
 func (in *Instance) Erase(ctx context.Context, ids []otlp.TraceID) error {
 	if _, err := in.catchUp(ctx); err != nil || len(ids) == 0 {
 		return err
 	}
-	holders, err := in.holdersOf(ctx, ids)
-	if err != nil {
-		return err
-	}
-	return updateEach(ctx, in, holders, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
+	return updateEach(ctx, in, ids, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
+		named := map[otlp.TraceID]bool{}
 		for _, id := range p.items {
 			batch.Put(in.erasedKey(id), nil)
+			named[id] = true
 		}
 		h.Erasures++
 		h.Purge = true
-		return in.remove(ctx, h, batch, p, func(e *entry, going []catalog.Ref) bool {
-			for _, ref := range going {
-				batch.Put(in.erasedKey(ref.ID), nil)
-			}
+		return in.remove(ctx, h, batch, p, func(e *entry) (choice, error) {
+			batch.Put(in.erasedKey(e.id), nil)
 			for _, at := range e.locations {
 				h.markErased(at.volume, in.nowMillis())
 			}
-			return true
+			return func(id otlp.TraceID) bool { return named[id] }, nil
 		})
 	})
-}
-
-// holdersOf puts a stream in the place of its turns.
-func (in *Instance) holdersOf(ctx context.Context, ids []otlp.TraceID) ([]otlp.TraceID, error) {
-	entries, err := in.entries(ctx, ids...)
-	holders := slices.Clone(ids)
-	for i, e := range entries {
-		if e != nil {
-			holders[i] = e.id
-		}
-	}
-	slices.SortFunc(holders, compareIDs)
-	return slices.Compact(holders), err
 }
 
 func (in *Instance) erasedKey(id otlp.TraceID) []byte { return in.space.Key(store.TableErased, id[:]) }
@@ -70,30 +52,32 @@ func (in *Instance) erasedAmong(ctx context.Context, h *head, ids []otlp.TraceID
 	return erased, err
 }
 
-// remove takes the chosen turns out of every derived table, which leaves their records dead. A long
-// stream goes over several writes, and chosen is told which of its turns go in this one.
-func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, p *portion[otlp.TraceID], chosen func(e *entry, going []catalog.Ref) bool) error {
+// choice picks which of an entry's turns go. The entry goes with the last of them. Nil leaves it alone.
+type choice func(turn otlp.TraceID) bool
+
+// remove takes the chosen turns out of every derived table, which leaves their records dead.
+func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, p *portion[otlp.TraceID], choose func(*entry) (choice, error)) error {
 	entries, err := in.entries(ctx, p.items...)
 	if err != nil {
 		return err
 	}
 	var changes []catalog.Change
-	removed := map[otlp.TraceID]bool{}
+	seen := map[otlp.TraceID]bool{}
 	for _, e := range entries {
-		if e == nil || removed[e.id] {
+		if e == nil || seen[e.id] {
 			continue
 		}
-		staying := max(0, len(e.filed)-p.turns)
-		if !chosen(e, e.filed[staying:]) {
+		seen[e.id] = true
+		goes, err := choose(e)
+		if err != nil {
+			return err
+		} else if goes == nil {
 			continue
 		}
-		removed[e.id] = true
-		stale := min(e.stale, staying)
-		changes = in.refile(h, batch, e, filing{stale: e.filed[:stale], unchanged: e.filed[stale:staying]}, changes)
-		in.tallies.Remove(turnKey{in.space, e.id})
-		in.streams.Remove(turnKey{in.space, e.id})
-		if staying > 0 {
-			p.unfinished = true
+		staying := e.without(goes, p.turns)
+		p.unfinished = p.unfinished || staying.unfinished
+		h.Removed += int64(max(1, len(e.filed)) - len(staying.stale) - len(staying.unchanged))
+		if changes = in.refile(h, batch, e, staying, changes); len(e.filed) > 0 {
 			batch.Put(in.entryKey(e.id), e.encode())
 			continue
 		}
@@ -101,7 +85,26 @@ func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, p *
 		for _, at := range e.locations {
 			h.Dead[at.volume]++
 		}
-		h.Removed++
+		in.tallies.Remove(turnKey{in.space, e.id})
+		in.streams.Remove(turnKey{in.space, e.id})
 	}
 	return in.catalog.Apply(ctx, changes, batch)
+}
+
+// without returns the entry's filing less the chosen turns, up to that many.
+func (e *entry) without(goes choice, most int) (staying filing) {
+	for i, ref := range e.filed {
+		if goes(ref.ID) {
+			if most--; most >= 0 {
+				continue
+			}
+			staying.unfinished = true
+		}
+		if i < e.stale {
+			staying.stale = append(staying.stale, ref)
+		} else {
+			staying.unchanged = append(staying.unchanged, ref)
+		}
+	}
+	return staying
 }

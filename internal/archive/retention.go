@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/catalog"
 	"github.com/lenscol/lenscol/internal/content"
+	"github.com/lenscol/lenscol/internal/dialect"
 	"github.com/lenscol/lenscol/internal/otlp"
 	"github.com/lenscol/lenscol/internal/store"
 )
@@ -124,14 +125,14 @@ func (in *Instance) expire(ctx context.Context) error {
 	}
 	from, cutoff := in.upkeep.expiredBefore, max(in.cutoff(in.retention(h).Turns), cutoff)
 	for _, v := range volumes {
-		if v.First >= cutoff || v.Last < from || liveShare(h, v) == 0 {
+		if v.First >= cutoff || v.Last < from {
 			continue
 		}
 		// A turn comes up when its latest record passes the cutoff, if not before.
 		ids, _, err := in.turnsIn(ctx, []volume{v}, func(head *content.Head) bool { return head.Arrived >= from && head.Arrived < cutoff })
 		if err == nil && len(ids) > 0 {
 			err = updateEach(ctx, in, ids, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
-				return in.remove(ctx, h, batch, p, func(e *entry, _ []catalog.Ref) bool { return e.last < cutoff })
+				return in.remove(ctx, h, batch, p, func(e *entry) (choice, error) { return in.expiredOf(ctx, h, e, cutoff) })
 			})
 		}
 		if err != nil {
@@ -141,6 +142,50 @@ func (in *Instance) expire(ctx context.Context) error {
 	// A record can be acknowledged a little after its time of arrival, so the latest ones are looked at again.
 	in.upkeep.expiredBefore = max(from, min(cutoff, in.cutoff(time.Minute)))
 	return nil
+}
+
+// expiredOf chooses an entry's expired turns. A stream that goes on loses those before its first live one,
+// and the packs that hold nothing else.
+func (in *Instance) expiredOf(ctx context.Context, h *head, e *entry, cutoff int64) (choice, error) {
+	if e.last < cutoff {
+		return func(otlp.TraceID) bool { return true }, nil
+	}
+	if !dialect.IsStream(e.id) || len(e.filed) == 0 {
+		return nil, nil
+	}
+	s, err := in.stream(ctx, h, e)
+	if err != nil || s.lost != nil {
+		return nil, err
+	}
+	firstLive := slices.IndexFunc(s.order, func(id otlp.TraceID) bool {
+		return slices.ContainsFunc(s.turns[id], func(r *record) bool { return r.Arrived >= cutoff })
+	})
+	dealt := s.records
+	if firstLive != 0 {
+		e.expired.arrived, e.expired.ended = cutoff, math.MaxInt64
+		if firstLive > 0 {
+			e.expired.ended = s.opened[s.order[firstLive]]
+		}
+		if s, err = in.stream(ctx, h, e); err != nil {
+			return nil, err
+		}
+	}
+	used := map[location]bool{}
+	for _, r := range s.records {
+		used[r.at] = true
+	}
+	e.locations = slices.DeleteFunc(e.locations, func(at location) bool {
+		if !used[at] {
+			h.Dead[at.volume]++
+		}
+		return !used[at]
+	})
+	for _, r := range dealt {
+		if e.expired.covers(r) { // its volume must be repacked in time, even if the pack is still used
+			h.Dead[r.at.volume] = max(h.Dead[r.at.volume], 1)
+		}
+	}
+	return func(id otlp.TraceID) bool { return s.turns[id] == nil }, nil
 }
 
 // turnsIn returns the turns of the chosen records of some volumes, in the order that they first appear,

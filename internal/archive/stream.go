@@ -15,8 +15,11 @@ import (
 // once it is built.
 type stream struct {
 	locations []location
-	records   []*record // with their facts
-	turns     map[otlp.TraceID][]*record
+	// erasures and expired are the head's and the entry's when it was built.
+	erasures int64
+	expired  expiry
+	records  []*record // with their facts
+	turns    map[otlp.TraceID][]*record
 	// order lists the turns by when they were opened.
 	order  []otlp.TraceID
 	opened map[otlp.TraceID]int64
@@ -32,7 +35,7 @@ func (in *Instance) stream(ctx context.Context, h *head, e *entry) (*stream, err
 	known, _ := in.streams.Get(key)
 	if known == nil || slices.ContainsFunc(known.locations, func(at location) bool { return !e.has(at) }) {
 		known = &stream{}
-	} else if len(known.locations) == len(e.locations) {
+	} else if len(known.locations) == len(e.locations) && known.erasures == h.Erasures && known.expired == e.expired {
 		return known, nil
 	}
 	added := slices.DeleteFunc(slices.Clone(e.locations), (&entry{locations: known.locations}).has)
@@ -43,8 +46,8 @@ func (in *Instance) stream(ctx context.Context, h *head, e *entry) (*stream, err
 	if err != nil {
 		return nil, err
 	}
-	records = slices.DeleteFunc(records, func(r *record) bool { return r.facts == nil })
-	s := &stream{locations: slices.Clone(e.locations), records: latestCopies(slices.Concat(known.records, records)), lost: lost}
+	records = slices.DeleteFunc(slices.Concat(known.records, records), func(r *record) bool { return r.facts == nil || e.expired.covers(r) })
+	s := &stream{locations: slices.Clone(e.locations), erasures: h.Erasures, expired: e.expired, records: latestCopies(records), lost: lost}
 	if err := in.deal(ctx, h, e.id, s); err != nil {
 		return nil, err
 	}

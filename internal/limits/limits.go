@@ -45,6 +45,9 @@ const (
 
 // Turns.
 const (
+	// ToolTime bounds what one call adds to a tool's time, so that a wrong clock cannot overflow the totals.
+	ToolTime = 24 * time.Hour
+
 	// IDLength bounds a session, thread, agent or user id, in characters, as the Lens schema does.
 	// A longer one is cut, and ends in a digest of the whole.
 	IDLength = 256

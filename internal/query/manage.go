@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -91,7 +92,9 @@ func (in *Instance) waiting(ctx context.Context, chosen func(archive.Waiting) bo
 
 // erase takes turns that may be listed twice, and sessions that may have none yet, as a running task's has not.
 func (in *Instance) erase(ctx context.Context, turns []catalog.Entry, sessions ...string) (Erased, error) {
-	slices.SortFunc(turns, func(a, b catalog.Entry) int { return a.Ref().Compare(b.Ref()) })
+	// Turns that name a user go last, as it is by them that a retry finds the rest.
+	named := func(e catalog.Entry) int { return min(len(e.User), 1) }
+	slices.SortFunc(turns, func(a, b catalog.Entry) int { return cmp.Or(named(a)-named(b), a.Ref().Compare(b.Ref())) })
 	turns = slices.CompactFunc(turns, func(a, b catalog.Entry) bool { return a.ID == b.ID })
 	ids := make([]otlp.TraceID, len(turns))
 	for i := range turns {

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/otlp"
 )
 
 func sessionIDs(list lens.SessionList) (ids []string) {
@@ -129,4 +132,20 @@ func TestErasingAUser(t *testing.T) {
 	f.same("erased by its alias", must(f.EraseSession(f.ctx, "s")), Erased{1})
 	f.finds("sort=oldest", 4, 5, 6)
 	f.same("erased again", must(f.EraseUser(f.ctx, "ann")), Erased{0})
+}
+
+// cutShort is a store whose erasures fail after their first turn.
+type cutShort struct{ Store }
+
+func (s cutShort) Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
+	return cmp.Or(s.Store.Erase(ctx, instance, sessions, turns[:1]), context.Canceled)
+}
+
+func TestARetryFinishesAnErasureThatWasCutShort(t *testing.T) {
+	f := newFixture(t)
+	f.send(span{turn: 1, id: rootID, session: "s", user: "ann", start: noon}, span{turn: 2, id: rootID, session: "s", start: noon.Add(time.Second)})
+	_, err := New(cutShort{f.service.store}).Instance("default").EraseUser(f.ctx, "ann")
+	f.fails("the first try", err, context.Canceled)
+	f.same("the retry", must(f.EraseUser(f.ctx, "ann")), Erased{1})
+	f.finds("")
 }

@@ -229,7 +229,7 @@ func (t *Tally) countTool(n *node, counts bool) {
 	use.Name = f.Name
 	use.Calls += sign
 	use.Errors += sign * one(f.Failed)
-	use.Nanos += int64(sign) * max(f.End-f.Start, 0)
+	use.Nanos += int64(sign) * min(max(f.End-f.Start, 0), int64(limits.ToolTime))
 	t.trouble.countCall(f, sign)
 }
 
