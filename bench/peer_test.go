@@ -38,12 +38,11 @@ type workload struct {
 }
 
 var (
-	support   = workload{"support ×20", "support", "genai", 20}
-	coding    = workload{"coding", "coding", "genai", 1}
-	workloads = []workload{
-		support, coding,
-		{"support ×20, OpenInference", "support", "openinference", 20}, {"coding, OpenInference", "coding", "openinference", 1},
-	}
+	support = workload{"support ×20", "support", "genai", 20}
+	coding  = workload{"coding", "coding", "genai", 1}
+	// The peer drops the spans of its longest histories, for their many attributes, so its reads are not compared.
+	flattenedCoding = workload{"coding, OpenInference", "coding", "openinference", 1}
+	workloads       = []workload{support, coding, {"support ×20, OpenInference", "support", "openinference", 20}, flattenedCoding}
 )
 
 func (w workload) args(b *testing.B, firstCopy int) []string {
@@ -134,8 +133,7 @@ func measurePeer(b *testing.B, w workload, words []string) (r result) {
 	require.NoError(b, err)
 	require.NoError(b, listener.Close())
 	base, data, ledger := "http://"+listener.Addr().String(), b.TempDir(), filepath.Join(b.TempDir(), "sent.json")
-	peer := lenstest.Launch(b, nil, *peerPath, "-httpListenAddr", listener.Addr().String(), "-storageDataPath", data,
-		"-insert.maxFieldsPerLine", "2000") // by default it drops the spans of long OpenInference histories
+	peer := lenstest.Launch(b, nil, *peerPath, "-httpListenAddr", listener.Addr().String(), "-storageDataPath", data)
 	peer.Await(func() bool {
 		_, err := call(http.MethodGet, base+"/health", "", nil)
 		return err == nil
@@ -143,7 +141,9 @@ func measurePeer(b *testing.B, w workload, words []string) (r result) {
 	r.sent = lenstest.Agentload(b, "", append([]string{"send", "-url", base + "/insert/opentelemetry/v1/traces", "-ledger", ledger}, w.args(b, 0)...)...)
 	_, r.peak = peer.Memory()
 	time.Sleep(settle)
-	r.read = lenstest.Agentload(b, "", "read", "-api", "jaeger", "-url", base+"/select/jaeger", "-ledger", ledger, "-sample", strconv.Itoa(readSample))
+	if w != flattenedCoding {
+		r.read = lenstest.Agentload(b, "", "read", "-api", "jaeger", "-url", base+"/select/jaeger", "-ledger", ledger, "-sample", strconv.Itoa(readSample))
+	}
 	if words != nil {
 		logsQL := func(query string) string {
 			return base + "/select/logsql/query?query=" + url.QueryEscape("_time:24h "+query)
@@ -190,8 +190,10 @@ func (t *table) compare(name string, own, peer result) {
 	less("peak memory, MB", own.peak/1e6, peer.peak/1e6)
 	more("wire ÷ disk after a stop", own.sent.WireBytes/own.disk, peer.sent.WireBytes/peer.disk)
 	more("wire ÷ disk after `compact`", own.sent.WireBytes/own.compacted, peer.sent.WireBytes/peer.disk)
-	less("read a turn, p50 ms", own.read.Turn.P50, peer.read.Turn.P50)
-	less("read a turn, p99 ms", own.read.Turn.P99, peer.read.Turn.P99)
+	if peer.read.TurnsRead > 0 {
+		less("read a turn, p50 ms", own.read.Turn.P50, peer.read.Turn.P50)
+		less("read a turn, p99 ms", own.read.Turn.P99, peer.read.Turn.P99)
+	}
 	if own.searchMillis > 0 {
 		less("search a rare word, ms", own.searchMillis, peer.searchMillis)
 		less("tokens by agent, ms", own.tokenTotalMillis, peer.tokenTotalMillis)
