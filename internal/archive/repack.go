@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/content"
 	"github.com/lenscol/lenscol/internal/dialect"
@@ -23,6 +24,9 @@ type repacking struct {
 	target  volume
 	// began is the head when the copy began.
 	began *head
+	// canWait says that the repack is for size alone. reads is the count of those that it has seen.
+	canWait bool
+	reads   uint64
 
 	encoder  *content.Encoder
 	outliner content.Outliner
@@ -47,6 +51,7 @@ func (in *Instance) repack(ctx context.Context, sources []volume, effort content
 	err := in.updateLeased(ctx, func(h *head, _ *store.Batch) error {
 		h.Garbage = append(h.Garbage, r.target.ID)
 		r.began, r.target.StrippedBefore = h, in.contentCutoff(h)
+		r.canWait = effort != content.Utmost && !slices.ContainsFunc(sources, in.plan(h, false).holdsUnwanted)
 		return nil
 	})
 	for _, step := range []func(context.Context) error{r.copySessions, r.publish, r.moveTurns, r.retireSources, in.dropGarbage} {
@@ -129,7 +134,16 @@ func (r *repacking) finishPack(ctx context.Context, atLeast int) error {
 	if err := r.out.put(ctx, r.in.packKey(location{r.target.ID, plain.Number}), stored); err != nil {
 		return err
 	}
-	return r.in.renewLease(ctx)
+	return cmp.Or(r.in.renewLease(ctx), r.giveWay(ctx))
+}
+
+// giveWay pauses for several times as long as a pack takes, if the instance was read meanwhile.
+func (r *repacking) giveWay(ctx context.Context) error {
+	before := r.reads
+	if r.reads = r.in.folder.begun.Load(); !r.canWait || r.reads == before {
+		return nil
+	}
+	return sleep(ctx, 30*time.Millisecond)
 }
 
 // publish lists the new volume. It and the sources stay due until every turn has moved.

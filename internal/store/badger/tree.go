@@ -35,7 +35,7 @@ func openIndex(dir string, logger *zap.Logger) (*tree, error) {
 	t := &tree{name: "index", partsPrefix: []byte{0}, splitKeys: map[string]bool{}}
 	return t, t.open(commonOptions(filepath.Join(dir, t.name), logger).
 		WithCompression(options.ZSTD).
-		WithBlockSize(16 << 10).
+		WithBlockSize(8 << 10). // larger ones compress little better, and each look-up inflates one
 		WithBlockCacheSize(24 << 20).
 		WithBaseTableSize(1 << 20).
 		WithBaseLevelSize(16 << 20).
