@@ -91,9 +91,9 @@ func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, 
 	a.background, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if !options.Manual {
 		a.running.Go(a.keepUp)
-	}
-	if !options.Manual && !engine.Exclusive() {
-		a.running.Go(a.pulse)
+		if !engine.Exclusive() {
+			a.running.Go(a.pulse)
+		}
 	}
 	return a, nil
 }

@@ -108,14 +108,7 @@ func (in *Instance) head(ctx context.Context) (*head, error) {
 // change runs again, so what it reads from the engine is as good as a snapshot.
 func (in *Instance) update(ctx context.Context, change func(*head, *store.Batch) error) error {
 	for {
-		in.heads.updating.Lock()
-		old, err := store.GetOne(ctx, in.engine, in.headKey())
-		lost := false
-		if err == nil {
-			err = in.tryUpdate(ctx, old, change)
-			lost = err != nil && in.lostRace(ctx, old, err)
-		}
-		if in.heads.updating.Unlock(); !lost {
+		if lostRace, err := in.tryUpdate(ctx, change); !lostRace {
 			return err
 		}
 		if err := sleep(ctx, rand.N(20*time.Millisecond)); err != nil {
@@ -124,7 +117,19 @@ func (in *Instance) update(ctx context.Context, change func(*head, *store.Batch)
 	}
 }
 
-func (in *Instance) tryUpdate(ctx context.Context, old []byte, change func(*head, *store.Batch) error) error {
+// tryUpdate holds the lock for one try only, so that this process's other updates get in between.
+func (in *Instance) tryUpdate(ctx context.Context, change func(*head, *store.Batch) error) (lostRace bool, err error) {
+	in.heads.updating.Lock()
+	defer in.heads.updating.Unlock()
+	old, err := store.GetOne(ctx, in.engine, in.headKey())
+	if err != nil {
+		return false, err
+	}
+	err = in.replaceHead(ctx, old, change)
+	return err != nil && in.lostRace(ctx, old, err), err
+}
+
+func (in *Instance) replaceHead(ctx context.Context, old []byte, change func(*head, *store.Batch) error) error {
 	h, err := decodeHead(old)
 	if err != nil {
 		return err
