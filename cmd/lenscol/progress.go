@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/lenscol/lenscol/internal/terminal"
 )
 
 // progress draws a bar for each stage of a command, if standard error is a terminal.
@@ -24,7 +25,7 @@ func (p *progress) show(stage string, done, total int64) {
 		p.stage, p.bar = stage, progressbar.NewOptions64(total,
 			progressbar.OptionSetDescription(stage),
 			progressbar.OptionSetWriter(os.Stderr),
-			progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+			progressbar.OptionSetVisibility(terminal.Is(os.Stderr)),
 			progressbar.OptionShowBytes(p.bytes),
 			progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionSetSpinnerChangeInterval(0),

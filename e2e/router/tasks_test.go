@@ -142,16 +142,23 @@ func (c client) frames(url, lastID string, visit func(frame string)) {
 	}
 }
 
-func TestCancelStopsTheCallAndChargesIt(t *testing.T) {
-	hungUp := make(chan struct{})
+// startStuckTask returns once a task's call has reached a model that never answers. hungUp closes when the call is given up.
+func startStuckTask(t *testing.T) (c client, id string, hungUp chan struct{}) {
+	t.Helper()
+	hungUp = make(chan struct{})
 	model := routertest.NewModel(t, func(ctx context.Context, _ routertest.Call) routertest.Answer {
 		<-ctx.Done()
 		close(hungUp)
 		return routertest.Answer{}
 	})
-	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
-	id := c.submit(classify, nil)
+	c = start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
+	id = c.submit(classify, nil)
 	require.Eventually(t, func() bool { return len(model.Calls()) == 1 }, patience, tick)
+	return c, id, hungUp
+}
+
+func TestCancelStopsTheCallAndChargesIt(t *testing.T) {
+	c, id, hungUp := startStuckTask(t)
 	open, reserved := c.resource(c.get("/v1/tasks/"+id)), c.get("/v1/budget").Get("reserved_usd").Num
 	assert.Equal(t, `["running",3]`, open.Get("[state,progress.last_seq]").Raw)
 	assert.Greater(t, reserved, 1024e-6)
@@ -172,15 +179,7 @@ func TestCancelStopsTheCallAndChargesIt(t *testing.T) {
 }
 
 func TestErasureReachesARunningTask(t *testing.T) {
-	hungUp := make(chan struct{})
-	model := routertest.NewModel(t, func(ctx context.Context, _ routertest.Call) routertest.Answer {
-		<-ctx.Done()
-		close(hungUp)
-		return routertest.Answer{}
-	})
-	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
-	id := c.submit(classify, nil)
-	require.Eventually(t, func() bool { return len(model.Calls()) == 1 }, patience, tick)
+	c, id, hungUp := startStuckTask(t)
 	trace := path.Base(c.do(http.MethodGet, "/v1/tasks/"+id, nil).Header.Get("Lens-Turn"))
 	require.Equal(t, http.StatusOK, c.server.Do(http.MethodDelete, c.server.API+"/api/v1/instances/default/sessions/"+id, c.key, nil).Status)
 	<-hungUp

@@ -2,7 +2,6 @@ package web
 
 import (
 	"github.com/lenscol/lenscol/internal/query"
-
 	"github.com/lenscol/lenscol/internal/readable"
 )
 
