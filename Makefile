@@ -28,7 +28,7 @@ bench:
 
 # A sharded MongoDB on this machine, from the mongod and mongos on PATH.
 cluster:
-	go run ./internal/store/mongo/cluster/run $(ARGS)
+	go run ./internal/storage/store/mongo/cluster/run $(ARGS)
 
 release:
 	deploy/release.sh "$(VERSION)" $(PLATFORMS)

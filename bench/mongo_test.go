@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/store/mongo"
-	"github.com/lenscol/lenscol/internal/store/mongo/cluster"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo/cluster"
 )
 
 // BenchmarkMongoDB replays each workload twice, as new text, into one lenscol on two shards. The second

@@ -20,8 +20,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/lenstest"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 // apiClient talks to one instance. It holds every reply to the project's OpenAPI file and, where that

@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/lenscol/lenscol/internal/lens"
 	"github.com/lenscol/lenscol/internal/lenstest"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 // corpusRequests returns what the load tool sends for the first few conversations of each corpus.

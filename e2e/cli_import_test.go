@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
-	"github.com/lenscol/lenscol/internal/importer"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/ingest/importer"
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/store/badger/badgertest"
+	"github.com/lenscol/lenscol/internal/storage/store/badger/badgertest"
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 var writeStore = flag.Bool("write-store", false, "keep a store of the current format, if there is none yet")

@@ -31,9 +31,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/limits"
 )
 
 const protobufType = "application/x-protobuf"

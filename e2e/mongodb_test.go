@@ -20,7 +20,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/store/mongo/cluster"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo/cluster"
 )
 
 func startMongoDB(t *testing.T, members ...int) *cluster.Cluster {

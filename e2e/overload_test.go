@@ -24,8 +24,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/lenstest"
-	"github.com/lenscol/lenscol/internal/limits"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 // rule says why a key may not make a request, or returns nil.

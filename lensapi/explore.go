@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/otlpjson"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

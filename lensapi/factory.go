@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/config/confighttp"
 	"go.opentelemetry.io/collector/extension"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 )
 
 // NewFactory returns the factory of the lensapi extension.

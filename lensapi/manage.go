@@ -3,10 +3,10 @@ package lensapi
 import (
 	"net/http"
 
-	"github.com/lenscol/lenscol/internal/diagnostics"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/transfer"
+	"github.com/lenscol/lenscol/internal/storage/transfer"
 )
 
 type health struct {

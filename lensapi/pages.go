@@ -4,7 +4,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/lensapi/web"
 )
 

@@ -9,9 +9,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 var problemTypes = map[lens.ProblemType]struct {

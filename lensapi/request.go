@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

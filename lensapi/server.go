@@ -15,9 +15,9 @@ import (
 	"go.opentelemetry.io/collector/extension/extensioncapabilities"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // shutdownGrace is how long replies under way may take to finish.

@@ -19,7 +19,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/price"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/netguard"

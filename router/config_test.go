@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lenscol/lenscol/internal/price"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/task"
 )

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/router/atl"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/httpapi"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/netguard"
 	"github.com/lenscol/lenscol/router/task"

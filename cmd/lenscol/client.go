@@ -15,9 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/apiclient"
-	"github.com/lenscol/lenscol/internal/limits"
-	"github.com/lenscol/lenscol/internal/terminal"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/doors/apiclient"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
 )
 
 // remote is one run of a command against a running server.

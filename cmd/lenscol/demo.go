@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/demo"
-	"github.com/lenscol/lenscol/internal/importer"
+	"github.com/lenscol/lenscol/internal/ingest/importer"
 )
 
 func newDemoCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
-	"github.com/lenscol/lenscol/internal/terminal"
 )
 
 func newEraseCommand() *cobra.Command {

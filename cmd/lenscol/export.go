@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/terminal"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
 )
 
 func newExportCommand() *cobra.Command {

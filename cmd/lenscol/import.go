@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/importer"
-	"github.com/lenscol/lenscol/internal/readable"
-	"github.com/lenscol/lenscol/internal/terminal"
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
+	"github.com/lenscol/lenscol/internal/ingest/importer"
 )
 
 func newImportCommand() *cobra.Command {

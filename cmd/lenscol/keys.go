@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/apiclient"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/terminal"
+	"github.com/lenscol/lenscol/internal/doors/apiclient"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
 )
 
 // admin is what the commands that need the owner's key share.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/apiclient"
+	"github.com/lenscol/lenscol/internal/doors/apiclient"
 )
 
 func newMCPLensCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/apiclient"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/doors/apiclient"
 	"github.com/lenscol/lenscol/router"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/lenscol/lenscol/internal/terminal"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
 )
 
 // progress draws a bar for each stage of a command, if standard error is a terminal.

@@ -20,8 +20,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/apiclient"
-	"github.com/lenscol/lenscol/internal/mask"
+	"github.com/lenscol/lenscol/internal/doors/apiclient"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/receiver/lensreceiver"
 	"github.com/lenscol/lenscol/router"
 )

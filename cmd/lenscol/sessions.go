@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/report"
+	"github.com/lenscol/lenscol/internal/doors/report"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 func newSessionsCommand() *cobra.Command {

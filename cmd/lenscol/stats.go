@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lenscol/lenscol/internal/doors/report"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/report"
 )
 
 func newStatsCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/store"
-	"github.com/lenscol/lenscol/internal/store/badger"
-	"github.com/lenscol/lenscol/internal/store/mongo"
-	"github.com/lenscol/lenscol/internal/transfer"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo"
+	"github.com/lenscol/lenscol/internal/storage/transfer"
 )
 
 // storeFlags name a store that a command opens itself, without a server.

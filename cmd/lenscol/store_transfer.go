@@ -13,10 +13,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/apiclient"
-	"github.com/lenscol/lenscol/internal/store"
-	"github.com/lenscol/lenscol/internal/store/badger"
-	"github.com/lenscol/lenscol/internal/transfer"
+	"github.com/lenscol/lenscol/internal/doors/apiclient"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/transfer"
 )
 
 func newBackupCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/store"
-	"github.com/lenscol/lenscol/internal/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/archive"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
 )
 
 // upkeep is a command's work on a store that it has opened.

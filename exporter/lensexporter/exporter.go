@@ -18,7 +18,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
 // Config is the exporter's settings.

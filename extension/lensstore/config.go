@@ -12,9 +12,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.opentelemetry.io/collector/config/configopaque"
 
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/mask"
-	"github.com/lenscol/lenscol/internal/price"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // DefaultDirectory is the data folder unless another is named.

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // ErrMalformed wraps the failure of a request that can never be stored. Any other may pass.

@@ -15,16 +15,16 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
-	"github.com/lenscol/lenscol/internal/archive"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/diagnostics"
-	"github.com/lenscol/lenscol/internal/mask"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/price"
-	"github.com/lenscol/lenscol/internal/store"
-	"github.com/lenscol/lenscol/internal/store/badger"
-	"github.com/lenscol/lenscol/internal/store/mongo"
-	"github.com/lenscol/lenscol/internal/transfer"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/storage/archive"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo"
+	"github.com/lenscol/lenscol/internal/storage/transfer"
 )
 
 // Store is the open store and what goes with it. Its methods work between Start and Shutdown.

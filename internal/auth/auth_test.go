@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lenscol/lenscol/internal/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
 )
 
 // twoProcesses returns keyrings that share a store and a clock, and nothing else.

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/limits"
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 // Instance is a tenant. The default one has no CreatedAt.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // call is a span of an assembled turn, opened.

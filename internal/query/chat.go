@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // chatLine is a turn in the form of OpenAI's chat API, which tools for evaluation and tuning read.

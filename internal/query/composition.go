@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
 // Composition is what fills a prompt, in bytes of text. Providers report tokens only for the whole.

@@ -3,9 +3,9 @@ package query
 import (
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/price"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // Cost is what model calls cost: what their producer reported, else their tokens at today's prices.

@@ -10,7 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
 // CallID names a model call, whose prompt is compared. With no span it names a whole turn, for which

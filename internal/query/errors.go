@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // The failures that doors tell apart, beside Invalid and store.ErrUnavailable.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/otlpjson"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 )
 
 const policy = "Tickets can be changed up to two days before the flight leaves."

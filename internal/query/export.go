@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/otlpjson"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 )
 
 // Format is a form of export.

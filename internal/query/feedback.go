@@ -10,11 +10,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lenscol/lenscol/internal/diagnostics"
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/limits"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 // Feedback is someone's judgement of a turn. It replaces an earlier one of the same name.

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/limits"
-	"github.com/lenscol/lenscol/internal/turn"
-	"github.com/lenscol/lenscol/internal/words"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Filter chooses turns. A turn must match every member that is set.

@@ -3,9 +3,9 @@ package query
 import (
 	"time"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // Figures describe a set of turns. For a model, tool or source, the first four describe the turns

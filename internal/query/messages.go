@@ -1,8 +1,8 @@
 package query
 
 import (
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 // Message is a message of any dialect, in valid UTF-8.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 // params reads URL parameters and gathers every fault. An empty value counts as none, since forms send those.

@@ -3,9 +3,9 @@ package query
 import (
 	"context"
 
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
 // previews are those of one version of a turn.

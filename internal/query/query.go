@@ -6,10 +6,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/lru"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/price"
+	"github.com/lenscol/lenscol/internal/base/lru"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // Store is what queries need of the storage extension.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/catalog"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // Range is a length of time in minutes, hours, days or weeks, such as 24h.

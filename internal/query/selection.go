@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // Order is how turns are sorted. The last three put the greatest first, and the unknown last.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
 func sessionIDs(list lens.SessionList) (ids []string) {

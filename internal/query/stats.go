@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/catalog"
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // Grouping is a way to split stats.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
 // transcript is one turn's messages in order, each once, with the history that its prompts resend.

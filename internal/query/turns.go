@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/archive"
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/lens"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/turn"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 var (

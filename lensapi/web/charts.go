@@ -3,9 +3,9 @@ package web
 import (
 	"time"
 
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // chart is bars over time. Each series is drawn from the axis, over those before it.

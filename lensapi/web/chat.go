@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 func compareLink(a, b string) string { return linkWith("/compare", url.Values{"turn": {a, b}}) }

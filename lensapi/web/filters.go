@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 // filterBar is a form whose state is the URL. Its children come first in it.

@@ -10,7 +10,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/lenscol/lenscol/internal/demo"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/diagnostics"
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 func overviewView(body templ.Component) templ.Component {

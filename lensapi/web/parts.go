@@ -11,7 +11,7 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/lenscol/lenscol/internal/readable"
+	"github.com/lenscol/lenscol/internal/base/readable"
 )
 
 // A page is a tree of parts, each with a key. Its URL with part=key/key/… gives that part alone, found

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/readable"
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/httpapi"
 	"github.com/lenscol/lenscol/router/task"

@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/task"
 )

@@ -1,8 +1,8 @@
 package web
 
 import (
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/query"
 )
 

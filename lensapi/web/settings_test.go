@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 )
 
 func TestOnlyASenderWithNoRecordsIsCalledRefused(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/lenscol/lenscol/internal/readable"
+	"github.com/lenscol/lenscol/internal/base/readable"
 )
 
 // How much of a text is rendered at once.

@@ -9,7 +9,7 @@ package web
 import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
-import "github.com/lenscol/lenscol/internal/lens"
+import "github.com/lenscol/lenscol/internal/model/lens"
 
 // prose shows what a person or a model wrote.
 func prose(text string) templ.Component {

@@ -13,9 +13,9 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/lenscol/lenscol/internal/lens"
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 func turnView(t *turnPage) templ.Component {

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/net/html"
 	"pgregory.net/rapid"
 
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/readable"
 )
 
 func TestFiguresReadWell(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 )
 
 // budget shares a number of bytes among requests.

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
 // deliver hands a protobuf request on, and counts it in the collector's own receiver metrics.

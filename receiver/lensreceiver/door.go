@@ -15,9 +15,9 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/diagnostics"
-	"github.com/lenscol/lenscol/internal/otlp"
-	"github.com/lenscol/lenscol/internal/otlpjson"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 )
 
 // door is one listener. It does all that HTTP and gRPC have in common.

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/lenscol/lenscol/internal/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 )
 
 // metrics are what the collector's standard receiver metrics leave out.

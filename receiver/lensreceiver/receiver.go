@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/otlp"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
 type lensReceiver struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/prose"
 	"github.com/lenscol/lenscol/router/task"

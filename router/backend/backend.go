@@ -13,8 +13,8 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/prose"
 	"github.com/lenscol/lenscol/router/task"

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/price"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/task"
 )

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/router/task"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/dialect"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/task"
 )

@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/task"

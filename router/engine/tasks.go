@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/lenscol/lenscol/internal/dialect"
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/ledger"

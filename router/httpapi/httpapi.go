@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/limits"
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/task"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/task"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 // change is one atomic update. Its apply may run several times, and has no effect but through tx.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/lenscol/lenscol/internal/limits"
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/learn"
 	"github.com/lenscol/lenscol/router/task"
 )

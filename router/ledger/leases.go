@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/task"
 )
 

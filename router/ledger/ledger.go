@@ -25,7 +25,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/task"
 )
 

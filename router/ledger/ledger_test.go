@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lenscol/lenscol/internal/store"
-	"github.com/lenscol/lenscol/internal/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
 	"github.com/lenscol/lenscol/router/task"
 )
 

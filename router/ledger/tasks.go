@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/store"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/task"
 )
 

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/prose"

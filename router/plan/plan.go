@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/limits"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/learn"

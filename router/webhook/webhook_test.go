@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"github.com/lenscol/lenscol/internal/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/netguard"
 	"github.com/lenscol/lenscol/router/task"

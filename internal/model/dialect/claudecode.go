@@ -1,0 +1,51 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+)
+
+var claudeCode = codingAgent{
+	name:    "Claude Code",
+	session: "session.id", turn: "prompt.id",
+	user: []string{"user.account_uuid", "user.account_id", "user.id"},
+	steps: map[string]Operation{
+		"user_prompt": OpAgent, "api_request": OpModel, "api_error": OpModel, "tool_result": OpTool, "assistant_response": OpOther,
+	},
+	provider: "anthropic",
+	prompt:   "prompt", completion: "response", arguments: []string{"tool_input", "tool_parameters"}, callID: "tool_use_id",
+	usage: func(attrs otlp.Attrs) (u usage) {
+		u.Tokens = Tokens{
+			Input: count(attrs.Get("input_tokens")), Output: count(attrs.Get("output_tokens")),
+			CacheRead: count(attrs.Get("cache_read_tokens")), CacheWrite: count(attrs.Get("cache_creation_tokens")),
+		}
+		u.cacheApart = true
+		u.usd, u.hasCost = attrs.Get("cost_usd").Float()
+		return u
+	},
+}
+
+const (
+	claudeCodePrefix = "claude_code."
+	claudeCodeScope  = "com.anthropic.claude_code"
+)
+
+// isClaudeCode looks past the body, which holds the event's full name, since content can expire.
+func isClaudeCode(r *otlp.Record, event string) bool {
+	if _, isStep := claudeCode.steps[event]; isStep && !r.Attrs.Get(claudeCode.turn).IsEmpty() {
+		return true
+	}
+	return strings.HasPrefix(r.Body.Str(), claudeCodePrefix) ||
+		r.Origin != nil && (strings.HasPrefix(r.Origin.ScopeName, claudeCodeScope) || r.Origin.Resource.Get("service.name").Str() == "claude-code")
+}
+
+// claudeCodeSpans are optional. They repeat the usage of the log events, which alone are counted.
+var claudeCodeSpans = dialect{
+	name:  claudeCode.name,
+	scope: claudeCodeScope,
+	spanNames: map[string]Operation{
+		claudeCodePrefix + "interaction": OpAgent, claudeCodePrefix + "llm_request": opMislabelled, claudeCodePrefix + "tool": opMislabelled,
+	},
+	usage: func(_ *view, u *usage) { *u = usage{} },
+}

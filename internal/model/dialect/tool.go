@@ -1,0 +1,87 @@
+package dialect
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+)
+
+func toolArguments(r *otlp.Record, v *view) string {
+	return cmp.Or(v.text(fieldArguments), v.text(fieldInput), toolEvent(r, v, fieldPrompt, toolMessageEvent, "content"))
+}
+
+func toolResult(r *otlp.Record, v *view) string {
+	return cmp.Or(v.text(fieldResult), v.text(fieldOutput), toolEvent(r, v, fieldCompletion, choiceEvent, "message"))
+}
+
+// toolEvent reads what Strands puts on a tool span: a message event, or a conversation of one part.
+func toolEvent(r *otlp.Record, v *view, conversation field, eventName, key string) string {
+	text := v.text(conversation)
+	for i := 0; i < len(r.Events) && text == ""; i++ {
+		if r.Events[i].Name == eventName {
+			return r.Events[i].Attrs.Get(key).Text()
+		}
+		var details view
+		details.scan(r.Events[i].Attrs)
+		text = details.text(conversation)
+	}
+	if text == "" {
+		return ""
+	}
+	if messages := ParseMessages(text, RoleTool); len(messages) == 1 && len(messages[0].Parts) == 1 {
+		return messages[0].Parts[0].Text
+	}
+	return text
+}
+
+// ToolDefinition is a tool that a model was offered.
+type ToolDefinition struct {
+	Name, Description string
+	// Parameters is the JSON Schema of its arguments, or empty.
+	Parameters string
+}
+
+// Tools returns the tools that the step's model was offered.
+func (c *Content) Tools() (tools []ToolDefinition) {
+	addOne := func(value gjson.Result) {
+		if embedded := parseContainer(value.Str); embedded.IsObject() {
+			value = embedded
+		}
+		o := objectOf(value)
+		if inner := o.get("function", "toolSpec"); inner.IsObject() {
+			o = objectOf(inner)
+		}
+		if name := cmp.Or(o.text("name"), value.Str, o.text("type")); name != "" {
+			tools = append(tools, ToolDefinition{name, o.text("description"),
+				o.text("parameters", "inputSchema", "input_schema", "parameters_json_schema")})
+		}
+	}
+	add := func(value gjson.Result) {
+		if declared := objectOf(value).get("functionDeclarations", "function_declarations"); declared.IsArray() { // Gemini's
+			each(declared, addOne)
+		} else {
+			addOne(value)
+		}
+	}
+	if c.view.hasList(fieldToolDefinitions) {
+		for _, it := range c.view.list(fieldToolDefinitions) {
+			if schema := it.last("json_schema").Text(); schema != "" {
+				add(parseContainer(schema))
+			} else {
+				tools = append(tools, ToolDefinition{it.last("name").Text(), it.last("description").Text(),
+					cmp.Or(it.last("parameters").Text(), it.last("arguments").Text())})
+			}
+		}
+		return tools
+	}
+	list := parseContainer(c.find(fieldToolDefinitions))
+	if request := parseContainer(cmp.Or(c.view.text(fieldPrompt), c.view.text(fieldInput))); !list.Exists() && request.IsObject() && c.view.operation == OpModel {
+		if list = request.Get("tools"); !list.Exists() {
+			list = request.Get("config.tools")
+		}
+	}
+	each(list, add)
+	return tools
+}

@@ -1,0 +1,148 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+)
+
+// view knows which attribute is the best for each field.
+type view struct {
+	attrs otlp.Attrs
+	scope string
+	at    [fieldCount]int32 // a place in attrs, counted from 1
+	rank  [fieldCount]uint8
+	lists uint64 // a bit for each field that came as a flattened list
+	seen  uint32 // a bit for each dialect
+
+	operation Operation
+	declared  bool // a key named the kind of step, if only as one that we do not tell apart
+}
+
+func (v *view) scan(attrs otlp.Attrs) {
+	v.attrs = attrs
+	list := ""
+	for i := range attrs {
+		key, value := attrs[i].Key, &attrs[i].Value
+		if inList(key, list) { // the usual case in a long flattened history
+			continue
+		}
+		r, known := rules.keys[key]
+		if !known {
+			prefix := listPrefix(key)
+			if r, known = rules.lists[prefix]; known {
+				list = prefix
+				v.lists |= 1 << r.field
+				v.seen |= 1 << r.dialect
+			}
+			continue
+		}
+		v.seen |= 1 << r.dialect
+		switch {
+		case r.operations != nil:
+			v.declare(r.operations, value.Str())
+		case (v.at[r.field] == 0 || r.rank < v.rank[r.field]) && fits(r.field, value):
+			v.at[r.field], v.rank[r.field] = int32(i+1), r.rank
+		}
+	}
+}
+
+func fits(f field, value *otlp.Value) bool {
+	if f.isNumber() {
+		number, ok := value.Float()
+		return ok && number >= 0
+	}
+	if value.Str() == "{}" { // Google ADK's request and response where it has none to give
+		return f != fieldPrompt && f != fieldCompletion
+	}
+	return !value.IsEmpty() && (value.Type != otlp.TypeString || value.Str() != "")
+}
+
+// declare notes the kind of step. Where two keys disagree, the more particular kind wins.
+func (v *view) declare(operations map[string]Operation, name string) {
+	operation, known := operations[name]
+	if !known {
+		operation = operations[strings.ToLower(unquote(name))]
+	}
+	v.operation, v.declared = max(v.operation, operation), true
+}
+
+// scanRecord also settles the kind of step.
+func (v *view) scanRecord(r *otlp.Record) {
+	v.scan(r.Attrs)
+	if r.Origin != nil {
+		v.scope = r.Origin.ScopeName
+	}
+	for place, d := range dialects {
+		if d.scope != "" && strings.HasPrefix(v.scope, d.scope) {
+			v.seen |= 1 << place
+		}
+	}
+	if named, known := rules.spanNames[r.Name]; known {
+		v.seen |= 1 << named.dialect
+		v.declare(named.operations, r.Name)
+	}
+	if v.operation == opMislabelled {
+		v.operation = OpOther
+	}
+	if !v.declared {
+		v.operation = v.guessOperation(r)
+	}
+}
+
+func (v *view) guessOperation(r *otlp.Record) Operation {
+	switch {
+	case v.has(fieldDocuments), slices.ContainsFunc(r.Events, func(e otlp.Event) bool { return e.Name == vectorResultEvent }):
+		return OpRetrieval
+	case v.has(fieldModel):
+		return OpModel
+	case v.has(fieldTool):
+		return OpTool
+	}
+	return OpOther
+}
+
+func (v *view) has(f field) bool     { return v.at[f] != 0 || v.hasList(f) }
+func (v *view) hasList(f field) bool { return v.lists&(1<<f) != 0 }
+
+func (v *view) value(f field) otlp.Value {
+	if v.at[f] == 0 {
+		return otlp.Value{}
+	}
+	return v.attrs[v.at[f]-1].Value
+}
+
+// key returns the key that gave a field its value, or "".
+func (v *view) key(f field) string {
+	if v.at[f] == 0 {
+		return ""
+	}
+	return v.attrs[v.at[f]-1].Key
+}
+
+func (v *view) text(f field) string { return v.value(f).Text() }
+
+// name returns a field as a name of its own memory, which fits the Lens schema.
+func (v *view) name(f field) string {
+	if v.at[f] == 0 {
+		return ""
+	}
+	return FitID(unquote(v.text(f)))
+}
+
+func (v *view) flag(f field) bool {
+	if v.at[f] == 0 {
+		return false
+	}
+	set, _ := v.value(f).Bool()
+	return set
+}
+
+// unquote undoes the JSON encoding that some libraries give to every value.
+func unquote(text string) string {
+	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
+		return parseJSON(text).Str
+	}
+	return text
+}

@@ -1,0 +1,148 @@
+// Package transfer copies a whole store: to a backup, from one, or to another engine.
+// It copies keys and values as they are, so all engines share one backup format.
+package transfer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/lenscol/lenscol/internal/storage/store"
+)
+
+// Size is how much a store or backup holds.
+type Size struct {
+	Entries, Bytes int64
+}
+
+func (s *Size) add(key, value []byte) {
+	s.Entries++
+	s.Bytes += int64(len(key) + len(value))
+}
+
+// Progress hears how many bytes of a stage are done.
+type Progress func(stage string, done, total int64)
+
+// unfinishedKey is in a store from before the first entry is copied into it until after the last.
+// A migration keeps its checkpoint there.
+var unfinishedKey = append([]byte{byte(store.TableMeta)}, "unfinished-transfer"...)
+
+var (
+	// ErrUnfinished means that a store holds only some of what was being copied into it.
+	ErrUnfinished = errors.New("a restore or migration into this store has not finished: run it again")
+	// ErrNotEmpty means that the destination already holds a store.
+	ErrNotEmpty = errors.New("the destination already holds a store: choose a new data folder or database")
+)
+
+// CheckFinished returns ErrUnfinished for a store that must not be served or copied yet.
+func CheckFinished(ctx context.Context, engine store.Engine) error {
+	mark, err := store.GetOne(ctx, engine, unfinishedKey)
+	if mark != nil {
+		return ErrUnfinished
+	}
+	return err
+}
+
+// begin marks the destination as unfinished and leaves nothing else in it.
+// It deletes only what an unfinished transfer left.
+func begin(ctx context.Context, to store.Engine, mark []byte) error {
+	old, err := store.GetOne(ctx, to, unfinishedKey)
+	if err != nil {
+		return err
+	}
+	if old == nil {
+		err := each(ctx, to, store.Range{Expect: 1}, func(_, _ []byte) error { return ErrNotEmpty })
+		if err != nil {
+			return err
+		}
+	} else if err := discard(ctx, to); err != nil {
+		return err
+	}
+	var batch store.Batch
+	batch.Put(unfinishedKey, mark)
+	return to.Write(ctx, &batch)
+}
+
+// discard deletes all but the mark, whose checkpoint it first voids.
+func discard(ctx context.Context, to store.Engine) error {
+	var batch store.Batch
+	batch.Put(unfinishedKey, nil)
+	if err := to.Write(ctx, &batch); err != nil {
+		return err
+	}
+	var tables [][]byte
+	for table := byte('A'); table <= 'z'; table++ {
+		if table != unfinishedKey[0] {
+			tables = append(tables, []byte{table})
+		}
+	}
+	batch = store.Batch{}
+	err := each(ctx, to, store.Range{Prefix: unfinishedKey[:1]}, func(key, _ []byte) error {
+		batch.Delete(bytes.Clone(key))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(to.Write(ctx, &batch), to.Drop(ctx, tables...))
+}
+
+func finish(ctx context.Context, to store.Engine) error {
+	var batch store.Batch
+	batch.Delete(unfinishedKey)
+	return to.Write(ctx, &batch)
+}
+
+// each visits a range, without the mark, until visit fails.
+func each(ctx context.Context, engine store.Engine, r store.Range, visit func(key, value []byte) error) error {
+	var failure error
+	err := engine.Scan(ctx, r, func(key, value []byte) bool {
+		if !bytes.Equal(key, unfinishedKey) {
+			failure = visit(key, value)
+		}
+		return failure == nil
+	})
+	return errors.Join(err, failure)
+}
+
+// The size of a loader's batches: each is one short transaction on either engine.
+const (
+	loadEntries = 2000
+	loadBytes   = 1 << 20
+)
+
+// loader writes entries in batches.
+type loader struct {
+	to store.Engine
+	// written is called after each batch, with its last key.
+	written func(last []byte, loaded Size) error
+
+	batch      store.Batch
+	batchBytes int
+	loaded     Size
+}
+
+func (l *loader) add(ctx context.Context, key, value []byte) error {
+	size := len(key) + len(value)
+	if len(l.batch.Changes) == loadEntries || l.batchBytes+size > loadBytes {
+		if err := l.flush(ctx); err != nil {
+			return err
+		}
+	}
+	l.batch.Put(bytes.Clone(key), bytes.Clone(value))
+	l.batchBytes += size
+	l.loaded.add(key, value)
+	return nil
+}
+
+func (l *loader) flush(ctx context.Context) error {
+	changes := l.batch.Changes
+	if len(changes) == 0 {
+		return nil
+	}
+	if err := l.to.Write(ctx, &l.batch); err != nil {
+		return err
+	}
+	l.batch, l.batchBytes = store.Batch{}, 0
+	return l.written(changes[len(changes)-1].Key, l.loaded)
+}

@@ -1,0 +1,115 @@
+// Package catalog files turn summaries, so that lists, filters and totals never open a span. All of
+// it is derived, and none of it is content.
+//
+// # Keys
+//
+// Every key starts with its table's byte and the instance's space. Then:
+//
+//	w  time(start) id[16]                            an entry
+//	m  hash(session) time(start) id[16]              empty
+//	s  name(session)                                 a session
+//	l  hash(list) time(last seen) name(session)      a byte: bit n is set if a turn had outcome n
+//	u  hash(folded user) name(session)               empty
+//	a  name(agent)                                   int(sessions) text(agent)
+//	r  kind[1] level[1] time(bucket) hash(cell)      text(agent) text(name) counts
+//
+// time is Unix nanoseconds in 8 big-endian bytes with the top bit flipped. hash is the first 8 bytes
+// of a SHA-256. An id is folded by mapping each letter to upper case and then to lower. name is the
+// id and a 0 if the id is already folded and at most 64 bytes long; otherwise it is the first 64
+// bytes of the folded id, hash(id) and a 1.
+//
+// A session is on the list "*", and on "=" followed by each of its agents. One with more than 16
+// agents is on "*" and "+" instead. A cell is hashed as the two texts that start its value. Its
+// kind is 0 for whole turns, 1 for a model, 2 for a tool and 3 for a retrieval source. Levels 0, 1
+// and 2 have buckets of a day, an hour and five minutes, and a turn counts in the one it starts in.
+//
+// # Values
+//
+// int is a zigzag varint. text is an unsigned varint length and that many bytes. A list is an int
+// count and its items. A part in brackets is there only if the flag of that number is set.
+//
+//	entry    int(flags) [0 text(session)] [1 text(thread)] text(agent) text(user)
+//	         [2 int(end-start)] int(arrived - start in seconds) int(outcome + 8*findings) int(spans)
+//	         list(model) [3 tokens] list(tool) [4 list(source) text(feedback) list(score)]
+//	model    text(model) text(provider) int(calls) tokens, then int(0) if no cost was reported, or
+//	         int(1) int(calls without a cost) int(reported nanodollars) tokens(of those calls)
+//	tokens   int(input) int(output) int(cache read) int(cache write) int(reasoning)
+//	tool     text(name) int(calls) int(errors) int(nanoseconds)
+//	source   text(name) int(fetched) int(judged) int(used)
+//	score    text(name) text(label) int(has a value) int(the value's IEEE 754 bits)
+//	session  int(flags) [0 text(id)] int(first seen) int(last - first seen) 6 x int(turns by outcome)
+//	         list(text(agent) int(turns)) list(text(user) int(turns))
+//	         [1 int(start - first seen) id[16]]
+//	         [2 int(last seen - its own) int(its last seen - start), and id[16] unless flag 3]
+//	counts   int(mask), an int for each counter whose bit is set, in the order of Counts.counters,
+//	         then list(int(bin - previous bin) int(turns))
+//
+// An entry's session defaults to its id in hex, its thread to its session, and its tokens to the
+// sum of its models'. Its flags 5 and 6 say that it has a prompt and a response. A session's parts
+// 1 and 2 are the turns of its first prompt and last response, and flag 3 says that they are one.
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/storage/store"
+)
+
+// Catalog is one instance's summaries. It keeps no state of its own.
+type Catalog struct {
+	engine store.Engine
+	space  store.Space
+}
+
+// New returns the catalog in a space.
+func New(engine store.Engine, space store.Space) *Catalog {
+	return &Catalog{engine, space}
+}
+
+// Ref is where a summary is filed.
+type Ref struct {
+	Start int64
+	ID    otlp.TraceID
+}
+
+// Compare orders turns as the timeline does.
+func (r Ref) Compare(other Ref) int {
+	if r.Start != other.Start {
+		return cmp.Compare(r.Start, other.Start)
+	}
+	return bytes.Compare(r.ID[:], other.ID[:])
+}
+
+// Entry is a turn as the catalog knows it.
+type Entry struct {
+	turn.Summary
+	// Arrived is when the turn's latest record came, in Unix seconds.
+	Arrived int64
+}
+
+// Ref returns where the entry is filed.
+func (e *Entry) Ref() Ref { return Ref{e.Start, e.ID} }
+
+// LastSeen is the turn's latest known time.
+func (e *Entry) LastSeen() int64 { return max(e.Start, e.End) }
+
+// Duration is how long the turn took, if any of it has ended.
+func (e *Entry) Duration() (time.Duration, bool) {
+	return time.Duration(max(0, e.LastSeen()-e.Start)), e.End != 0
+}
+
+// Window is the times in [From, To), in Unix nanoseconds.
+type Window struct {
+	From, To int64
+}
+
+// Always is the window with both ends open.
+var Always = Window{math.MinInt64, math.MaxInt64}
+
+// Holds reports whether a time is in the window.
+func (w Window) Holds(at int64) bool { return w.From <= at && (at < w.To || w.To == Always.To) }
