@@ -52,9 +52,9 @@ func withStore(ctx context.Context, data, uri string, do func(store.Engine) erro
 		return err
 	}
 	missing := errors.New("there is no lenscol store in that folder or database")
-	err = engine.Scan(ctx, store.Range{Expect: 1}, func(_, _ []byte) bool {
+	err = engine.Scan(ctx, store.Range{Expect: 1}, func(_, _ []byte) error {
 		missing = nil
-		return false
+		return store.Stop
 	})
 	if err := cmp.Or(err, missing); err != nil {
 		return err

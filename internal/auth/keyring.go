@@ -191,15 +191,14 @@ func (k *Keyring) load(ctx context.Context, key []byte, into any) ([]byte, error
 // scan decodes every row of a kind. The id is valid only during the call.
 func scan[T any](ctx context.Context, engine store.Engine, kind byte, visit func(id []byte, value T)) error {
 	prefix := row(kind, nil)
-	var malformed error
-	err := engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, raw []byte) bool {
+	return engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, raw []byte) error {
 		var value T
-		if malformed = json.Unmarshal(raw, &value); malformed == nil {
-			visit(key[len(prefix):], value)
+		if err := json.Unmarshal(raw, &value); err != nil {
+			return err
 		}
-		return malformed == nil
+		visit(key[len(prefix):], value)
+		return nil
 	})
-	return cmp.Or(err, malformed)
 }
 
 func encode[T Key | Instance | grant](value T) []byte {

@@ -18,6 +18,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -85,14 +86,12 @@ func decode[T any](value []byte) (*T, error) {
 
 // scan visits a range until visit fails.
 func (l *Ledger) scan(ctx context.Context, r store.Range, limit int, visit func(key, value []byte) error) error {
-	var failed error
 	r.Expect = limit
 	seen := 0
-	err := l.engine.Scan(ctx, r, func(key, value []byte) bool {
-		failed, seen = visit(key, value), seen+1
-		return failed == nil && seen != limit
+	return l.engine.Scan(ctx, r, func(key, value []byte) error {
+		seen++
+		return cmp.Or(visit(key, value), store.StopIf(seen == limit))
 	})
-	return errors.Join(err, failed)
 }
 
 // Day is an instance's spending on one UTC day. An attempt belongs to the day on which it began.

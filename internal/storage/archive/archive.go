@@ -155,15 +155,14 @@ func (a *Archive) Instance(id string) *Instance {
 }
 
 func (a *Archive) allHeads(ctx context.Context) (heads []*head, err error) {
-	var decodeErr error
-	err = a.engine.Scan(ctx, store.Range{Prefix: []byte{byte(store.TableHeads)}}, func(_, value []byte) bool {
-		var h *head
-		if h, decodeErr = decodeHead(value); decodeErr == nil {
+	err = a.engine.Scan(ctx, store.Range{Prefix: []byte{byte(store.TableHeads)}}, func(_, value []byte) error {
+		h, err := decodeHead(value)
+		if err == nil {
 			heads = append(heads, h)
 		}
-		return decodeErr == nil
+		return err
 	})
-	return heads, errors.Join(err, decodeErr)
+	return heads, err
 }
 
 // Instances returns the ids of the instances that have held data.

@@ -78,11 +78,11 @@ func promptOf(t *testing.T, in *archive.Instance, id otlp.TraceID) string {
 
 func packKeys(t *testing.T, engine store.Engine, instance string) (keys [][]byte) {
 	t.Helper()
-	require.NoError(t, engine.Scan(t.Context(), store.Range{Prefix: store.SpaceOf(instance).Key(store.TablePacks)}, func(key, value []byte) bool {
+	require.NoError(t, engine.Scan(t.Context(), store.Range{Prefix: store.SpaceOf(instance).Key(store.TablePacks)}, func(key, value []byte) error {
 		if len(value) > 0 {
 			keys = append(keys, append([]byte{}, key...))
 		}
-		return true
+		return nil
 	}))
 	return keys
 }

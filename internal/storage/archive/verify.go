@@ -118,14 +118,13 @@ func (v *verifier) checkPack(ctx context.Context, at location) error {
 func (v *verifier) checkEntries(ctx context.Context, volumes []volume) error {
 	named := map[volumeID]int{}
 	prefix := v.in.space.Key(store.TableLocations)
-	var decodeErr error
-	err := v.in.engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, value []byte) bool {
+	err := v.in.engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, value []byte) error {
 		if isPointer(value) {
-			return true
+			return nil
 		}
-		var e *entry
-		if e, decodeErr = decodeEntry(otlp.TraceID(key[len(prefix):]), value); decodeErr != nil {
-			return false
+		e, err := decodeEntry(otlp.TraceID(key[len(prefix):]), value)
+		if err != nil {
+			return err
 		}
 		for _, at := range e.locations {
 			named[at.volume]++
@@ -133,7 +132,7 @@ func (v *verifier) checkEntries(ctx context.Context, volumes []volume) error {
 				v.damage(at, e.id).SpansLost = true
 			}
 		}
-		return true
+		return nil
 	})
-	return errors.Join(err, decodeErr, v.in.checkNamed(ctx, volumes, named))
+	return errors.Join(err, v.in.checkNamed(ctx, volumes, named))
 }

@@ -68,16 +68,15 @@ func (in *Instance) sealed(ctx context.Context, h *head) ([]volume, error) {
 		return list.volumes, nil
 	}
 	var volumes []volume
-	var decodeErr error
-	err := in.engine.Scan(ctx, store.Range{Prefix: in.space.Key(store.TableVolumes)}, func(_, value []byte) bool {
+	err := in.engine.Scan(ctx, store.Range{Prefix: in.space.Key(store.TableVolumes)}, func(_, value []byte) error {
 		var v volume
-		if decodeErr = json.Unmarshal(value, &v); decodeErr != nil {
-			decodeErr = fmt.Errorf("%w: a volume's description: %w", ErrDamaged, decodeErr)
+		if err := json.Unmarshal(value, &v); err != nil {
+			return fmt.Errorf("%w: a volume's description: %w", ErrDamaged, err)
 		}
 		volumes = append(volumes, v)
-		return decodeErr == nil
+		return nil
 	})
-	if err = errors.Join(err, decodeErr); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	in.heads.sealed.Store(&sealedList{h.SealedVersion, volumes})

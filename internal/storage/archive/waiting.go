@@ -3,7 +3,6 @@ package archive
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -26,13 +25,13 @@ func (in *Instance) Waiting(ctx context.Context, chosen func(Waiting) bool) (tur
 		return nil, err
 	}
 	prefix := in.space.Key(store.TableWaiting)
-	var decodeErr error
-	err = in.engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, value []byte) bool {
+	err = in.engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, value []byte) error {
 		turn := Waiting{ID: otlp.TraceID(key[len(prefix):])}
-		if decodeErr = json.Unmarshal(value, &turn); decodeErr == nil && chosen(turn) {
+		err := json.Unmarshal(value, &turn)
+		if err == nil && chosen(turn) {
 			turns = append(turns, turn)
 		}
-		return decodeErr == nil
+		return err
 	})
-	return turns, errors.Join(err, decodeErr)
+	return turns, err
 }

@@ -20,15 +20,26 @@ var (
 	ErrUnavailable = errors.New("the store is unavailable")
 )
 
+// Stop is what a visitor returns to end a scan without an error.
+var Stop = errors.New("the scan was stopped") //nolint:staticcheck // a signal, like fs.SkipAll
+
+// StopIf returns Stop if done, and otherwise nil.
+func StopIf(done bool) error {
+	if done {
+		return Stop
+	}
+	return nil
+}
+
 // Engine is a database. All methods are safe for concurrent use, and a read sees every write
 // that returned before the read began, whichever process made it.
 type Engine interface {
 	// Get returns one value for each key, nil for a key that is absent. An empty value is not nil.
 	Get(ctx context.Context, keys ...[]byte) ([][]byte, error)
 
-	// Scan visits a range in key order until visit returns false. The key and value are valid
-	// only during the call. visit may use the engine.
-	Scan(ctx context.Context, r Range, visit func(key, value []byte) bool) error
+	// Scan visits a range in key order until visit fails, and returns that error, or nil for Stop.
+	// The key and value are valid only during the call. visit may use the engine.
+	Scan(ctx context.Context, r Range, visit func(key, value []byte) error) error
 
 	// Write applies all of a batch or none of it, and returns once it is durable. A batch should hold
 	// no more than BatchEntries entries and BatchBytes bytes, and one more value of any size.

@@ -95,14 +95,12 @@ func finish(ctx context.Context, to store.Engine) error {
 
 // each visits a range, without the mark, until visit fails.
 func each(ctx context.Context, engine store.Engine, r store.Range, visit func(key, value []byte) error) error {
-	var failure error
-	err := engine.Scan(ctx, r, func(key, value []byte) bool {
-		if !bytes.Equal(key, unfinishedKey) {
-			failure = visit(key, value)
+	return engine.Scan(ctx, r, func(key, value []byte) error {
+		if bytes.Equal(key, unfinishedKey) {
+			return nil
 		}
-		return failure == nil
+		return visit(key, value)
 	})
-	return errors.Join(err, failure)
 }
 
 // The size of a loader's batches: each is one short transaction on either engine.

@@ -133,7 +133,7 @@ func TestOtherFilesAreNamed(t *testing.T) {
 // stoppedScan fails after some entries.
 type stoppedScan struct{ store.Engine }
 
-func (s stoppedScan) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) bool) error {
+func (s stoppedScan) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) error) error {
 	r.To = storetest.Key(store.TableTimeline, 100)
 	return errors.Join(s.Engine.Scan(ctx, r, visit), store.ErrUnavailable)
 }

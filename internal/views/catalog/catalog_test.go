@@ -146,9 +146,9 @@ func TestAgreesWithAPlainScan(t *testing.T) {
 			}
 			w.file(next)
 			for _, table := range "wsmluar" {
-				w.must(w.engine.Scan(t.Context(), store.Range{Prefix: w.space.Key(store.Table(table))}, func(key, _ []byte) bool {
+				w.must(w.engine.Scan(t.Context(), store.Range{Prefix: w.space.Key(store.Table(table))}, func(key, _ []byte) error {
 					t.Errorf("%q outlives the last turn", key)
-					return true
+					return nil
 				}))
 			}
 		})
@@ -254,8 +254,8 @@ func (c *counting) Get(ctx context.Context, keys ...[]byte) ([][]byte, error) {
 	return c.Engine.Get(ctx, keys...)
 }
 
-func (c *counting) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) bool) error {
-	return c.Engine.Scan(ctx, r, func(key, value []byte) bool {
+func (c *counting) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) error) error {
+	return c.Engine.Scan(ctx, r, func(key, value []byte) error {
 		c.reads++
 		return visit(key, value)
 	})

@@ -52,10 +52,10 @@ func decodeAgent(value []byte) (*agent, error) {
 
 // Agents returns every agent that has a session, sorted.
 func (c *Catalog) Agents(ctx context.Context) (ids []string, err error) {
-	err = c.scan(ctx, store.Range{Prefix: c.space.Key(store.TableAgents)}, func(_, value []byte) (bool, error) {
+	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableAgents)}, func(_, value []byte) error {
 		a, err := decodeAgent(value)
 		ids = append(ids, a.id)
-		return true, err
+		return err
 	})
 	slices.Sort(ids)
 	return ids, err
@@ -63,9 +63,9 @@ func (c *Catalog) Agents(ctx context.Context) (ids []string, err error) {
 
 // HasUsers reports whether any session names a user.
 func (c *Catalog) HasUsers(ctx context.Context) (found bool, err error) {
-	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableUsers), Expect: 1}, func(_, _ []byte) bool {
+	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableUsers), Expect: 1}, func(_, _ []byte) error {
 		found = true
-		return false
+		return store.Stop
 	})
 	return found, err
 }
@@ -191,9 +191,9 @@ func (c *Catalog) narrowly(ctx context.Context, f SessionFilter, budget int) (se
 	}
 	var names [][]byte
 	r := store.Range{Prefix: slices.Concat(prefix, nameText(f.Prefix)), Expect: min(budget, store.BatchEntries)}
-	err = c.engine.Scan(ctx, r, func(key, _ []byte) bool {
+	err = c.engine.Scan(ctx, r, func(key, _ []byte) error {
 		names = append(names, bytes.Clone(key[len(prefix):]))
-		return len(names) <= budget
+		return store.StopIf(len(names) > budget)
 	})
 	if err != nil || len(names) > budget {
 		return nil, false, err
@@ -231,9 +231,9 @@ func (l *listReader) next(ctx context.Context, budget int) ([]*Session, error) {
 		wanted = min(budget, l.missing)
 	}
 	l.rest.Expect, l.done = wanted, true
-	err := l.catalog.scan(ctx, l.rest, func(key, value []byte) (bool, error) {
+	err := l.catalog.engine.Scan(ctx, l.rest, func(key, value []byte) error {
 		if len(value) != 1 {
-			return false, errDamaged
+			return errDamaged
 		}
 		if name := key[len(l.rest.Prefix)+timeLen:]; l.filter.allows(OutcomeSet(value[0])) && bytes.HasPrefix(name, prefix) {
 			names = append(names, bytes.Clone(name))
@@ -241,7 +241,7 @@ func (l *listReader) next(ctx context.Context, budget int) ([]*Session, error) {
 		if budget--; budget == 0 || len(names) == wanted {
 			last, l.done = bytes.Clone(key), false
 		}
-		return l.done, nil
+		return store.StopIf(!l.done)
 	})
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -38,16 +37,6 @@ func getAll[T any](ctx context.Context, engine store.Engine, keys [][]byte, deco
 	return decoded, nil
 }
 
-// scan is Engine.Scan for a visitor that can fail.
-func (c *Catalog) scan(ctx context.Context, r store.Range, visit func(key, value []byte) (more bool, err error)) error {
-	var failed error
-	err := c.engine.Scan(ctx, r, func(key, value []byte) (more bool) {
-		more, failed = visit(key, value)
-		return more && failed == nil
-	})
-	return errors.Join(err, failed)
-}
-
 // Walk describes a pass over the timeline.
 type Walk struct {
 	// Window bounds the turns' start times.
@@ -68,9 +57,12 @@ func (c *Catalog) Scan(ctx context.Context, walk Walk, visit func(*Entry) bool) 
 	} else if walk.After != nil {
 		r.From = append(c.entryKey(*walk.After), 0)
 	}
-	return c.scan(ctx, r, func(key, value []byte) (bool, error) {
+	return c.engine.Scan(ctx, r, func(key, value []byte) error {
 		e, err := decodeEntry(refFrom(key), value)
-		return err == nil && visit(e), err
+		if err != nil {
+			return err
+		}
+		return store.StopIf(!visit(e))
 	})
 }
 
@@ -85,9 +77,9 @@ func (c *Catalog) Oldest(ctx context.Context) (oldest *Entry, err error) {
 
 // SessionRefs returns where a session's turns are filed, oldest first.
 func (c *Catalog) SessionRefs(ctx context.Context, session string) (refs []Ref, err error) {
-	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableSessionTurns, hashOf(session))}, func(key, _ []byte) bool {
+	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableSessionTurns, hashOf(session))}, func(key, _ []byte) error {
 		refs = append(refs, refFrom(key))
-		return true
+		return nil
 	})
 	return refs, err
 }

@@ -160,11 +160,11 @@ func (c *Catalog) cover(ctx context.Context, sum *Sum, w Window, level int) erro
 	}
 	for _, kind := range sum.Kinds {
 		prefix := c.totalsKey(kind, level, nil, nil)
-		err := c.scan(ctx, during(prefix, whole), func(key, value []byte) (bool, error) {
+		err := c.engine.Scan(ctx, during(prefix, whole), func(key, value []byte) error {
 			cell, counts, err := decodeCell(value)
 			cell.Kind = kind
 			sum.Bucket(timeFrom(key[len(prefix):]), cell, counts)
-			return true, err
+			return err
 		})
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"container/list"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -116,13 +117,16 @@ func (e *Engine) stretches(r store.Range) []stretch {
 }
 
 // Scan reads the whole range from one snapshot.
-func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) bool) error {
+func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) error) error {
 	value := []byte{}
 	return e.scanItems(ctx, r, func(t *tree, txn *badgerdb.Txn, item *badgerdb.Item) (more bool, err error) {
 		if value, err = t.appendValue(value[:0], txn, item); err != nil {
 			return false, err
 		}
-		return visit(item.Key(), value), nil
+		if err = visit(item.Key(), value); errors.Is(err, store.Stop) {
+			return false, nil
+		}
+		return true, err
 	})
 }
 

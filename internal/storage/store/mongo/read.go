@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,7 +53,19 @@ func (e *Engine) Get(ctx context.Context, keys ...[]byte) ([][]byte, error) {
 }
 
 // Scan reads the whole store from one snapshot. A part of it is read as it stands when the scan gets there.
-func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) bool) error {
+func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value []byte) error) error {
+	var ended error // kept apart, so that it is not taken for one of the database's errors
+	err := e.scan(ctx, r, func(key, value []byte) bool {
+		ended = visit(key, value)
+		return ended == nil
+	})
+	if errors.Is(ended, store.Stop) {
+		return err
+	}
+	return cmp.Or(ended, err)
+}
+
+func (e *Engine) scan(ctx context.Context, r store.Range, visit func(key, value []byte) bool) error {
 	bounds := keyrange.Of(r)
 	if bounds.Empty() {
 		return ctx.Err()

@@ -128,7 +128,7 @@ func agreesWithModel(t *testing.T, engine store.Engine) {
 			RequireSame(t, m.scan(r), Scan(t, engine, r))
 		case roll < 96:
 			r, visits := d.keyRange(), 0
-			require.NoError(t, engine.Scan(t.Context(), r, func(_, _ []byte) bool { visits++; return visits < 2 }))
+			require.NoError(t, engine.Scan(t.Context(), r, func(_, _ []byte) error { visits++; return store.StopIf(visits == 2) }))
 			require.Equal(t, min(2, len(m.scan(r))), visits, "step %d", step)
 		case roll < 99:
 			prefix := d.prefix()

@@ -20,14 +20,14 @@ func wholeScanIsSnapshot(t *testing.T, engine store.Engine) {
 	Write(t, engine, want...)
 
 	var got []store.Entry
-	require.NoError(t, engine.Scan(t.Context(), store.Range{}, func(key, value []byte) bool {
+	require.NoError(t, engine.Scan(t.Context(), store.Range{}, func(key, value []byte) error {
 		if len(got) == 0 {
 			Write(t, engine, store.Entry{Key: last.Key, Value: []byte("new")}, store.Entry{Key: Key(store.TableVolumes, 1), Value: []byte("new")})
 			require.NoError(t, engine.Drop(t.Context(), space.Key(store.TablePacks)))
 			require.Nil(t, Get(t, engine, Key(store.TablePacks, 1)))
 		}
 		got = append(got, store.Entry{Key: bytes.Clone(key), Value: bytes.Clone(value)})
-		return true
+		return nil
 	}))
 	RequireSame(t, want, got)
 }

@@ -73,9 +73,9 @@ func Get(t testing.TB, engine store.Engine, key []byte) []byte {
 func Scan(t testing.TB, engine store.Engine, r store.Range) []store.Entry {
 	t.Helper()
 	var entries []store.Entry
-	require.NoError(t, engine.Scan(t.Context(), r, func(key, value []byte) bool {
+	require.NoError(t, engine.Scan(t.Context(), r, func(key, value []byte) error {
 		entries = append(entries, store.Entry{Key: bytes.Clone(key), Value: bytes.Clone(value)})
-		return true
+		return nil
 	}))
 	return entries
 }
@@ -242,13 +242,17 @@ func nestedUse(t *testing.T, engine store.Engine) {
 		Write(t, engine, store.Entry{Key: Key(store.TableVolumes, i), Value: Key(store.TablePacks, i)},
 			store.Entry{Key: Key(store.TablePacks, i), Value: []byte("pack")})
 	}
-	require.NoError(t, engine.Scan(t.Context(), store.Range{Prefix: space.Key(store.TableVolumes)}, func(key, pack []byte) bool {
+	require.NoError(t, engine.Scan(t.Context(), store.Range{Prefix: space.Key(store.TableVolumes)}, func(key, pack []byte) error {
 		require.Equal(t, []byte("pack"), Get(t, engine, pack))
 		require.NoError(t, engine.Drop(t.Context(), pack[:len(pack)-1]))
 		Write(t, engine, store.Entry{Key: key})
-		return true
+		return nil
 	}))
 	require.Empty(t, Scan(t, engine, store.Range{}))
+
+	Write(t, engine, store.Entry{Key: Key(store.TableVolumes, 1), Value: []byte("x")})
+	own := errors.New("the visitor's own error")
+	require.Same(t, own, engine.Scan(t.Context(), store.Range{}, func(_, _ []byte) error { return own }))
 }
 
 func badKeys(t *testing.T, engine store.Engine) {
@@ -266,7 +270,7 @@ func cancelled(t *testing.T, engine store.Engine) {
 	key := Key(store.TableUsers, 1)
 	_, err := engine.Get(ctx, key)
 	require.ErrorIs(t, err, context.Canceled)
-	require.ErrorIs(t, engine.Scan(ctx, store.Range{}, func(_, _ []byte) bool { return true }), context.Canceled)
+	require.ErrorIs(t, engine.Scan(ctx, store.Range{}, func(_, _ []byte) error { return nil }), context.Canceled)
 	require.ErrorIs(t, swap(ctx, engine, key, nil, nil), context.Canceled)
 }
 
