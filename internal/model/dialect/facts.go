@@ -84,6 +84,10 @@ type Facts struct {
 
 	Model, Provider string
 	Tokens          Tokens
+	Terms           Terms
+	Extras          Extras
+	// FirstToken is the nanoseconds from Start to the reply's first token, or 0 if that is not known.
+	FirstToken int64
 	// NanoUSD is the cost that the producer reported, if HasCost.
 	NanoUSD int64
 	HasCost bool
