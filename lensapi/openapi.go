@@ -3,13 +3,28 @@ package lensapi
 import (
 	_ "embed"
 	"net/http"
+	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lenscol/lenscol/internal/query"
 )
 
 //go:embed openapi.yaml
-var openAPI []byte
+var openAPISource string
+
+// openAPI is the file with each filter of query.Fields in place of the reference that stands for them all.
+var openAPI = func() []byte {
+	const item = "        - "
+	var filters strings.Builder
+	for _, p := range query.FilterParameters() {
+		line, _ := json.Marshal(map[string]any{"name": p.Name, "in": "query", "description": p.Description, "schema": p.Schema}, json.Deterministic(true))
+		filters.WriteString(item + string(line) + "\n")
+	}
+	return []byte(strings.ReplaceAll(openAPISource, item+`$ref: "#/components/parameters/filters"`+"\n", filters.String()))
+}()
 
 func serveOpenAPIYAML(w http.ResponseWriter, _ *http.Request) error {
 	writeBody(w, http.StatusOK, "application/yaml", openAPI)

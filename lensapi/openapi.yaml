@@ -144,25 +144,7 @@ paths:
         turns that resend it. A page has 50 turns unless `limit` says otherwise.
       parameters:
         - $ref: "#/components/parameters/instanceId"
-        - $ref: "#/components/parameters/q"
-        - $ref: "#/components/parameters/range"
-        - $ref: "#/components/parameters/from"
-        - $ref: "#/components/parameters/to"
-        - $ref: "#/components/parameters/agentFilter"
-        - $ref: "#/components/parameters/sessionFilter"
-        - $ref: "#/components/parameters/userFilter"
-        - $ref: "#/components/parameters/model"
-        - $ref: "#/components/parameters/tool"
-        - $ref: "#/components/parameters/outcome"
-        - $ref: "#/components/parameters/finding"
-        - $ref: "#/components/parameters/feedback"
-        - $ref: "#/components/parameters/attr"
-        - $ref: "#/components/parameters/minDurationMs"
-        - $ref: "#/components/parameters/maxDurationMs"
-        - $ref: "#/components/parameters/minTokens"
-        - $ref: "#/components/parameters/maxTokens"
-        - $ref: "#/components/parameters/minCostUsd"
-        - $ref: "#/components/parameters/maxCostUsd"
+        - $ref: "#/components/parameters/filters"
         - {name: sort, in: query, description: "The last three put the largest first.", schema: {type: string, enum: [newest, oldest, duration, tokens, cost], default: newest}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -179,25 +161,7 @@ paths:
       summary: Add up turns
       parameters:
         - $ref: "#/components/parameters/instanceId"
-        - $ref: "#/components/parameters/q"
-        - $ref: "#/components/parameters/range"
-        - $ref: "#/components/parameters/from"
-        - $ref: "#/components/parameters/to"
-        - $ref: "#/components/parameters/agentFilter"
-        - $ref: "#/components/parameters/sessionFilter"
-        - $ref: "#/components/parameters/userFilter"
-        - $ref: "#/components/parameters/model"
-        - $ref: "#/components/parameters/tool"
-        - $ref: "#/components/parameters/outcome"
-        - $ref: "#/components/parameters/finding"
-        - $ref: "#/components/parameters/feedback"
-        - $ref: "#/components/parameters/attr"
-        - $ref: "#/components/parameters/minDurationMs"
-        - $ref: "#/components/parameters/maxDurationMs"
-        - $ref: "#/components/parameters/minTokens"
-        - $ref: "#/components/parameters/maxTokens"
-        - $ref: "#/components/parameters/minCostUsd"
-        - $ref: "#/components/parameters/maxCostUsd"
+        - $ref: "#/components/parameters/filters"
         - {name: groupBy, in: query, schema: {type: array, items: {type: string, enum: [agent, model, tool, user, source]}}}
         - {name: step, in: query, description: "Asks for a series. Steps are counted from 1970 in UTC.", schema: {$ref: "#/components/schemas/Range"}}
         - {name: limit, in: query, description: "Keeps only the largest groups.", schema: {type: integer, minimum: 1, maximum: 200}}
@@ -217,25 +181,7 @@ paths:
         nothing up.
       parameters:
         - $ref: "#/components/parameters/instanceId"
-        - $ref: "#/components/parameters/q"
-        - $ref: "#/components/parameters/range"
-        - $ref: "#/components/parameters/from"
-        - $ref: "#/components/parameters/to"
-        - $ref: "#/components/parameters/agentFilter"
-        - $ref: "#/components/parameters/sessionFilter"
-        - $ref: "#/components/parameters/userFilter"
-        - $ref: "#/components/parameters/model"
-        - $ref: "#/components/parameters/tool"
-        - $ref: "#/components/parameters/outcome"
-        - $ref: "#/components/parameters/finding"
-        - $ref: "#/components/parameters/feedback"
-        - $ref: "#/components/parameters/attr"
-        - $ref: "#/components/parameters/minDurationMs"
-        - $ref: "#/components/parameters/maxDurationMs"
-        - $ref: "#/components/parameters/minTokens"
-        - $ref: "#/components/parameters/maxTokens"
-        - $ref: "#/components/parameters/minCostUsd"
-        - $ref: "#/components/parameters/maxCostUsd"
+        - $ref: "#/components/parameters/filters"
       responses:
         "200":
           description: Server-sent events named `turn`, each with a TurnItem as its data.
@@ -254,25 +200,7 @@ paths:
         failure part of the way breaks the connection.
       parameters:
         - $ref: "#/components/parameters/instanceId"
-        - $ref: "#/components/parameters/q"
-        - $ref: "#/components/parameters/range"
-        - $ref: "#/components/parameters/from"
-        - $ref: "#/components/parameters/to"
-        - $ref: "#/components/parameters/agentFilter"
-        - $ref: "#/components/parameters/sessionFilter"
-        - $ref: "#/components/parameters/userFilter"
-        - $ref: "#/components/parameters/model"
-        - $ref: "#/components/parameters/tool"
-        - $ref: "#/components/parameters/outcome"
-        - $ref: "#/components/parameters/finding"
-        - $ref: "#/components/parameters/feedback"
-        - $ref: "#/components/parameters/attr"
-        - $ref: "#/components/parameters/minDurationMs"
-        - $ref: "#/components/parameters/maxDurationMs"
-        - $ref: "#/components/parameters/minTokens"
-        - $ref: "#/components/parameters/maxTokens"
-        - $ref: "#/components/parameters/minCostUsd"
-        - $ref: "#/components/parameters/maxCostUsd"
+        - $ref: "#/components/parameters/filters"
         - {name: format, in: query, schema: {type: string, enum: [otlp, protobuf, chat, csv], default: otlp}}
       responses:
         "200":
@@ -292,11 +220,11 @@ paths:
         As ListSessions, but of all agents and all time unless they are given.
       parameters:
         - $ref: "#/components/parameters/instanceId"
-        - $ref: "#/components/parameters/agentFilter"
+        - {name: agentId, in: query, schema: {type: string}}
         - {name: range, in: query, schema: {$ref: "#/components/schemas/Range"}}
         - {name: sessionIdPrefix, in: query, schema: {type: string}}
-        - $ref: "#/components/parameters/userFilter"
-        - $ref: "#/components/parameters/outcome"
+        - {name: userId, in: query, description: In any letter case., schema: {type: string}}
+        - {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/OutcomeFacet"}}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -705,37 +633,12 @@ components:
     turnId: {name: turnId, in: path, required: true, schema: {$ref: "#/components/schemas/TraceID"}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
     cursor: {name: cursor, in: query, description: From a page with the same filters., schema: {$ref: "#/components/schemas/Cursor"}}
-    q:
-      name: q
+    filters:
+      name: filters
       in: query
-      description: Words and "quoted phrases", in any script and letter case, over prompts, completions, tool calls and documents.
-      schema: {type: string}
-    range: {name: range, in: query, description: The turn started within this long before now., schema: {$ref: "#/components/schemas/Range"}}
-    from: {name: from, in: query, description: "The earliest start, as a date or an RFC 3339 time. With no zone it is UTC.", schema: {type: string}}
-    to: {name: to, in: query, description: "The first start that is left out, written like `from`.", schema: {type: string}}
-    agentFilter: {name: agentId, in: query, schema: {type: string}}
-    sessionFilter: {name: sessionId, in: query, schema: {type: string}}
-    userFilter: {name: userId, in: query, description: In any letter case., schema: {type: string}}
-    model: {name: model, in: query, description: In any letter case., schema: {type: string}}
-    tool: {name: tool, in: query, description: In any letter case., schema: {type: string}}
-    outcome: {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/OutcomeFacet"}}}
-    finding: {name: finding, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/FindingName"}}}
-    feedback:
-      name: feedback
-      in: query
-      description: "`any`, `none`, a score's name or label, or a comparison such as `helpful<0.5`."
-      schema: {type: string}
-    attr:
-      name: attr
-      in: query
-      description: "`key` or `key=value`, on any span, event, log record or resource of the turn. All must match."
-      schema: {type: array, items: {type: string}}
-    minDurationMs: {name: minDurationMs, in: query, schema: {type: number}}
-    maxDurationMs: {name: maxDurationMs, in: query, schema: {type: number}}
-    minTokens: {name: minTokens, in: query, schema: {type: number}}
-    maxTokens: {name: maxTokens, in: query, schema: {type: number}}
-    minCostUsd: {name: minCostUsd, in: query, schema: {type: number}}
-    maxCostUsd: {name: maxCostUsd, in: query, schema: {type: number}}
+      description: The filters on turns. The document that a server gives at `/openapi.yaml` lists each in place of this.
+      explode: true
+      schema: {type: object, additionalProperties: true}
 
   responses:
     Problem:

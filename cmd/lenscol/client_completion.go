@@ -16,12 +16,10 @@ import (
 
 // choices are the values that a shell offers for a flag.
 var choices = map[string][]string{
-	"outcome": {"completed", "failed", "abandoned", "refused", "timeout", "unset"},
-	"finding": strings.Fields(strings.ToLower(strings.Join(query.FindingNames, " "))),
-	"sort":    {"newest", "oldest", "duration", "tokens", "cost"},
-	"by":      {"agent", "model", "tool", "user", "source"},
-	"format":  {"otlp", "protobuf", "chat", "csv"},
-	"range":   {"1h", "24h", "7d", "30d"},
+	"sort":   {"newest", "oldest", "duration", "tokens", "cost"},
+	"by":     {"agent", "model", "tool", "user", "source"},
+	"format": {"otlp", "protobuf", "chat", "csv"},
+	"range":  {"1h", "24h", "7d", "30d"},
 }
 
 // completionTime bounds how long a press of Tab waits for the server.
@@ -36,8 +34,14 @@ func addCompletions(cmd *cobra.Command, flags *apiclient.Flags) {
 	for flag, values := range choices {
 		completions[flag] = cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 	}
-	for _, grouping := range []query.Grouping{query.GroupAgent, query.GroupModel, query.GroupTool, query.GroupUser} {
-		completions[string(grouping)] = completeFrom(flags, listGroups(grouping))
+	for _, f := range query.Fields {
+		for _, flag := range []string{f.Word, "not-" + f.Word} {
+			if f.Choices != nil {
+				completions[flag] = cobra.FixedCompletions(strings.Fields(strings.ToLower(strings.Join(f.Choices, " "))), cobra.ShellCompDirectiveNoFileComp)
+			} else if f.Grouping != "" {
+				completions[flag] = completeFrom(flags, listGroups(f.Grouping))
+			}
+		}
 	}
 	for flag, complete := range completions {
 		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // fails if it has no such flag

@@ -3,11 +3,12 @@ package main
 import (
 	"errors"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/lenscol/lenscol/internal/query"
 )
 
 // parameter is a flag that stands for a parameter of the API, which checks its value.
@@ -17,30 +18,35 @@ type parameter struct {
 	convert func(string) (string, error)
 }
 
-// sessionFilters choose sessions as well as turns.
-var sessionFilters = []parameter{
-	{flag: "range", name: "range", usage: "only the last `period`, such as 30m, 24h or 7d"},
-	{flag: "agent", name: "agentId", usage: "only this agent's `id`"},
-	{flag: "user", name: "userId", usage: "only this user's `id`"},
-	{flag: "outcome", name: "outcome", usage: "only these `outcomes`: " + strings.Join(choices["outcome"], ", ")},
+var turnFilters, sessionFilters = filterFlags()
+
+// filterFlags gives each filter a flag, and one more, such as --not-model, where it can leave turns out.
+func filterFlags() (ofTurns, ofSessions []parameter) {
+	for _, f := range query.Fields {
+		if f.Word == "" {
+			continue
+		}
+		p := parameter{flag: f.Word, name: f.Param, usage: "filter by `" + valueNames[f.Kind] + "`: " + f.Help()}
+		if f.Kind == query.Time {
+			p.convert = localTime
+		} else if f.Measure == query.Duration {
+			p.convert, p.usage = milliseconds, p.usage+", such as 2s"
+		}
+		if ofTurns = append(ofTurns, p); f.Sessions {
+			ofSessions = append(ofSessions, p)
+		}
+		if f.Repeats() {
+			usage := "leave out the turns that --" + f.Word + " finds with this `" + valueNames[f.Kind] + "`"
+			ofTurns = append(ofTurns, parameter{flag: "not-" + f.Word, name: f.NotParam(), usage: usage})
+		}
+	}
+	return ofTurns, ofSessions
 }
 
-var turnFilters = append([]parameter{
-	{"from", "from", "only turns from this `time`, such as 2026-03-01 or 2026-03-01T09:30", localTime},
-	{"to", "to", "only turns before this `time`", localTime},
-	{flag: "session", name: "sessionId", usage: "only this session's `id`"},
-	{flag: "model", name: "model", usage: "only turns that called the model of this `name`"},
-	{flag: "tool", name: "tool", usage: "only turns that called the tool of this `name`"},
-	{flag: "finding", name: "finding", usage: "only turns with one of these `findings`: " + strings.Join(choices["finding"], ", ")},
-	{flag: "feedback", name: "feedback", usage: "only turns whose feedback passes a `test`: any, none, a name, a label, or such as 'helpful<0.5'"},
-	{flag: "attr", name: "attr", usage: "only turns with an attribute, as key or `key=value`; repeat it for several"},
-	{"min-duration", "minDurationMs", "only turns that took at least this `duration`, such as 2s", milliseconds},
-	{"max-duration", "maxDurationMs", "only turns that took at most this `duration`", milliseconds},
-	{flag: "min-tokens", name: "minTokens", usage: "only turns with at least this `number` of tokens"},
-	{flag: "max-tokens", name: "maxTokens", usage: "only turns with at most this `number` of tokens"},
-	{flag: "min-cost", name: "minCostUsd", usage: "only turns that cost at least this many `dollars`"},
-	{flag: "max-cost", name: "maxCostUsd", usage: "only turns that cost at most this many `dollars`"},
-}, sessionFilters...)
+var valueNames = map[query.FieldKind]string{
+	query.Period: "period", query.Time: "time", query.Least: "bound", query.Most: "bound", query.Name: "name",
+	query.Prefix: "text", query.Choice: "choice", query.ScoreTest: "test", query.AttributeTest: "test",
+}
 
 // addParameters adds flags to a command, and returns the values that parsing them will fill.
 func addParameters(cmd *cobra.Command, filters []parameter, more ...parameter) url.Values {
@@ -79,9 +85,8 @@ func localTime(text string) (string, error) {
 }
 
 func milliseconds(text string) (string, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
-	if err != nil {
+	if _, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text))); err != nil {
 		return "", errors.New("write a duration such as 500ms, 2s or 1m30s")
 	}
-	return strconv.FormatFloat(float64(d)/float64(time.Millisecond), 'f', -1, 64), nil
+	return query.Duration.Spell(text), nil
 }

@@ -16,7 +16,7 @@ func newSessionsCommand() *cobra.Command {
 		Example: "  lenscol sessions --agent support --outcome failed --range 24h",
 		Args:    cobra.NoArgs,
 	}
-	params := addParameters(cmd, sessionFilters, parameter{flag: "prefix", name: "sessionIdPrefix", usage: "only ids that begin with this `text`"})
+	params := addParameters(cmd, sessionFilters)
 	limit := addLimit(cmd, "sessions")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
 		return printList(ctx, r, "/sessions", params, *limit, func(sessions []lens.SessionListItem) { report.Sessions(r.screen, sessions) })

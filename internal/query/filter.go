@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,29 +20,29 @@ type Filter struct {
 	// Text is words and "quoted phrases", each of which must be in text that is new in the turn.
 	Text string
 	// Range, From and To bound when the turn started. To is the first time left out.
-	Range    Range
-	From, To time.Time
-	// Agent and Session match exactly, and User, Model and Tool in any letter case.
-	Agent, Session, User, Model, Tool string
-	// Outcomes and Findings match a turn that has any of them.
-	Outcomes catalog.OutcomeSet
-	Findings turn.Findings
-	// Feedback is "any", "none", a score's name or label, or a comparison such as "helpful<0.5".
-	Feedback string
-	// Attributes are each "key" or "key=value", on any span, event, log record or resource.
-	Attributes                  []string
-	DurationMs, Tokens, CostUSD Bounds
+	Range      Range
+	From, To   time.Time
+	Conditions []Condition
 }
 
-// Bounds are the least and the most that a number may be. An unknown number is within none.
-type Bounds struct {
-	Min, Max *float64
+// Where returns the filter of the turns that have any of some names, in the field of a parameter.
+func Where(param string, names ...string) Filter { return Filter{}.And(param, names...) }
+
+// And narrows a filter as Where does.
+func (f Filter) And(param string, names ...string) Filter {
+	field := FieldOf(param)
+	f.Conditions = append(slices.Clip(f.Conditions), Condition{Field: field, Op: Is, Values: names, Not: param != field.Param})
+	return f
 }
 
-func (b Bounds) isSet() bool { return b.Min != nil || b.Max != nil }
-
-func (b Bounds) hold(value float64, known bool) bool {
-	return !b.isSet() || known && (b.Min == nil || value >= *b.Min) && (b.Max == nil || value <= *b.Max)
+// required returns the names of which every match has one, if the filter asks that of a field.
+func (f Filter) required(param string) []string {
+	for _, c := range f.Conditions {
+		if c.Field.Param == param && !c.Not {
+			return c.Values
+		}
+	}
+	return nil
 }
 
 // FindingNames are the findings as the API spells them, in the order of the bits of turn.Findings.
@@ -65,8 +63,7 @@ var outcomeNames = func() (names []string) {
 	return names
 }()
 
-// ParseFilter reads q, range, from, to, agentId, sessionId, userId, model, tool, outcome, finding,
-// feedback, attr, and min or max followed by DurationMs, Tokens or CostUsd. It refuses any other.
+// ParseFilter reads the parameters of Fields, and refuses any other.
 func ParseFilter(values url.Values) (Filter, error) {
 	p := readParams(values)
 	f := p.filter()
@@ -74,77 +71,66 @@ func ParseFilter(values url.Values) (Filter, error) {
 }
 
 func (p *params) filter() Filter {
-	f := Filter{
-		Text: strings.TrimSpace(p.text("q")), Range: p.span("range"), From: p.time("from"), To: p.time("to"),
-		Agent: p.text("agentId"), Session: p.text("sessionId"), User: p.text("userId"), Model: p.text("model"), Tool: p.text("tool"),
-		Feedback: strings.TrimSpace(p.text("feedback")), Attributes: p.all("attr"),
-		DurationMs: p.bounds("DurationMs"), Tokens: p.bounds("Tokens"), CostUSD: p.bounds("CostUsd"),
-	}
-	for _, outcome := range p.choices("outcome", outcomeNames) {
-		f.Outcomes = f.Outcomes.With(turn.Outcome(outcome))
-	}
-	for _, finding := range p.choices("finding", FindingNames) {
-		f.Findings |= 1 << finding
+	f := Filter{Text: strings.TrimSpace(p.text("q")), Range: p.span("range"), From: p.time("from"), To: p.time("to")}
+	for _, field := range Fields {
+		f.Conditions = append(f.Conditions, p.conditions(field, field.Param)...)
+		if field.Repeats() {
+			for _, c := range p.conditions(field, field.NotParam()) {
+				c.Not = !c.Not
+				f.Conditions = append(f.Conditions, c)
+			}
+		}
 	}
 	_, faults := f.compile()
 	p.faults = append(p.faults, faults...)
 	return f
 }
 
-// compiled is what a filter spells as text.
-type compiled struct {
-	words    words.Query
-	feedback func([]turn.Score) bool
+func (p *params) conditions(field *Field, name string) (all []Condition) {
+	c := Condition{Field: field, Op: Is}
+	switch field.Kind {
+	case Least, Most:
+		if number := p.number(name); number != nil {
+			return []Condition{{Field: field, Op: map[FieldKind]Op{Least: AtLeast, Most: AtMost}[field.Kind], Number: *number}}
+		}
+	case ScoreTest, AttributeTest:
+		for _, text := range p.all(name) {
+			test, ok := parseTest(field, text)
+			if all = append(all, test); !ok {
+				p.fail(name, "must compare a name with a number, as in helpful<0.5")
+			}
+		}
+	case Choice:
+		for _, i := range p.choices(name, field.Choices) {
+			c.Values = append(c.Values, field.Choices[i])
+		}
+	case Name, Prefix:
+		c.Values = p.all(name)
+	case Words, Period, Time:
+	}
+	if len(c.Values) > 0 {
+		all = append(all, c)
+	}
+	return all
 }
 
-func (f *Filter) compile() (c compiled, faults Invalid) {
+// compile returns the words to search for, if there are any.
+func (f Filter) compile() (terms words.Query, faults Invalid) {
 	var err error
 	if len(f.Text) > limits.QueryBytes {
 		faults = invalid("q", fmt.Sprintf("must be at most %d bytes", limits.QueryBytes))
 	} else if f.Text != "" {
-		if c.words, err = words.Parse(f.Text); err != nil {
+		if terms, err = words.Parse(f.Text); err != nil {
 			faults = invalid("q", "must hold a word or a number")
 		}
 	}
-	if c.feedback = feedbackTest(f.Feedback); c.feedback == nil {
-		faults = append(faults, invalid("feedback", "must compare a name with a number, as in helpful<0.5")...)
-	}
 	if !f.From.IsZero() && !f.To.IsZero() && !f.To.After(f.From) {
-		faults = append(faults, invalid("to", "must be later than from")...)
+		faults = append(faults, invalid("to", "must be later than the start")...)
 	}
-	return c, faults
+	return terms, faults
 }
 
-var comparison = regexp.MustCompile(`^(.+?)\s*(<=|>=|<|>|=)\s*(.*)$`)
-
-// feedbackTest returns nil for a comparison with what is no number.
-func feedbackTest(text string) func([]turn.Score) bool {
-	var test func(turn.Score) bool
-	switch parts := comparison.FindStringSubmatch(text); {
-	case text == "":
-		return func([]turn.Score) bool { return true }
-	case strings.EqualFold(text, "none"):
-		return func(scores []turn.Score) bool { return len(scores) == 0 }
-	case strings.EqualFold(text, "any"):
-		test = func(turn.Score) bool { return true }
-	case parts == nil:
-		test = func(s turn.Score) bool { return strings.EqualFold(s.Name, text) || strings.EqualFold(s.Label, text) }
-	default:
-		name, sign, operand := parts[1], parts[2], parts[3]
-		number, err := strconv.ParseFloat(operand, 64)
-		if err != nil && sign != "=" {
-			return nil
-		}
-		test = func(s turn.Score) bool {
-			byValue := err == nil && s.HasValue && (s.Value < number && sign[0] == '<' || s.Value > number && sign[0] == '>' ||
-				s.Value == number && strings.HasSuffix(sign, "="))
-			return strings.EqualFold(s.Name, name) && (byValue || sign == "=" && strings.EqualFold(s.Label, operand))
-		}
-	}
-	return func(scores []turn.Score) bool { return slices.ContainsFunc(scores, test) }
-}
-
-func (f *Filter) window(now int64) catalog.Window {
+func (f Filter) window(now int64) catalog.Window {
 	w := catalog.Window{From: f.Range.before(now), To: catalog.Always.To}
 	if !f.From.IsZero() {
 		w.From = max(w.From, nanos(f.From))
@@ -156,7 +142,6 @@ func (f *Filter) window(now int64) catalog.Window {
 }
 
 // totalsSuffice reports whether the filter is one that the catalog's totals are kept by.
-func (f *Filter) totalsSuffice() bool {
-	return f.Text+f.Session+f.User+f.Model+f.Tool+f.Feedback == "" && f.Outcomes == 0 && f.Findings == 0 &&
-		len(f.Attributes) == 0 && !f.DurationMs.isSet() && !f.Tokens.isSet() && !f.CostUSD.isSet()
+func (f Filter) totalsSuffice() bool {
+	return f.Text == "" && (len(f.Conditions) == 0 || len(f.Conditions) == 1 && len(f.required("agentId")) == 1)
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/model/lens"
@@ -121,7 +122,7 @@ type ledger struct {
 var groupingOf = map[catalog.Kind]Grouping{catalog.KindModel: GroupModel, catalog.KindTool: GroupTool, catalog.KindSource: GroupSource}
 
 func newLedger(r StatsRequest) *ledger {
-	l := &ledger{agent: r.Agent, groups: map[Grouping]tallies[string]{}, steps: tallies[int64]{}, pending: catalog.Cells{}}
+	l := &ledger{agent: strings.Join(r.required("agentId"), ""), groups: map[Grouping]tallies[string]{}, steps: tallies[int64]{}, pending: catalog.Cells{}}
 	l.step, _ = r.Step.Duration()
 	for _, grouping := range r.GroupBy {
 		l.groups[grouping] = tallies[string]{}

@@ -3,7 +3,6 @@ package query
 import (
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -30,7 +29,9 @@ func (p *params) fail(name, detail string) {
 func (p *params) all(name string) []string {
 	values := slices.DeleteFunc(slices.Clone(p.unread[name]), func(value string) bool { return value == "" })
 	delete(p.unread, name)
-	p.known = append(p.known, name)
+	if !strings.HasSuffix(name, "!") {
+		p.known = append(p.known, name)
+	}
 	return values
 }
 
@@ -79,15 +80,11 @@ func (p *params) number(name string) *float64 {
 	if text == "" {
 		return nil
 	}
-	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+	number, ok := parseNumber(text)
+	if !ok {
 		p.fail(name, "must be a number")
 	}
 	return &number
-}
-
-func (p *params) bounds(name string) Bounds {
-	return Bounds{Min: p.number("min" + name), Max: p.number("max" + name)}
 }
 
 func (p *params) limit() int {

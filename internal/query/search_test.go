@@ -110,7 +110,7 @@ func TestEveryBadParameterIsNamed(t *testing.T) {
 	for _, fault := range faults {
 		named = append(named, fault.Parameter)
 	}
-	f.same("faults", strings.Join(named, " "), "range from tool minTokens outcome q feedback sort limit agent")
+	f.same("faults", strings.Join(named, " "), "range from outcome feedback minTokens q sort limit agent")
 
 	for _, text := range []string{"2026-03-10T12:00:00Z", "2026-03-10 12:00", "2026-03-10t13:00:00+01:00", "2026-03-10T13:00 01:00"} {
 		f.same(text, must(ParseFilter(url.Values{"from": {text}})).From.Equal(noon), true)

@@ -5,12 +5,10 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Order is how turns are sorted. The last three put the greatest first, and the unknown last.
@@ -43,13 +41,13 @@ type selection struct {
 	in      *Instance
 	catalog *catalog.Catalog
 	filter  Filter
-	compiled
-	window catalog.Window
-	text   *textSearch
+	words   words.Query
+	window  catalog.Window
+	text    *textSearch
 }
 
 func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (*selection, error) {
-	c, faults := f.compile()
+	terms, faults := f.compile()
 	if faults != nil {
 		return nil, faults
 	}
@@ -57,14 +55,13 @@ func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (*sele
 	if err != nil {
 		return nil, err
 	}
-	f.User = catalog.Fold(f.User)
-	s := &selection{in: in, catalog: cat, filter: f, compiled: c, window: f.window(now)}
-	if c.words != nil {
+	s := &selection{in: in, catalog: cat, filter: f, words: terms, window: f.window(now)}
+	if terms != nil {
 		candidates, err := in.archive.Candidates(ctx, f.Text)
 		if err != nil {
 			return nil, err
 		}
-		s.text = in.newTextSearch(cat, c.words, candidates)
+		s.text = in.newTextSearch(cat, terms, candidates)
 	}
 	return s, nil
 }
@@ -200,19 +197,25 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 			return slices.Clone(refs), true, nil
 		}
 	}
-	if s.filter.Session != "" {
-		refs, err = s.catalog.SessionRefs(ctx, s.filter.Session)
-		return refs, true, err
+	sessions := slices.Clone(s.filter.required("sessionId"))
+	if sessions == nil {
+		users := s.filter.required("userId")
+		if users == nil {
+			return nil, false, nil
+		}
+		for _, user := range users {
+			theirs, err := s.catalog.Sessions(ctx, catalog.SessionFilter{User: user, Since: s.window.From, Limit: fewSessions + 1})
+			if err != nil || len(sessions)+len(theirs) > fewSessions {
+				return nil, false, err
+			}
+			for _, session := range theirs {
+				sessions = append(sessions, session.ID)
+			}
+		}
 	}
-	if s.filter.User == "" {
-		return nil, false, nil
-	}
-	sessions, err := s.catalog.Sessions(ctx, catalog.SessionFilter{User: s.filter.User, Since: s.window.From, Limit: fewSessions + 1})
-	if err != nil || len(sessions) > fewSessions {
-		return nil, false, err
-	}
-	for _, session := range sessions {
-		more, err := s.catalog.SessionRefs(ctx, session.ID)
+	slices.Sort(sessions)
+	for _, session := range slices.Compact(sessions) {
+		more, err := s.catalog.SessionRefs(ctx, session)
 		if err != nil {
 			return nil, false, err
 		}
@@ -223,41 +226,22 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 
 func (s *selection) place(order Order, e *catalog.Entry) place {
 	p := place{Ref: e.Ref()}
-	known := true
-	switch order {
-	case ByDuration:
-		p.rank, known = durationMs(e)
-	case ByTokens:
-		p.rank = totalTokens(e)
-	case ByCost:
-		p.rank, known = s.in.bill(e.Models).usd()
-	case Newest, Oldest:
-	}
-	if !known {
-		p.rank = -1
+	if order != Newest && order != Oldest {
+		var known bool
+		if p.rank, known = s.in.measure(Measure(order), e); !known {
+			p.rank = -1
+		}
 	}
 	return p
 }
 
-func durationMs(e *catalog.Entry) (float64, bool) {
-	took, ended := e.Duration()
-	return float64(took / time.Millisecond), ended
-}
-
-func totalTokens(e *catalog.Entry) float64 { return float64(e.Tokens.Input) + float64(e.Tokens.Output) }
-
 func (s *selection) summaryMatches(e *catalog.Entry) bool {
-	f := &s.filter
-	return s.window.Holds(e.Start) &&
-		(f.Agent == "" || e.Agent == f.Agent) &&
-		(f.Session == "" || e.Session == f.Session) &&
-		(f.User == "" || catalog.Fold(e.User) == f.User) &&
-		(f.Outcomes == 0 || f.Outcomes.Has(e.Outcome)) &&
-		(f.Findings == 0 || f.Findings&e.Findings != 0) &&
-		(f.Model == "" || slices.ContainsFunc(e.Models, func(m turn.ModelUse) bool { return strings.EqualFold(m.Model, f.Model) })) &&
-		(f.Tool == "" || slices.ContainsFunc(e.Tools, func(t turn.ToolUse) bool { return strings.EqualFold(t.Name, f.Tool) })) &&
-		s.feedback(e.Scores) && f.DurationMs.hold(durationMs(e)) && f.Tokens.hold(totalTokens(e), true) &&
-		(!f.CostUSD.isSet() || f.CostUSD.hold(s.in.bill(e.Models).usd()))
+	for i := range s.filter.Conditions {
+		if !s.in.holds(&s.filter.Conditions[i], e) {
+			return false
+		}
+	}
+	return s.window.Holds(e.Start)
 }
 
 // recordsMatch applies the filters that need a turn's spans. A turn that has gone, or is damaged, matches none.
@@ -267,7 +251,7 @@ func (s *selection) recordsMatch(ctx context.Context, e *catalog.Entry) (hit *Hi
 		hit, err = s.text.find(ctx, e)
 		ok = hit != nil
 	}
-	if ok && len(s.filter.Attributes) > 0 {
+	if ok && slices.ContainsFunc(s.filter.Conditions, isOfAttributes) {
 		ok, err = s.hasAttributes(ctx, e.ID)
 	}
 	if unreadable(err) {
@@ -276,16 +260,20 @@ func (s *selection) recordsMatch(ctx context.Context, e *catalog.Entry) (hit *Hi
 	return hit, ok, cmp.Or(err, ctx.Err())
 }
 
+func isOfAttributes(c Condition) bool { return c.Field.Kind == AttributeTest }
+
 func (s *selection) hasAttributes(ctx context.Context, id otlp.TraceID) (bool, error) {
 	t, err := s.in.archive.Turn(ctx, id)
 	if err != nil {
 		return false, err
 	}
-	missing := slices.Clone(s.filter.Attributes)
+	unmet := slices.DeleteFunc(slices.Clone(s.filter.Conditions), func(c Condition) bool { return !isOfAttributes(c) })
+	excluded := false
 	strike := func(attrs otlp.Attrs) {
-		missing = slices.DeleteFunc(missing, func(wanted string) bool {
-			key, value, hasValue := strings.Cut(wanted, "=")
-			return slices.ContainsFunc(attrs, func(a otlp.Attr) bool { return a.Key == key && (!hasValue || a.Value.Text() == value) })
+		unmet = slices.DeleteFunc(unmet, func(c Condition) bool {
+			passes := slices.ContainsFunc(attrs, c.passesAttribute)
+			excluded = excluded || passes && c.Not
+			return passes
 		})
 	}
 	for _, stored := range t.Records {
@@ -298,9 +286,9 @@ func (s *selection) hasAttributes(ctx context.Context, id otlp.TraceID) (bool, e
 		for _, event := range r.Events {
 			strike(event.Attrs)
 		}
-		if len(missing) == 0 {
-			return true, nil
+		if excluded || len(unmet) == 0 {
+			return !excluded, nil
 		}
 	}
-	return false, nil
+	return !slices.ContainsFunc(unmet, func(c Condition) bool { return !c.Not }), nil
 }

@@ -41,7 +41,10 @@ func add[In input](t tools, name, description string, answer func(context.Contex
 		Name: name, Description: description,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, OpenWorldHint: new(false)},
 	}
-	mcp.AddTool(t.server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (result *mcp.CallToolResult, _ any, err error) {
+	if _, ok := any(new(In)).(filtered); ok {
+		tool.InputSchema = schemaWithFilters[In]()
+	}
+	mcp.AddTool(t.server, tool, func(ctx context.Context, request *mcp.CallToolRequest, in In) (result *mcp.CallToolResult, _ any, err error) {
 		defer func() {
 			// The SDK does not recover, and a panic would end ingest too.
 			if cause := recover(); cause != nil {
@@ -51,6 +54,9 @@ func add[In input](t tools, name, description string, answer func(context.Contex
 		instance, ok := auth.InstanceFrom(ctx)
 		if !ok {
 			return nil, nil, errors.New("the request names no instance")
+		}
+		if f, ok := any(&in).(filtered); ok {
+			f.keep(request.Params.Arguments)
 		}
 		value, err := answer(ctx, t.service.Instance(instance), in)
 		if err != nil {

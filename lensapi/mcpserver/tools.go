@@ -3,37 +3,13 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/url"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-// Filter spells query.Filter. Its JSON names are the API's parameters.
-type Filter struct {
-	Q             string   `json:"q,omitempty" jsonschema:"words and \"quoted phrases\" in prompts, replies, tool calls or documents"`
-	Range         string   `json:"range,omitempty" jsonschema:"how far back to look, such as 30m, 24h or 7d; all time if absent"`
-	From          string   `json:"from,omitempty" jsonschema:"the earliest start, in RFC 3339"`
-	To            string   `json:"to,omitempty" jsonschema:"the first start to leave out, in RFC 3339"`
-	AgentID       string   `json:"agentId,omitempty"`
-	SessionID     string   `json:"sessionId,omitempty"`
-	UserID        string   `json:"userId,omitempty"`
-	Model         string   `json:"model,omitempty"`
-	Tool          string   `json:"tool,omitempty"`
-	Outcome       string   `json:"outcome,omitempty" jsonschema:"any of COMPLETED, FAILED, ABANDONED, REFUSED, TIMEOUT and UNSET, with commas between"`
-	Finding       string   `json:"finding,omitempty" jsonschema:"any of REPEATED_TOOL, CUT_OFF, UNRECOVERED_ERROR, UNUSED_CONTEXT and LOST_CACHE, with commas between"`
-	Feedback      string   `json:"feedback,omitempty" jsonschema:"any, none, a score's name or label, or a test such as helpful<0.5"`
-	Attr          []string `json:"attr,omitempty" jsonschema:"attributes that some span must have, each as key or key=value"`
-	MinDurationMs *float64 `json:"minDurationMs,omitempty"`
-	MinTokens     *float64 `json:"minTokens,omitempty"`
-	MinCostUSD    *float64 `json:"minCostUsd,omitempty"`
-}
-
 type searchInput struct {
-	Filter
+	Filter `json:"-"`
 	Sort   string `json:"sort,omitempty" jsonschema:"newest (the default), oldest, duration, tokens or cost"`
 	Limit  int    `json:"limit,omitempty" jsonschema:"how many turns; 10 if absent"`
 	Cursor string `json:"cursor,omitempty" jsonschema:"the nextCursor of the page before, with the same filters"`
@@ -41,7 +17,7 @@ type searchInput struct {
 }
 
 type statsInput struct {
-	Filter
+	Filter  `json:"-"`
 	GroupBy string `json:"groupBy,omitempty" jsonschema:"any of agent, model, tool, user and source, with commas between"`
 	Step    string `json:"step,omitempty" jsonschema:"also give a series in steps of this length, such as 1h or 1d"`
 	Limit   int    `json:"limit,omitempty" jsonschema:"how many of the largest groups; 10 if absent"`
@@ -89,32 +65,9 @@ func addTools(t tools) {
 	add(t, "diff_prompts", "Show which messages and tools changed between two model calls, or between two turns.", diffPrompts)
 }
 
-// parameters turns a tool's arguments into the API's, so that one parser checks both.
-func parameters(in any) (url.Values, error) {
-	text, err := json.Marshal(in, json.OmitZeroStructFields(true))
-	if err != nil {
-		return nil, err
-	}
-	var members map[string]any
-	if err := json.Unmarshal(text, &members); err != nil {
-		return nil, err
-	}
-	values := url.Values{}
-	for name, member := range members {
-		items, isList := member.([]any)
-		if !isList {
-			items = []any{member}
-		}
-		for _, item := range items {
-			values.Add(name, fmt.Sprint(item))
-		}
-	}
-	return values, nil
-}
-
 func searchTurns(ctx context.Context, q *query.Instance, in searchInput) (any, error) {
 	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
-	values, err := parameters(in)
+	values, err := in.parameters(in)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +80,7 @@ func searchTurns(ctx context.Context, q *query.Instance, in searchInput) (any, e
 
 func getStats(ctx context.Context, q *query.Instance, in statsInput) (any, error) {
 	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
-	values, err := parameters(in)
+	values, err := in.parameters(in)
 	if err != nil {
 		return nil, err
 	}

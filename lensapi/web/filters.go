@@ -3,7 +3,6 @@ package web
 import (
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,17 +11,6 @@ import (
 )
 
 type option struct{ value, name string }
-
-// filter is a URL parameter that the filter menu can set.
-type filter struct {
-	param, name string
-	// word is what stands before a colon in the search box.
-	word    string
-	hint    string
-	options []option
-	// suggests names the grouping whose largest groups are offered as values.
-	suggests query.Grouping
-}
 
 // allTime is the range that the query layer spells by leaving it out.
 const allTime = "all"
@@ -36,27 +24,9 @@ var (
 		{string(query.ByTokens), "Most tokens"}, {string(query.ByCost), "Highest cost"},
 	}
 
-	agentFilter   = filter{param: "agentId", name: "Agent", word: "agent", suggests: query.GroupAgent}
-	userFilter    = filter{param: "userId", name: "User", word: "user"}
-	outcomeFilter = filter{param: "outcome", name: "Outcome", word: "outcome", options: optionsOf(outcomeLabel,
-		lens.OutcomeFacetCOMPLETED, lens.OutcomeFacetFAILED, lens.OutcomeFacetREFUSED,
-		lens.OutcomeFacetTIMEOUT, lens.OutcomeFacetABANDONED, lens.OutcomeFacetUNSET)}
-
-	sessionFilters = []filter{agentFilter, userFilter, outcomeFilter, {param: "sessionIdPrefix", name: "Id starts with"}}
-	turnFilters    = []filter{
-		outcomeFilter,
-		{param: "finding", name: "Finding", word: "finding", options: optionsOf(label, query.FindingNames...)},
-		agentFilter, userFilter,
-		{param: "model", name: "Model", word: "model", suggests: query.GroupModel},
-		{param: "tool", name: "Tool", word: "tool", suggests: query.GroupTool},
-		{param: "sessionId", name: "Session", word: "session"},
-		{param: "feedback", name: "Feedback", word: "feedback", hint: "any, none or helpful<0.5"},
-		{param: "from", name: "From"}, {param: "to", name: "Before"},
-		{param: "minDurationMs", name: "Min. duration (ms)"}, {param: "maxDurationMs", name: "Max. duration (ms)"},
-		{param: "minTokens", name: "Min. tokens"}, {param: "maxTokens", name: "Max. tokens"},
-		{param: "minCostUsd", name: "Min. cost ($)"}, {param: "maxCostUsd", name: "Max. cost ($)"},
-		{param: "attr", name: "Attribute", word: "attr", hint: "key or key=value"},
-	}
+	// The filter menu has all fields but the two that stand in the toolbar.
+	turnFilters    = slices.DeleteFunc(slices.Clone(query.Fields), func(f *query.Field) bool { return f.Kind == query.Words || f.Kind == query.Period })
+	sessionFilters = slices.DeleteFunc(slices.Clone(turnFilters), func(f *query.Field) bool { return !f.Sessions })
 )
 
 func optionsOf[T ~string](name func(T) string, values ...T) (options []option) {
@@ -64,6 +34,34 @@ func optionsOf[T ~string](name func(T) string, values ...T) (options []option) {
 		options = append(options, option{string(value), name(value)})
 	}
 	return options
+}
+
+// valueLabel is a filter's value as pages show it.
+func valueLabel(f *query.Field, value string) string {
+	if f.Kind != query.Choice {
+		return value
+	}
+	var labels []string
+	for choice := range strings.SplitSeq(strings.ToUpper(value), ",") {
+		if f.Param == "outcome" {
+			labels = append(labels, outcomeLabel(lens.OutcomeFacet(choice)))
+		} else {
+			labels = append(labels, label(choice))
+		}
+	}
+	return strings.Join(labels, " or ")
+}
+
+func choicesOf(f *query.Field) []option {
+	return optionsOf(func(choice string) string { return valueLabel(f, choice) }, f.Choices...)
+}
+
+// controlValues has a value for each control of a field: those that are set, and an empty one to add to them.
+func (v *visit) controlValues(f *query.Field) []string {
+	if values := v.params[f.Param]; len(values) > 0 && (!f.Repeats() || v.URL.Path == "/sessions" && f.Kind != query.Choice) {
+		return values
+	}
+	return append(slices.Clone(v.params[f.Param]), "")
 }
 
 // withChosen adds a value from the URL that is not on offer, so that sending the form keeps it.
@@ -74,18 +72,6 @@ func withChosen(options []option, value string) []option {
 	return append(slices.Clip(options), option{value, value})
 }
 
-func (f filter) isTime() bool { return f.param == "from" || f.param == "to" }
-
-func (f filter) show(value string) string {
-	if i := slices.IndexFunc(f.options, func(o option) bool { return strings.EqualFold(o.value, value) }); i >= 0 {
-		return f.options[i].name
-	}
-	return value
-}
-
-// searchTerm matches a quoted phrase, or word:value with the value quoted or not.
-var searchTerm = regexp.MustCompile(`"[^"]*"|(?:^|\s)(\pL+):(?:"([^"]+)"|([^\s"]+))`)
-
 // tidied drops the empty values that forms send, and moves word:value from the search box to its filter.
 func tidied(params url.Values) url.Values {
 	tidy := url.Values{}
@@ -94,22 +80,7 @@ func tidied(params url.Values) url.Values {
 			tidy[name] = values
 		}
 	}
-	text := searchTerm.ReplaceAllStringFunc(tidy.Get("q"), func(term string) string {
-		match := searchTerm.FindStringSubmatch(term)
-		i := slices.IndexFunc(turnFilters, func(f filter) bool { return f.word != "" && strings.EqualFold(f.word, match[1]) })
-		if i < 0 {
-			return term
-		}
-		if name := turnFilters[i].param; name == "attr" {
-			tidy.Add(name, match[2]+match[3])
-		} else {
-			tidy.Set(name, match[2]+match[3])
-		}
-		return ""
-	})
-	if tidy.Del("q"); strings.TrimSpace(text) != "" {
-		tidy.Set("q", strings.TrimSpace(text))
-	}
+	query.ReadSearchBox(tidy)
 	return tidy
 }
 
@@ -144,11 +115,11 @@ func (v *visit) withoutValue(name, value string) string {
 
 const suggestions = 50
 
-func (v *visit) suggestions(filters []filter) (map[query.Grouping][]query.Group, error) {
+func (v *visit) suggestions(filters []*query.Field) (map[query.Grouping][]query.Group, error) {
 	r := query.StatsRequest{Limit: suggestions}
 	for _, f := range filters {
-		if f.suggests != "" {
-			r.GroupBy = append(r.GroupBy, f.suggests)
+		if f.Grouping != "" {
+			r.GroupBy = append(r.GroupBy, f.Grouping)
 		}
 	}
 	stats, err := v.queries.Stats(v.Context(), r)

@@ -62,7 +62,7 @@ func sessions(v *visit) error {
 		}
 		rows := make([]sessionRow, len(list.Items))
 		for i, item := range list.Items {
-			stats, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Filter{Session: item.SessionID}})
+			stats, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Where("sessionId", item.SessionID)})
 			if err != nil {
 				return nil, err
 			}

@@ -82,9 +82,9 @@ const ofUser = "user"
 
 func (e erasure) filter() (query.Filter, string) {
 	if e.kind == ofUser {
-		return query.Filter{User: e.id}, link("/turns", "userId", e.id)
+		return query.Where("userId", e.id), link("/turns", "userId", e.id)
 	}
-	return query.Filter{Session: e.id}, link("/turns", "sessionId", e.id)
+	return query.Where("sessionId", e.id), link("/turns", "sessionId", e.id)
 }
 
 func eraseScreen(v *visit) error {
