@@ -17,6 +17,7 @@ const (
 	TableVolumes Table = 'V'
 	TablePacks   Table = 'P'
 	TableErased  Table = 'E'
+	TableRecords Table = 'D' // each type of record that names no other table
 	TableRouter  Table = 'R' // budgets, learned figures, lists of tasks
 	TableTasks   Table = 'K' // one task and what belongs to it
 )

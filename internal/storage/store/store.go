@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // FormatVersion names the layout in docs/format.md. A store with a later one is refused.
@@ -18,6 +19,8 @@ var (
 	// ErrUnavailable wraps a failure that may pass, such as a lost database or a nearly full disk.
 	// A write that returns it may still have landed.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrLowDisk is the ErrUnavailable of a batch that was refused whole for lack of disk.
+	ErrLowDisk = fmt.Errorf("%w: the disk is nearly full", ErrUnavailable)
 )
 
 // Stop is what a visitor returns to end a scan without an error.

@@ -49,7 +49,7 @@ func (d disk) requireOf(need func(total int64) int64) error {
 		return fmt.Errorf("%w: cannot measure free disk space: %w", store.ErrUnavailable, err)
 	}
 	if needed := need(total); free < needed {
-		return fmt.Errorf("%w: the disk is nearly full, with %d MiB free and %d MiB needed", store.ErrUnavailable, free>>20, needed>>20)
+		return fmt.Errorf("%w, with %d MiB free and %d MiB needed", store.ErrLowDisk, free>>20, needed>>20)
 	}
 	return nil
 }
