@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
@@ -265,7 +266,7 @@ func TestCLIChangesOnlyTheRetentionThatIsNamed(t *testing.T) {
 	assert.Equal(t, "Turns     30d\nContent   12h\nMax size  10 GB\n", c.run("retention", "--content", "12h"))
 	c.exits(2, "retention", "--turns", "")
 	c.exits(2, "retention", "--content", "31d")
-	assert.Equal(t, query.Retention{Content: "12h"}, cliJSON[query.Retention](c, "retention", "--turns", "off", "--max-size", "off"))
+	assert.Equal(t, deletion.Retention{Content: "12h"}, cliJSON[deletion.Retention](c, "retention", "--turns", "off", "--max-size", "off"))
 }
 
 func TestCLIExplainsFailures(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/views/words"
@@ -235,8 +236,8 @@ func TestSearchAndStatsEqualAScanOfTheCorpora(t *testing.T) {
 			// The same spans come again at later times, which moves every turn.
 			c.send("support", dialect, sizes["support"])
 			user, session := c.turns[0].user, c.turns[len(c.turns)-1].SessionID
-			c.call(http.MethodDelete, "/users/"+user, new(query.Erased))
-			c.call(http.MethodDelete, "/sessions/"+session, new(query.Erased))
+			c.call(http.MethodDelete, "/users/"+user, new(deletion.Erasure))
+			c.call(http.MethodDelete, "/sessions/"+session, new(deletion.Erasure))
 			c.send("assistant", dialect, sizes["assistant"])
 			c.turns = slices.DeleteFunc(c.turns, func(t *scannedTurn) bool { return t.user == user || t.SessionID == session })
 			c.compare(rng, questions)

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/router/routertest"
 )
@@ -244,12 +245,12 @@ func uiSettings(t *testing.T, b *browser, c *apiClient) {
 	b.fill("[name=turns]", "a month")
 	b.follow("button", "Save")
 	b.expectStatus(http.StatusBadRequest)
-	b.sees("[role=alert]", "whole number")
+	b.sees("[role=alert]", "must be a period")
 	b.fill("[name=turns]", "30 D")
 	b.fill("[name=size]", "1GiB")
 	for range 2 {
 		b.follow("button", "Save")
-		require.Equal(t, query.Retention{Turns: "30d", MaxBytes: 1 << 30}, getAs[query.Retention](c, c.v1+"/retention"))
+		require.Equal(t, deletion.Retention{Turns: "30d", MaxBytes: 1 << 30}, getAs[deletion.Retention](c, c.v1+"/retention"))
 	}
 	b.audit()
 

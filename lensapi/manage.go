@@ -37,28 +37,6 @@ func (s *server) diagnostics(r *http.Request) (items[diagnostics.Report], error)
 
 func (s *server) usage(r *http.Request) (query.Usage, error) { return s.in(r).Usage(r.Context()) }
 
-func (s *server) retention(r *http.Request) (query.Retention, error) {
-	return s.in(r).Retention(r.Context())
-}
-
-func (s *server) setRetention(r *http.Request) (retention query.Retention, err error) {
-	if err := readJSON(r, &retention); err != nil {
-		return retention, err
-	}
-	if err := s.in(r).SetRetention(r.Context(), retention); err != nil {
-		return retention, err
-	}
-	return s.retention(r)
-}
-
-func (s *server) eraseSession(r *http.Request) (query.Erased, error) {
-	return s.in(r).EraseSession(r.Context(), pathParam(r, "sessionId"))
-}
-
-func (s *server) eraseUser(r *http.Request) (query.Erased, error) {
-	return s.in(r).EraseUser(r.Context(), pathParam(r, "userId"))
-}
-
 type storage struct {
 	Engine    string `json:"engine"`
 	DiskBytes int64  `json:"diskBytes"`

@@ -286,6 +286,36 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/sessions/{sessionId}/erasure:
+    get:
+      tags: [manage]
+      operationId: ReviewSessionErasure
+      summary: Review the erasure of a session
+      description: Needs the scope `full`, and changes nothing.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/sessionId"
+      responses:
+        "200":
+          description: What EraseSession would answer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/users/{userId}/erasure:
+    get:
+      tags: [manage]
+      operationId: ReviewUserErasure
+      summary: Review the erasure of a user
+      description: Needs the scope `full`, and changes nothing.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: userId, in: path, required: true, description: In any letter case., schema: {$ref: "#/components/schemas/Name"}}
+      responses:
+        "200":
+          description: What EraseUser would answer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/instances/{instanceId}/turns/{turnId}:
     get:
       tags: [explore]
@@ -448,6 +478,23 @@ paths:
         "200":
           description: The retention now in force.
           content: {application/json: {schema: {$ref: "#/components/schemas/Retention"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/retention/review:
+    post:
+      tags: [manage]
+      operationId: ReviewRetention
+      summary: Count what a retention would delete
+      description: Needs the scope `full`, and changes nothing.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Retention"}}}
+      responses:
+        "200":
+          description: What SetRetention would delete at once.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Loss"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/key:
@@ -1469,12 +1516,31 @@ components:
       required: [erasedTurns]
       properties:
         erasedTurns: {type: integer}
+        staying:
+          type: array
+          description: Sessions that the user shared with others, and how many of their turns may repeat what the user said.
+          items:
+            type: object
+            required: [sessionId, turns]
+            properties:
+              sessionId: {type: string}
+              turns: {type: integer}
+    Loss:
+      type: object
+      required: [deletedTurns, expiredContents, heldTurns]
+      properties:
+        deletedTurns: {type: integer}
+        expiredContents: {type: integer, description: Further turns that would lose their content.}
+        heldTurns: {type: integer}
+    Period:
+      type: string
+      description: A number and a unit, such as `30d`, `12 hours` or `1d 12h`. It is answered in whole minutes, hours or days.
     Retention:
       type: object
       description: Periods count from arrival. `content` removes bodies and keeps the turn. What is absent is not limited.
       properties:
-        turns: {$ref: "#/components/schemas/Range"}
-        content: {$ref: "#/components/schemas/Range"}
+        turns: {$ref: "#/components/schemas/Period"}
+        content: {$ref: "#/components/schemas/Period"}
         maxBytes: {type: integer, description: "Past this, the oldest turns go first."}
     Usage:
       type: object

@@ -58,8 +58,11 @@ func (s *server) operations() []operation {
 		{get, instancePath + "/usage", read, answer(s.usage)},
 		{get, instancePath + "/retention", read, answer(s.retention)},
 		{put, instancePath + "/retention", full, answer(s.setRetention)},
-		{del, instancePath + "/sessions/{sessionId}", full, answer(s.eraseSession)},
-		{del, instancePath + "/users/{userId}", full, answer(s.eraseUser)},
+		{post, instancePath + "/retention/review", full, answer(s.reviewRetention)},
+		{del, instancePath + "/sessions/{sessionId}", full, answer(s.erase)},
+		{del, instancePath + "/users/{userId}", full, answer(s.erase)},
+		{get, instancePath + "/sessions/{sessionId}/erasure", full, answer(s.reviewErasure)},
+		{get, instancePath + "/users/{userId}/erasure", full, answer(s.reviewErasure)},
 
 		{get, "/api/v1/key", anyKey, answer(describeKey)},
 		{get, instancesPath, owner, answer(s.listInstances)},

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/doors/terminal"
-	"github.com/lenscol/lenscol/internal/query"
 )
 
 func newEraseCommand() *cobra.Command {
@@ -33,27 +33,51 @@ func eraseCommand(kind string) *cobra.Command {
 	cmd := &cobra.Command{Use: kind + " ID", Short: "Erase every turn of a " + kind, Args: cobra.ExactArgs(1)}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		route := "/" + kind + "s/" + url.PathEscape(args[0])
 		if !*yes {
-			if err := r.confirm(ctx, fmt.Sprintf("Erase the %s %q from %s, for good?", kind, args[0], r.Instance)); err != nil {
+			review, err := get[deletion.Erasure](ctx, r, route+"/erasure", nil)
+			if err != nil {
+				return err
+			}
+			question := fmt.Sprintf("Erase the %s %q from %s, with %s, for good?", kind, args[0], r.Instance, readable.Plural(review.Turns, "turn"))
+			if err := confirm(ctx, cmd, append(staying(review), question)...); err != nil {
 				return err
 			}
 		}
-		var erased query.Erased
-		if err := r.JSON(ctx, http.MethodDelete, r.InstancePath("/"+kind+"s/"+url.PathEscape(args[0])), nil, &erased); err != nil {
+		var erased deletion.Erasure
+		if err := r.JSON(ctx, http.MethodDelete, r.InstancePath(route), nil, &erased); err != nil {
 			return err
 		}
-		return r.print(erased, func() { r.say("Erased " + readable.Plural(erased.Turns, "turn") + ".") })
+		return r.print(erased, func() {
+			r.say("Erased " + readable.Plural(erased.Turns, "turn") + ".")
+			for _, line := range staying(erased) {
+				r.say(line)
+			}
+		})
 	})
 }
 
-func (r *remote) confirm(ctx context.Context, question string) error {
-	if !terminal.Is(r.cmd.InOrStdin()) {
-		return exitError{exitUsage, errors.New("this cannot be undone, and there is no terminal to ask at: add --yes")}
+func staying(e deletion.Erasure) (lines []string) {
+	for _, s := range e.Staying {
+		lines = append(lines, fmt.Sprintf("The shared session %q keeps %s that may repeat what this user said: erase that session too.",
+			s.ID, readable.Plural(s.Turns, "turn")))
 	}
-	r.cmd.PrintErr(terminal.Line(question), " [y/N] ")
+	return lines
+}
+
+// confirm prints lines, of which the last is a question, and fails unless the answer is yes.
+func confirm(ctx context.Context, cmd *cobra.Command, lines ...string) error {
+	for i := range lines {
+		lines[i] = terminal.Line(lines[i])
+	}
+	question := strings.Join(lines, "\n")
+	if !terminal.Is(cmd.InOrStdin()) {
+		return exitError{exitUsage, errors.New(question + "\nThere is no terminal to ask at: add --yes")}
+	}
+	cmd.PrintErr(question, " [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(r.cmd.InOrStdin()).ReadString('\n') // no answer is a no
+		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer is a no
 		answers <- strings.ToLower(strings.TrimSpace(answer))
 	}()
 	select {

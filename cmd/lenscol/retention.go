@@ -3,18 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/base/units"
+	"github.com/lenscol/lenscol/internal/deletion"
 )
-
-const noLimit = "off"
 
 func newRetentionCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -24,32 +22,34 @@ func newRetentionCommand() *cobra.Command {
   lenscol retention --max-size off`,
 		Args: cobra.NoArgs,
 	}
-	var changes []func(*query.Retention)
-	period := func(member func(*query.Retention) *query.Range) func(string) error {
-		return func(text string) error {
-			text = strings.ToLower(strings.TrimSpace(text))
-			if text == noLimit {
-				text = ""
-			} else if _, ok := query.Range(text).Duration(); !ok {
-				return fmt.Errorf("write a period such as 12h, 30d or 8w, or %s", noLimit)
+	var changes []func(*deletion.Retention)
+	change := func(name, usage string, read func(*deletion.Retention, string) error) {
+		cmd.Flags().Func(name, usage, func(text string) error {
+			if strings.TrimSpace(text) == "" { // as an unset variable in a script would be
+				return errors.New("it is empty: write off for no limit")
 			}
-			changes = append(changes, func(r *query.Retention) { *member(r) = query.Range(text) })
+			changes = append(changes, func(r *deletion.Retention) { _ = read(r, text) }) // the next line checks it
+			if err := read(new(deletion.Retention), text); err != nil {
+				return fmt.Errorf("it %w", err)
+			}
 			return nil
-		}
+		})
 	}
-	cmd.Flags().Func("turns", "keep turns for this `period`, such as 30d, or off", period(func(r *query.Retention) *query.Range { return &r.Turns }))
-	cmd.Flags().Func("content", "keep their content for this shorter `period`, or off", period(func(r *query.Retention) *query.Range { return &r.Content }))
-	cmd.Flags().Func("max-size", "drop the oldest turns past this `size`, such as 10GB, or off", func(text string) (err error) {
-		var size lensstore.Size
-		if !strings.EqualFold(strings.TrimSpace(text), noLimit) {
-			err = size.UnmarshalText([]byte(text))
-		}
-		changes = append(changes, func(r *query.Retention) { r.MaxBytes = int64(size) })
+	period := func(into *string, text string) error {
+		*into = text
+		_, err := units.Limit(text, units.ParsePeriod)
+		return err
+	}
+	change("turns", "keep turns for this `period`, such as 30d, or off", func(r *deletion.Retention, text string) error { return period(&r.Turns, text) })
+	change("content", "keep their content for this shorter `period`, or off", func(r *deletion.Retention, text string) error { return period(&r.Content, text) })
+	change("max-size", "drop the oldest turns past this `size`, such as 10GB, or off", func(r *deletion.Retention, text string) (err error) {
+		r.MaxBytes, err = deletion.ParseMaxBytes(text)
 		return err
 	})
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before a change that deletes anything")
 
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		kept, err := get[query.Retention](ctx, r, "/retention", nil)
+		kept, err := get[deletion.Retention](ctx, r, "/retention", nil)
 		if err != nil {
 			return err
 		}
@@ -57,18 +57,32 @@ func newRetentionCommand() *cobra.Command {
 			for _, change := range changes {
 				change(&kept)
 			}
-			if err := r.JSON(ctx, http.MethodPut, r.InstancePath("/retention"), kept, &kept); err != nil {
+			if kept, err = r.setRetention(ctx, kept, *yes); err != nil {
 				return err
 			}
 		}
 		return r.print(kept, func() {
-			size := "no limit"
-			if kept.MaxBytes > 0 {
-				size = humanize.Bytes(uint64(kept.MaxBytes))
-			}
-			r.say("Turns     " + cmp.Or(string(kept.Turns), "no limit"))
-			r.say("Content   " + cmp.Or(string(kept.Content), "as long as its turn"))
-			r.say("Max size  " + size)
+			r.say("Turns     " + cmp.Or(kept.Turns, "no limit"))
+			r.say("Content   " + cmp.Or(kept.Content, "as long as its turn"))
+			r.say("Max size  " + cmp.Or(units.FormatSize(kept.MaxBytes), "no limit"))
 		})
 	})
+}
+
+func (r *remote) setRetention(ctx context.Context, next deletion.Retention, confirmed bool) (saved deletion.Retention, err error) {
+	var loss deletion.Loss
+	if err := r.JSON(ctx, http.MethodPost, r.InstancePath("/retention/review"), next, &loss); err != nil {
+		return saved, err
+	}
+	switch {
+	case loss.IsNothing():
+	case confirmed:
+		r.cmd.PrintErrln(loss)
+	default:
+		if err := confirm(ctx, r.cmd, loss.String()+" Go on?"); err != nil {
+			return saved, err
+		}
+	}
+	err = r.JSON(ctx, http.MethodPut, r.InstancePath("/retention"), next, &saved)
+	return saved, err
 }

@@ -138,14 +138,14 @@ func (o *serveOptions) check() error {
 	}
 	config := lensstore.Config{Directory: o.data}
 	var err error
-	parse := func(flag, text string, unmarshal func([]byte) error) {
-		if failure := unmarshal([]byte(cmp.Or(text, "0"))); failure != nil {
-			err = fmt.Errorf("%s: %w", flag, failure)
+	parse := func(flag, member, text string) {
+		if failure := config.Retention.Set(member, text); failure != nil {
+			err = fmt.Errorf("%s %w", flag, failure)
 		}
 	}
-	parse("--retention", o.retention, config.Retention.Turns.UnmarshalText)
-	parse("--content-retention", o.contentRetention, config.Retention.Content.UnmarshalText)
-	parse("--max-size", o.maxSize, config.Retention.MaxSize.UnmarshalText)
+	parse("--retention", "turns", o.retention)
+	parse("--content-retention", "content", o.contentRetention)
+	parse("--max-size", "max_size", o.maxSize)
 	return cmp.Or(err, config.Validate(), o.masking.Validate())
 }
 

@@ -3,15 +3,13 @@ package lensstore
 import (
 	"errors"
 	"fmt"
-	"math"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"go.opentelemetry.io/collector/config/configopaque"
+	"go.opentelemetry.io/collector/confmap"
 
+	"github.com/lenscol/lenscol/internal/base/units"
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -37,55 +35,61 @@ type Config struct {
 
 // Retention says when data is deleted. A zero means never.
 type Retention struct {
-	Turns   Period `mapstructure:"turns"`
-	Content Period `mapstructure:"content"`
-	MaxSize Size   `mapstructure:"max_size"`
+	Turns   time.Duration `mapstructure:"turns"`
+	Content time.Duration `mapstructure:"content"`
+	MaxSize int64         `mapstructure:"max_size"`
 }
 
-func (r Retention) forArchive() archive.Retention {
-	return archive.Retention{Turns: time.Duration(r.Turns), Content: time.Duration(r.Content), MaxBytes: int64(r.MaxSize)}
+// Set reads the member that has that name in a config.
+func (r *Retention) Set(name, text string) (err error) {
+	period := func() (time.Duration, error) {
+		period, err := units.Limit(text, units.ParsePeriod)
+		if period != 0 && period < time.Second {
+			return 0, errors.New("must be a period of at least a second")
+		}
+		return period, err
+	}
+	switch name {
+	case "turns":
+		r.Turns, err = period()
+	case "content":
+		r.Content, err = period()
+	case "max_size":
+		r.MaxSize, err = deletion.ParseMaxBytes(text)
+	default:
+		err = errors.New("is not one of turns, content and max_size")
+	}
+	return err
+}
+
+// Unmarshal implements confmap.Unmarshaler, so that a bare number in YAML is not taken for nanoseconds.
+func (r *Retention) Unmarshal(conf *confmap.Conf) error {
+	for name, value := range conf.ToStringMap() {
+		if value == nil {
+			continue
+		}
+		if err := r.Set(name, fmt.Sprint(value)); err != nil {
+			return fmt.Errorf("%s %w", name, err)
+		}
+	}
+	return nil
+}
+
+// ForArchive returns the retention in the archive's form.
+func (r Retention) ForArchive() archive.Retention {
+	return archive.Retention{Turns: r.Turns, Content: r.Content, MaxBytes: r.MaxSize}
 }
 
 // Validate implements confmap.Validator.
 func (c *Config) Validate() error {
-	switch r := c.Retention; {
+	switch {
 	case c.Directory == "":
 		return errors.New("name the data folder in directory")
 	case c.MinFreeDisk < 0:
 		return errors.New("min_free_disk cannot be negative")
-	case r.MaxSize != 0 && r.MaxSize < humanize.KByte:
-		return errors.New("max_size needs a unit, as in 10GB")
-	case r.Turns != 0 && r.Turns < Period(time.Second), r.Content != 0 && r.Content < Period(time.Second):
-		return errors.New("a retention period needs a unit and must be at least a second, as 30d or 12h are")
 	}
 	_, err := price.New(c.Prices)
-	return errors.Join(err, c.Retention.forArchive().Validate())
-}
-
-// Period is a duration that may also be written in days or weeks, as in "30d".
-type Period time.Duration
-
-var daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Period) UnmarshalText(text []byte) error {
-	inHours := daysOrWeeks.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(string(text), " ", "")), func(part string) string {
-		count, err := strconv.ParseFloat(part[:len(part)-1], 64)
-		if err != nil {
-			return part
-		}
-		if strings.HasSuffix(part, "w") {
-			count *= 7
-		}
-		return fmt.Sprintf("%fh", count*24)
-	})
-	// Some write a month as 1M. Read as a minute, it would delete everything.
-	duration, err := time.ParseDuration(inHours)
-	if err != nil || duration < 0 || strings.Contains(string(text), "M") {
-		return fmt.Errorf("%q is not a period: write a number and w, d, h, m (minutes) or s, as in 30d", text)
-	}
-	*p = Period(duration)
-	return nil
+	return errors.Join(err, c.Retention.ForArchive().Validate())
 }
 
 // Size is a number of bytes that may be written with a unit, as in "10GB" or "512MiB".
@@ -93,10 +97,7 @@ type Size int64
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Size) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
-	if err != nil || size > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size: write a number and a unit, as in 10GB or 512MiB", text)
-	}
+	size, err := units.Limit(string(text), units.ParseSize)
 	*s = Size(size)
-	return nil
+	return err
 }

@@ -19,11 +19,11 @@ func retention(settings map[string]any) (Retention, error) {
 func TestRetentionAsPeopleWriteIt(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
-		"30d": 30 * day, "30 D": 30 * day, "2w": 14 * day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, "90m": 90 * time.Minute, "0": 0,
+		"30d": 30 * day, "30 Days": 30 * day, "2w": 14 * day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, "90m": 90 * time.Minute, "0": 0,
 	} {
 		got, err := retention(map[string]any{"turns": text, "max_size": "1.5 gb"})
 		require.NoError(t, err, text)
-		require.Equal(t, Retention{Turns: Period(want), MaxSize: 1_500_000_000}, got, text)
+		require.Equal(t, Retention{Turns: want, MaxSize: 1_500_000_000}, got, text)
 	}
 }
 
@@ -34,6 +34,8 @@ func TestRetentionThatCouldDeleteTooMuchIsRefused(t *testing.T) {
 	}
 	_, err := retention(map[string]any{"turns": "1d", "content": "2d"})
 	require.ErrorContains(t, err, "longer than its turns")
-	_, err = retention(map[string]any{"max_size": "10"})
-	require.ErrorContains(t, err, "max_size")
+	for _, size := range []any{"10", 10, 50000, 1.5, "1,5 GB", "10 B"} {
+		_, err = retention(map[string]any{"max_size": size})
+		require.ErrorContains(t, err, "max_size", size)
+	}
 }

@@ -81,7 +81,7 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	if err := transfer.CheckFinished(ctx, s.engine); err != nil {
 		return err
 	}
-	s.archive, err = archive.Open(ctx, s.engine, archive.Options{Logger: logger, Retention: config.Retention.forArchive()})
+	s.archive, err = archive.Open(ctx, s.engine, archive.Options{Logger: logger, Retention: config.Retention.ForArchive()})
 	if err != nil {
 		return err
 	}

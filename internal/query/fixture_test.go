@@ -40,10 +40,6 @@ func (s testStore) Ingest(ctx context.Context, instance string, signal otlp.Sign
 	return s.archive.Instance(instance).Append(ctx, records)
 }
 
-func (s testStore) Erase(ctx context.Context, instance string, _ []string, turns []otlp.TraceID) error {
-	return s.archive.Instance(instance).Erase(ctx, turns)
-}
-
 type fixture struct {
 	*Instance
 	t   testing.TB
@@ -61,6 +57,14 @@ func newFixture(t testing.TB) *fixture {
 	service := New(testStore{archivetest.New(t), prices})
 	service.now = func() time.Time { return noon }
 	return &fixture{service.Instance("default"), t, t.Context()}
+}
+
+func (f *fixture) eraseSession(session string) {
+	var ids []otlp.TraceID
+	for _, ref := range must(must(f.archive.Catalog(f.ctx)).SessionRefs(f.ctx, session)) {
+		ids = append(ids, ref.ID)
+	}
+	f.same("erasing", f.archive.Erase(f.ctx, ids), nil)
 }
 
 // must unwraps a result. A panic fails the test with the line that caused it.

@@ -216,7 +216,7 @@ func TestSearchAndStatsEqualAPlainScan(t *testing.T) {
 					sent[[2]int{s.turn, s.id}] = s
 				}
 				if session := pick(a, batch...).session; a.IntN(3) == 0 {
-					must(f.EraseSession(f.ctx, session))
+					f.eraseSession(session)
 					for _, s := range sent {
 						erased[s.turn] = erased[s.turn] || s.session == session
 					}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/units"
 	"github.com/lenscol/lenscol/internal/model/lens"
 )
 
@@ -97,11 +99,18 @@ func (p *params) limit() int {
 }
 
 func (p *params) span(name string) Range {
-	r := Range(strings.ToLower(strings.TrimSpace(p.text(name))))
-	if _, ok := r.Duration(); r != "" && !ok {
-		p.fail(name, rangeRule)
+	text := strings.TrimSpace(p.text(name))
+	if _, ok := Range(text).Duration(); ok || text == "" {
+		return Range(text)
 	}
-	return r
+	period, err := units.ParsePeriod(text)
+	if err == nil && (period == 0 || period%time.Minute != 0) {
+		err = errors.New("must be a whole number of minutes")
+	}
+	if err != nil {
+		p.fail(name, err.Error())
+	}
+	return rangeOf(period)
 }
 
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}

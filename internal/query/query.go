@@ -19,7 +19,6 @@ type Store interface {
 	Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
 	// Aliases returns an id and the forms that masking stores it in.
 	Aliases(id string) []string
-	Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
 }
 
 // The sizes of the caches, which all instances share.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/units"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
@@ -14,7 +15,7 @@ type Range string
 
 const rangeRule = "must be a whole number and one of m, h, d or w, such as 24h"
 
-const day = 24 * time.Hour
+const day = units.Day
 
 var (
 	rangePattern = regexp.MustCompile(`^[1-9][0-9]*[mhdw]$`)
@@ -36,19 +37,7 @@ func (r Range) Duration() (time.Duration, bool) {
 }
 
 // rangeOf returns the shortest range that is at least d, or none for 0.
-func rangeOf(d time.Duration) Range {
-	minutes := int64((d-1)/time.Minute + 1)
-	switch {
-	case d <= 0:
-		return ""
-	case minutes%(24*60) == 0:
-		return Range(strconv.FormatInt(minutes/(24*60), 10) + "d")
-	case minutes%60 == 0:
-		return Range(strconv.FormatInt(minutes/60, 10) + "h")
-	default:
-		return Range(strconv.FormatInt(minutes, 10) + "m")
-	}
-}
+func rangeOf(d time.Duration) Range { return Range(units.FormatPeriod(d)) }
 
 // before returns the time that the range reaches back to. No range reaches back for ever.
 func (r Range) before(now int64) int64 {

@@ -1,8 +1,6 @@
 package query
 
 import (
-	"cmp"
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 func sessionIDs(list lens.SessionList) (ids []string) {
@@ -80,8 +78,7 @@ func TestARangeIsClampedWithoutHidingATurn(t *testing.T) {
 	}
 	f.chat(1, "new", 5, user("hi"), assistant("hello"))
 	f.same("no retention", ranges("52w"), []any{"52w", "1h 24h 7d 30d 90d", 1})
-	f.same("setting retention", f.SetRetention(f.ctx, Retention{Turns: "2w", Content: "36h"}), nil)
-	f.same("retention", must(f.Retention(f.ctx)), Retention{Turns: "14d", Content: "36h"})
+	f.same("setting retention", f.archive.SetRetention(f.ctx, archive.Retention{Turns: 14 * day}), nil)
 	f.same("within retention", ranges("24h"), []any{"24h", "1h 24h 7d 14d", 1})
 	f.same("past retention", ranges("52w"), []any{"14d", "1h 24h 7d 14d", 1})
 	f.chat(2, "imported", 40*24*60, user("hi"), assistant("hello"))
@@ -115,37 +112,10 @@ func TestPreviewsAndContentFollowTheirTurn(t *testing.T) {
 	f.fails("another instance's turn", err, ErrNotFound)
 	_, err = f.RetrieverResult(f.ctx, traceID(1), spanID(rootID))
 	f.fails("not a retriever", err, ErrNotFound)
-	f.same("erased", must(f.EraseSession(f.ctx, "s")), Erased{3})
+	f.eraseSession("s")
 	_, err = f.Content(f.ctx, traceID(1), hash(user("corrected")))
 	f.fails("an erased turn", err, ErrNotFound)
 	_, err = f.Session(f.ctx, "s")
 	f.fails("an erased session", err, ErrNotFound)
 	f.same("agents", must(f.Agents(f.ctx)).Items, []lens.Agent{})
-}
-
-func TestErasingAUser(t *testing.T) {
-	f := newFixture(t)
-	for i, who := range [][2]string{{"own", "Ann"}, {"own", ""}, {"shared", "ann"}, {"shared", ""}, {"shared", "bo"}, {"other", "anna"}, {"own", "masked-ann"}, {"masked-s", ""}} {
-		f.send(span{turn: i + 1, id: rootID, session: who[0], user: who[1], start: noon})
-	}
-	f.same("erased", must(f.EraseUser(f.ctx, "ann")), Erased{4})
-	f.same("erased by its alias", must(f.EraseSession(f.ctx, "s")), Erased{1})
-	f.finds("sort=oldest", 4, 5, 6)
-	f.same("erased again", must(f.EraseUser(f.ctx, "ann")), Erased{0})
-}
-
-// cutShort is a store whose erasures fail after their first turn.
-type cutShort struct{ Store }
-
-func (s cutShort) Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
-	return cmp.Or(s.Store.Erase(ctx, instance, sessions, turns[:1]), context.Canceled)
-}
-
-func TestARetryFinishesAnErasureThatWasCutShort(t *testing.T) {
-	f := newFixture(t)
-	f.send(span{turn: 1, id: rootID, session: "s", user: "ann", start: noon}, span{turn: 2, id: rootID, session: "s", start: noon.Add(time.Second)})
-	_, err := New(cutShort{f.service.store}).Instance("default").EraseUser(f.ctx, "ann")
-	f.fails("the first try", err, context.Canceled)
-	f.same("the retry", must(f.EraseUser(f.ctx, "ann")), Erased{1})
-	f.finds("")
 }

@@ -116,6 +116,9 @@ const (
 
 // The router.
 const (
+	// SmallestSizeCap is the least that an instance can be held to. Less is a size whose unit was forgotten.
+	SmallestSizeCap = 10_000
+
 	// TaskCharacters bounds a task's text, as platform.task@1 does.
 	TaskCharacters = 100_000
 

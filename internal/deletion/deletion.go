@@ -1,0 +1,30 @@
+// Package deletion decides what leaves an instance, by erasure or by retention, and says so before anything does.
+package deletion
+
+import (
+	"context"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/storage/archive"
+)
+
+// Store is what deletion needs of the storage extension.
+type Store interface {
+	Archive() *archive.Archive
+	// Aliases returns an id and the forms that masking stores it in.
+	Aliases(id string) []string
+	// Erase removes turns, and all else that is kept about them and their sessions.
+	Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
+}
+
+// Instance deletes from one instance.
+type Instance struct {
+	store   Store
+	id      string
+	archive *archive.Instance
+}
+
+// In returns an instance's deletions. It checks neither that the instance exists nor that the caller may change it.
+func In(store Store, instance string) *Instance {
+	return &Instance{store, instance, store.Archive().Instance(instance)}
+}

@@ -1,0 +1,166 @@
+package deletion
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/storage/archive"
+	"github.com/lenscol/lenscol/internal/views/catalog"
+)
+
+// Kind says what an Owner's id names.
+type Kind string
+
+// The kinds of owner.
+const (
+	Session Kind = "session"
+	User    Kind = "user"
+)
+
+// Owner is a session or a user whose turns are to go. A user is named in any letter case.
+type Owner struct {
+	Kind Kind
+	ID   string
+}
+
+// Erasure is what an erasure takes and leaves.
+type Erasure struct {
+	Turns int `json:"erasedTurns"`
+	// Staying are the sessions that a user shared with others, whose later prompts may repeat what the user said.
+	Staying []SharedSession `json:"staying,omitempty"`
+}
+
+// SharedSession counts the turns of a session that stay, and that ended after the erased user's first one began.
+type SharedSession struct {
+	ID    string `json:"sessionId"`
+	Turns int    `json:"turns"`
+}
+
+// selection is the turns that an erasure takes.
+type selection struct {
+	turns []catalog.Entry
+	// sessions go whole. One may have no turn yet, as a running task's has not.
+	sessions []string
+	staying  []SharedSession
+}
+
+// ReviewErasure returns what Erase would, and changes nothing.
+func (in *Instance) ReviewErasure(ctx context.Context, owner Owner) (Erasure, error) {
+	s, err := in.selectFor(ctx, owner)
+	return Erasure{len(s.turns), s.staying}, err
+}
+
+// Erase erases an owner's turns. Erasing what is not there succeeds, so that it can be retried.
+func (in *Instance) Erase(ctx context.Context, owner Owner) (Erasure, error) {
+	s, err := in.selectFor(ctx, owner)
+	if err != nil {
+		return Erasure{}, err
+	}
+	ids, sessions := make([]otlp.TraceID, len(s.turns)), s.sessions
+	for i := range s.turns {
+		ids[i], sessions = s.turns[i].ID, append(sessions, s.turns[i].Session)
+	}
+	slices.Sort(sessions)
+	if err := in.store.Erase(ctx, in.id, slices.Compact(sessions), ids); err != nil {
+		return Erasure{}, err
+	}
+	return Erasure{len(s.turns), s.staying}, nil
+}
+
+func (in *Instance) selectFor(ctx context.Context, owner Owner) (s selection, err error) {
+	if owner.ID == "" {
+		return s, query.Invalid{{Parameter: string(owner.Kind) + "Id", Detail: "must not be empty"}}
+	}
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return s, err
+	}
+	aliases := in.store.Aliases(owner.ID)
+	isUser := func(user string) bool {
+		return owner.Kind == User && slices.ContainsFunc(aliases, func(alias string) bool { return catalog.Fold(alias) == catalog.Fold(user) })
+	}
+	if owner.Kind == User {
+		err = s.addUser(ctx, cat, aliases, isUser)
+	} else {
+		err = s.addSessions(ctx, cat, aliases)
+	}
+	if err != nil {
+		return selection{}, err
+	}
+
+	slices.Sort(s.sessions)
+	waiting, err := in.archive.Waiting(ctx, func(w archive.Waiting) bool {
+		_, goesWhole := slices.BinarySearch(s.sessions, w.Session)
+		return isUser(w.User) || goesWhole && (owner.Kind == Session || w.User == "")
+	})
+	for _, w := range waiting {
+		var e catalog.Entry
+		e.ID, e.Session, e.User = w.ID, w.Session, w.User
+		s.turns = append(s.turns, e)
+	}
+	// Turns that name a user go last, as it is by them that a retry finds the rest.
+	named := func(e catalog.Entry) int { return min(len(e.User), 1) }
+	slices.SortFunc(s.turns, func(a, b catalog.Entry) int { return cmp.Or(named(a)-named(b), a.Ref().Compare(b.Ref())) })
+	s.turns = slices.CompactFunc(s.turns, func(a, b catalog.Entry) bool { return a.ID == b.ID })
+	return s, err
+}
+
+func (s *selection) addSessions(ctx context.Context, cat *catalog.Catalog, ids []string) error {
+	for _, id := range ids {
+		turns, err := cat.SessionTurns(ctx, id)
+		if err != nil {
+			return err
+		}
+		s.turns, s.sessions = append(s.turns, turns...), append(s.sessions, id)
+	}
+	return nil
+}
+
+// addUser takes the whole of each session that names no other user, since the prompts of its turns that name
+// nobody resend what the user said.
+func (s *selection) addUser(ctx context.Context, cat *catalog.Catalog, aliases []string, isUser func(string) bool) error {
+	shared := map[string]bool{}
+	for _, alias := range aliases {
+		sessions, err := cat.UserSessions(ctx, alias)
+		if err != nil {
+			return err
+		}
+		for _, session := range sessions {
+			shared[session.ID] = slices.ContainsFunc(session.Users, func(m catalog.Member) bool { return !isUser(m.ID) })
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(shared)) {
+		turns, err := cat.SessionTurns(ctx, id)
+		if err != nil {
+			return err
+		}
+		if shared[id] {
+			s.addShare(id, turns, isUser)
+		} else {
+			s.turns, s.sessions = append(s.turns, turns...), append(s.sessions, id)
+		}
+	}
+	return nil
+}
+
+// addShare takes the user's own turns of a session that others use too.
+func (s *selection) addShare(session string, turns []catalog.Entry, isUser func(string) bool) {
+	first, staying := catalog.Always.To, 0
+	for i := range turns {
+		if isUser(turns[i].User) {
+			s.turns, first = append(s.turns, turns[i]), min(first, turns[i].Start)
+		}
+	}
+	for i := range turns {
+		if !isUser(turns[i].User) && turns[i].LastSeen() >= first {
+			staying++
+		}
+	}
+	if staying > 0 {
+		s.staying = append(s.staying, SharedSession{session, staying})
+	}
+}
