@@ -23,7 +23,7 @@ func (s *server) stats(r *http.Request) (query.Stats, error) {
 }
 
 func (s *server) findSessions(r *http.Request) (lens.SessionList, error) {
-	return ask(r, query.ParseSessions, s.in(r).Sessions)
+	return ask(r, query.ParseSessions, s.in(r).FindSessions)
 }
 
 func (s *server) conversation(r *http.Request) (query.Conversation, error) {

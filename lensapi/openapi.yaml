@@ -223,6 +223,7 @@ paths:
         - {name: agentId, in: query, schema: {type: string}}
         - {name: range, in: query, schema: {$ref: "#/components/schemas/Range"}}
         - {name: sessionIdPrefix, in: query, schema: {type: string}}
+        - {name: kind, in: query, description: "A session is PLAIN if none of its traces has a model, tool or agent.", schema: {type: array, items: {type: string, enum: [AGENT, PLAIN]}}}
         - {name: userId, in: query, description: In any letter case., schema: {type: string}}
         - {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/OutcomeFacet"}}}
         - $ref: "#/components/parameters/limit"

@@ -21,7 +21,7 @@ var Fields = []*Field{
 		}},
 	{Param: "agentId", Word: "agent", Title: "Agent", Kind: Name, Grouping: GroupAgent, Sessions: true, About: "the agent's id",
 		names: one(func(e *catalog.Entry) string { return e.Agent })},
-	{Param: "userId", Word: "user", Title: "User", Kind: Name, AnyCase: true, Grouping: GroupUser, Sessions: true, About: "the user's id",
+	{Param: "userId", Word: "user", Title: "User", Kind: Name, AnyCase: true, masked: true, Grouping: GroupUser, Sessions: true, About: "the user's id",
 		names: one(func(e *catalog.Entry) string { return e.User })},
 	{Param: "model", Word: "model", Title: "Model", Kind: Name, AnyCase: true, Grouping: GroupModel, About: "a model that the turn called",
 		names: func(e *catalog.Entry, test func(string) bool) bool {
@@ -35,13 +35,15 @@ var Fields = []*Field{
 		names: func(e *catalog.Entry, test func(string) bool) bool {
 			return slices.ContainsFunc(e.Sources, func(s turn.SourceUse) bool { return test(s.Name) })
 		}},
-	{Param: "sessionId", Word: "session", Title: "Session", Kind: Name, About: "the session's id",
+	{Param: "sessionId", Word: "session", Title: "Session", Kind: Name, masked: true, About: "the session's id",
 		names: one(func(e *catalog.Entry) string { return e.Session })},
 	{Param: "sessionIdPrefix", Word: "prefix", Title: "Session starts with", Kind: Prefix, AnyCase: true, Sessions: true, About: "the start of the session's id",
 		names: one(func(e *catalog.Entry) string { return e.Session })},
+	{Param: "kind", Word: "kind", Title: "Kind", Kind: Choice, Choices: []string{AgentTurn, PlainTrace}, Sessions: true,
+		About: "an agent's turn, or a plain trace with no model, tool or agent", names: one(kindOf)},
 	{Param: "feedback", Word: "feedback", Title: "Feedback", Kind: ScoreTest, Example: "any, none or helpful<0.5",
 		About: "any, none, a score's name or label, or a test such as helpful<0.5 or tone=rude"},
-	{Param: "attr", Word: "attr", Title: "Attribute", Kind: AttributeTest, Example: "key, key=value or key!=value",
+	{Param: "attr", Word: "attr", Title: "Attribute", Kind: AttributeTest, masked: true, Example: "key, key=value or key!=value",
 		About: "an attribute of a span, event, log record or resource, as key, key=value, key=one|other, key!=value or key>3"},
 	{Param: "from", Word: "from", Title: "From", Kind: Time, About: "the earliest start, such as 2026-03-01 or 2026-03-01T09:30:00Z"},
 	{Param: "to", Word: "to", Title: "Before", Kind: Time, About: "the first start to leave out, written like from"},
@@ -66,6 +68,8 @@ type Field struct {
 	Grouping Grouping
 	// Sessions says that one value of it also filters the list of sessions.
 	Sessions bool
+	// masked says that masking may have stored a pseudonym in place of a value.
+	masked bool
 	// names reports whether a turn has a name, a choice or an id that passes a test.
 	names func(e *catalog.Entry, test func(string) bool) bool
 }
@@ -99,6 +103,19 @@ const (
 	TokenCount Measure = "tokens"
 	CostUSD    Measure = "cost"
 )
+
+// The choices of the field kind.
+const (
+	AgentTurn  = "AGENT"
+	PlainTrace = "PLAIN"
+)
+
+func kindOf(e *catalog.Entry) string {
+	if e.Plain {
+		return PlainTrace
+	}
+	return AgentTurn
+}
 
 func one(name func(*catalog.Entry) string) func(*catalog.Entry, func(string) bool) bool {
 	return func(e *catalog.Entry, test func(string) bool) bool { return test(name(e)) }

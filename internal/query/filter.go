@@ -130,13 +130,33 @@ func (f Filter) compile() (terms words.Query, faults Invalid) {
 	return terms, faults
 }
 
+// withAliases lets a filter find an id that masking replaced.
+func (in *Instance) withAliases(f Filter) Filter {
+	f.Conditions = slices.Clone(f.Conditions)
+	for i, c := range f.Conditions {
+		if c.Field.masked {
+			f.Conditions[i].Values = nil
+			for _, value := range c.Values {
+				f.Conditions[i].Values = append(f.Conditions[i].Values, in.service.store.Aliases(value)...)
+			}
+		}
+	}
+	return f
+}
+
+// horizon is the first time that only a broken clock would give. No range reaches it.
+func horizon(now int64) int64 { return now + int64(limits.ClockSkew) }
+
 func (f Filter) window(now int64) catalog.Window {
 	w := catalog.Window{From: f.Range.before(now), To: catalog.Always.To}
+	if f.Range != "" {
+		w.To = horizon(now)
+	}
 	if !f.From.IsZero() {
 		w.From = max(w.From, nanos(f.From))
 	}
 	if !f.To.IsZero() {
-		w.To = nanos(f.To)
+		w.To = min(w.To, nanos(f.To))
 	}
 	return w
 }

@@ -21,12 +21,14 @@ type Search struct {
 	Order  Order
 	Limit  int
 	Cursor string
+	// Skip leaves out the first matches.
+	Skip int
 }
 
 // ParseSearch reads what ParseFilter reads, and sort, limit and cursor.
 func ParseSearch(values url.Values) (Search, error) {
 	p := readParams(values)
-	s := Search{p.filter(), choice(p, "sort", Newest, Oldest, ByDuration, ByTokens, ByCost), p.limit(), p.text("cursor")}
+	s := Search{Filter: p.filter(), Order: choice(p, "sort", Newest, Oldest, ByDuration, ByTokens, ByCost), Limit: p.limit(), Cursor: p.text("cursor")}
 	return s, p.close()
 }
 
@@ -132,7 +134,9 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 	}
 	var page []found
 	err = s.each(ctx, order, after, func(t found) bool {
-		page = append(page, t)
+		if search.Skip--; search.Skip < 0 {
+			page = append(page, t)
+		}
 		return len(page) <= limit
 	})
 	if err != nil {
@@ -147,6 +151,26 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 	}
 	list.Items, err = in.items(ctx, page)
 	return list, err
+}
+
+// mostCounted bounds the count of a search for text, which opens each turn that it counts.
+const mostCounted = 500
+
+// Count returns how many turns match, or with more set, a number that they exceed.
+func (in *Instance) Count(ctx context.Context, f Filter) (turns int64, more bool, err error) {
+	if f.Text == "" {
+		stats, err := in.Stats(ctx, StatsRequest{Filter: f})
+		return stats.Turns, false, err
+	}
+	s, err := in.selectTurns(ctx, f, in.now().UnixNano())
+	if err != nil {
+		return 0, false, err
+	}
+	err = s.each(ctx, Newest, nil, func(found) bool {
+		turns++
+		return turns <= mostCounted
+	})
+	return min(turns, mostCounted), turns > mostCounted, err
 }
 
 // Tail sends each turn that matches whenever it changes, until ctx ends. A reader that falls behind
@@ -175,7 +199,7 @@ func (in *Instance) Tail(ctx context.Context, f Filter) (<-chan TurnItem, error)
 }
 
 func (s *selection) live(ctx context.Context, e *catalog.Entry) (TurnItem, bool) {
-	if !s.summaryMatches(e) {
+	if s.window = s.filter.window(s.in.now().UnixNano()); !s.summaryMatches(e) {
 		return TurnItem{}, false
 	}
 	if s.text != nil {

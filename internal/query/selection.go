@@ -43,6 +43,8 @@ type selection struct {
 	filter  Filter
 	words   words.Query
 	window  catalog.Window
+	// horizon is where the turns begin that are last in the order Newest, for being dated in the future.
+	horizon int64
 	text    *textSearch
 }
 
@@ -55,7 +57,7 @@ func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (*sele
 	if err != nil {
 		return nil, err
 	}
-	s := &selection{in: in, catalog: cat, filter: f, words: terms, window: f.window(now)}
+	s := &selection{in: in, catalog: cat, filter: in.withAliases(f), words: terms, window: f.window(now), horizon: horizon(now)}
 	if terms != nil {
 		candidates, err := in.archive.Candidates(ctx, f.Text)
 		if err != nil {
@@ -112,11 +114,11 @@ func (s *selection) pages(ctx context.Context, order Order, after *place) iter.S
 		var places []place
 		switch byTime := order == Newest || order == Oldest; {
 		case byTime && !narrowed:
-			s.timeline(ctx, order, after)(yield)
+			s.byTime(ctx, order, after)(yield)
 			return
 		case byTime:
 			for _, ref := range refs {
-				places = append(places, place{Ref: ref})
+				places = append(places, s.placeByTime(ref))
 			}
 		default:
 			if places, err = s.ranked(ctx, order, refs, narrowed); err != nil {
@@ -137,7 +139,7 @@ func (s *selection) pages(ctx context.Context, order Order, after *place) iter.S
 }
 
 func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref, narrowed bool) (places []place, err error) {
-	pages := s.timeline(ctx, Oldest, nil)
+	pages := s.timeline(ctx, s.window, Oldest, nil)
 	if narrowed {
 		pages = s.lookUp(ctx, refs)
 	}
@@ -154,9 +156,27 @@ func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref,
 	return places, nil
 }
 
-func (s *selection) timeline(ctx context.Context, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+func (s *selection) byTime(ctx context.Context, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+	if order == Oldest || s.window.To <= s.horizon || s.window.From >= s.horizon {
+		return s.timeline(ctx, s.window, order, after)
+	}
+	past, future := catalog.Window{From: s.window.From, To: s.horizon}, catalog.Window{From: s.horizon, To: s.window.To}
+	if after != nil && future.Holds(after.Start) {
+		return s.timeline(ctx, future, order, after)
+	}
 	return func(yield func([]*catalog.Entry, error) bool) {
-		walk := catalog.Walk{Window: s.window, NewestFirst: order == Newest}
+		for entries, err := range s.timeline(ctx, past, order, after) {
+			if !yield(entries, err) {
+				return
+			}
+		}
+		s.timeline(ctx, future, order, nil)(yield)
+	}
+}
+
+func (s *selection) timeline(ctx context.Context, window catalog.Window, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+	return func(yield func([]*catalog.Entry, error) bool) {
+		walk := catalog.Walk{Window: window, NewestFirst: order == Newest}
 		if after != nil {
 			walk.After = &after.Ref
 		}
@@ -203,8 +223,13 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 		if users == nil {
 			return nil, false, nil
 		}
+		// A session does not know when its turns from the future were.
+		since := s.window.From
+		if s.window.To > s.horizon {
+			since = catalog.Always.From
+		}
 		for _, user := range users {
-			theirs, err := s.catalog.Sessions(ctx, catalog.SessionFilter{User: user, Since: s.window.From, Limit: fewSessions + 1})
+			theirs, err := s.catalog.Sessions(ctx, catalog.SessionFilter{User: user, Since: since, Limit: fewSessions + 1})
 			if err != nil || len(sessions)+len(theirs) > fewSessions {
 				return nil, false, err
 			}
@@ -224,8 +249,15 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 	return refs, true, nil
 }
 
+func (s *selection) placeByTime(ref catalog.Ref) place {
+	if ref.Start >= s.horizon {
+		return place{-1, ref}
+	}
+	return place{0, ref}
+}
+
 func (s *selection) place(order Order, e *catalog.Entry) place {
-	p := place{Ref: e.Ref()}
+	p := s.placeByTime(e.Ref())
 	if order != Newest && order != Oldest {
 		var known bool
 		if p.rank, known = s.in.measure(Measure(order), e); !known {

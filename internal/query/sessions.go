@@ -27,25 +27,45 @@ func (in *Instance) Agents(ctx context.Context) (lens.AgentList, error) {
 	return list, err
 }
 
-// ParseSessions reads the parameters of the Lens API's list of sessions, none of which it requires.
-func ParseSessions(values url.Values) (lens.ListSessionsParams, error) {
-	p := readParams(values)
-	list := lens.ListSessionsParams{
-		AgentID: p.text("agentId"), Range: string(p.span("range")), SessionIDPrefix: p.text("sessionIdPrefix"),
-		UserID: p.text("userId"), Limit: new(p.limit()), Cursor: p.text("cursor"),
-	}
-	for _, outcome := range p.choices("outcome", outcomeNames) {
-		list.Outcome = append(list.Outcome, lens.Facet(turn.Outcome(outcome)))
-	}
-	return list, p.close()
+// SessionSearch asks for a page of sessions.
+type SessionSearch struct {
+	lens.ListSessionsParams
+	// Kinds, if set, holds AgentTurn for the sessions that have one, and PlainTrace for the others.
+	Kinds []string
+	// Skip leaves out the first matches.
+	Skip int
 }
 
-// Sessions returns a page of sessions, the most recently active first. With no agent it lists those
+// ParseSessions reads kind, and the parameters of the Lens API's list of sessions, none of which it requires.
+func ParseSessions(values url.Values) (SessionSearch, error) {
+	p := readParams(values)
+	search := SessionSearch{ListSessionsParams: lens.ListSessionsParams{
+		AgentID: p.text("agentId"), Range: string(p.span("range")), SessionIDPrefix: p.text("sessionIdPrefix"),
+		UserID: p.text("userId"), Limit: new(p.limit()), Cursor: p.text("cursor"),
+	}}
+	for _, outcome := range p.choices("outcome", outcomeNames) {
+		search.Outcome = append(search.Outcome, lens.Facet(turn.Outcome(outcome)))
+	}
+	for _, c := range p.conditions(FieldOf("kind"), "kind") {
+		search.Kinds = c.Values
+	}
+	return search, p.close()
+}
+
+// Sessions is FindSessions as the Lens API asks it.
+func (in *Instance) Sessions(ctx context.Context, p lens.ListSessionsParams) (lens.SessionList, error) {
+	return in.FindSessions(ctx, SessionSearch{ListSessionsParams: p})
+}
+
+// FindSessions returns a page of sessions, the most recently active first. With no agent it lists those
 // of all agents, and with no range all that are retained.
-func (in *Instance) Sessions(ctx context.Context, p lens.ListSessionsParams) (list lens.SessionList, err error) {
-	filter, err := sessionFilter(p)
+func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list lens.SessionList, err error) {
+	filter, err := sessionFilter(p.ListSessionsParams)
 	if err != nil {
 		return list, err
+	}
+	if p.Kinds != nil {
+		filter.NoPlain, filter.OnlyPlain = !slices.Contains(p.Kinds, PlainTrace), !slices.Contains(p.Kinds, AgentTurn)
 	}
 	cat, err := in.archive.Catalog(ctx)
 	if err != nil {
@@ -55,21 +75,29 @@ func (in *Instance) Sessions(ctx context.Context, p lens.ListSessionsParams) (li
 	if err != nil {
 		return list, err
 	}
-	reach, _ := effective.Duration()
-	at, resumed, err := in.resume(p.Cursor, filter.Agent, filter.Prefix, filter.User, filter.Outcomes, int64(reach))
+	var within Range
+	if p.Range != "" {
+		within = effective
+	}
+	reach, _ := within.Duration()
+	at, resumed, err := in.resume(p.Cursor, filter.Agent, filter.Prefix, filter.User, filter.Outcomes, p.Kinds, int64(reach))
 	if err != nil {
 		return list, err
 	}
-	if filter.Since = effective.before(at.Now); resumed {
+	if filter.Since = within.before(at.Now); resumed {
 		filter.After = &catalog.Position{LastSeen: at.Time, ID: at.ID}
 	}
 	limit := filter.Limit
-	filter.Limit++
-	sessions, err := cat.Sessions(ctx, filter)
+	filter.Limit += p.Skip + 1
+	users := []string{""}
+	if p.UserID != "" {
+		users = in.service.store.Aliases(p.UserID)
+	}
+	sessions, err := cat.SessionsOfAny(ctx, filter, users)
 	if err != nil {
 		return list, err
 	}
-	if len(sessions) > limit {
+	if sessions = sessions[min(p.Skip, len(sessions)):]; len(sessions) > limit {
 		sessions = sessions[:limit]
 		at.Time, at.ID = sessions[limit-1].LastSeen, sessions[limit-1].ID
 		list.NextCursor = at.String()
@@ -132,7 +160,7 @@ func (in *Instance) Session(ctx context.Context, id string) (lens.Session, error
 	if err != nil {
 		return lens.Session{}, err
 	}
-	summed := catalog.SessionOf(id, turns)
+	summed := catalog.SessionOf(turns[0].Session, turns)
 	items, err := in.sessionItems(ctx, []*catalog.Session{summed})
 	if err != nil {
 		return lens.Session{}, err
@@ -154,11 +182,12 @@ func (in *Instance) sessionTurns(ctx context.Context, id string) ([]catalog.Entr
 	if err != nil {
 		return nil, err
 	}
-	turns, err := cat.SessionTurns(ctx, id)
-	if err == nil && len(turns) == 0 {
-		err = fmt.Errorf("the session was %w", ErrNotFound)
+	for _, alias := range in.service.store.Aliases(id) {
+		if turns, err := cat.SessionTurns(ctx, alias); err != nil || len(turns) > 0 {
+			return turns, err
+		}
 	}
-	return turns, err
+	return nil, fmt.Errorf("the session was %w", ErrNotFound)
 }
 
 // threadsOf lists threads in the order that they began.
@@ -194,7 +223,7 @@ func (in *Instance) sessionItems(ctx context.Context, sessions []*catalog.Sessio
 		item := &items[i]
 		*item = lens.SessionListItem{
 			SessionID: s.ID, AgentIDs: memberIDs(s.Agents), UserIDs: memberIDs(s.Users), TurnCount: s.Turns(),
-			FirstSeen: timeOf(s.FirstSeen), LastSeen: timeOf(s.LastSeen), FirstPromptPreview: notCaptured, LastResponsePreview: notCaptured,
+			FirstSeen: timeOf(s.FirstSeen), LastSeen: timeOf(max(s.FirstSeen, s.LastSeen)), FirstPromptPreview: notCaptured, LastResponsePreview: notCaptured,
 		}
 		for _, outcome := range facetOrder {
 			if s.ByOutcome[outcome] > 0 {

@@ -118,16 +118,17 @@ func (in *Instance) groups(grouping Grouping, tallies tallies[string], limit int
 func (in *Instance) series(l *ledger, w catalog.Window, now int64) ([]Point, error) {
 	starts := slices.Sorted(maps.Keys(l.steps))
 	first, last := catalog.Floor(w.From, l.step), catalog.Floor(w.To-1, l.step)
-	if w.To == catalog.Always.To {
+	if w.To == catalog.Always.To || w.To == horizon(now) {
 		last = catalog.Floor(now, l.step)
 	}
 	if w.From == catalog.Always.From {
-		first = slices.Min(append(starts[:len(starts):len(starts)], last))
+		sound, _ := slices.BinarySearch(starts, limits.EarliestTime)
+		first = slices.Min(append(slices.Clip(starts[sound:]), last))
 	}
 	if (float64(last)-float64(first))/float64(l.step) >= limits.SeriesPoints {
 		return nil, invalid("step", fmt.Sprintf("must cut the range into at most %d steps", limits.SeriesPoints))
 	}
-	// Turns from a clock that runs ahead have their points too, but no empty ones lead up to them.
+	// Turns from a broken clock have their points too, but no empty ones lead to them.
 	for at := first; at <= last && at >= first; at += int64(l.step) {
 		starts = append(starts, at)
 	}

@@ -56,7 +56,7 @@ func sessions(v *visit) error {
 		if err != nil {
 			return nil, err
 		}
-		list, err := v.queries.Sessions(v.Context(), params)
+		list, err := v.queries.FindSessions(v.Context(), params)
 		if err != nil {
 			return nil, err
 		}

@@ -60,6 +60,8 @@ type Summary struct {
 	Scores   []Score
 	// HasPrompt and HasResponse say whether the turn can give a session its previews.
 	HasPrompt, HasResponse bool
+	// Plain marks a trace with no model, tool or agent in it, such as that of a health check.
+	Plain bool
 }
 
 // ModelUse sums a turn's calls to one model. Prices are applied when it is read, so that a new price

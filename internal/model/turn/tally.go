@@ -21,14 +21,15 @@ type Tally struct {
 
 // sums is all that is derived from the records.
 type sums struct {
-	steps      int
-	start, end int64
-	root       *node   // the first span without a parent
-	entries    []*node // spans that may be the root while their parent is missing
-	entry      *node   // the first of those whose parent is missing, unless that has just arrived
-	identity   identity
-	iris       bool
-	declared   *node // the first to declare an outcome
+	steps    int
+	period   period
+	agentic  bool    // some step is a model call, a tool call, a retrieval or an agent
+	root     *node   // the first span without a parent
+	entries  []*node // spans that may be the root while their parent is missing
+	entry    *node   // the first of those whose parent is missing, unless that has just arrived
+	identity identity
+	iris     bool
+	declared *node // the first to declare an outcome
 
 	hasPrompt, hasResponse bool
 	models                 map[modelKey]*ModelUse
@@ -131,10 +132,8 @@ func (t *Tally) link(n *node) {
 	}
 	t.attach(n)
 	t.steps++
-	if f.Start != 0 && (t.start == 0 || f.Start < t.start) {
-		t.start = f.Start
-	}
-	t.end = max(t.end, f.End)
+	t.period.note(f.Start, f.End)
+	t.agentic = t.agentic || f.Op != dialect.OpOther || f.Iris || f.Agent != ""
 	t.noteRoot(n)
 	t.noteContent(n, f)
 	t.noteTool(n)
@@ -318,10 +317,12 @@ func (t *Tally) Summary(id otlp.TraceID) (s Summary, visible bool, err error) {
 func (t *Tally) summary(id otlp.TraceID) Summary {
 	root := t.findRoot()
 	s := Summary{
-		ID: id, Start: t.start, End: t.end, Outcome: t.outcome(root), Spans: t.steps,
+		ID: id, Outcome: t.outcome(root), Spans: t.steps,
 		HasPrompt: t.hasPrompt, HasResponse: t.hasResponse,
 		Models: t.modelUses(), Tools: t.toolUses(), Sources: t.context.sourceUses(),
 	}
+	s.Start, s.End = t.period.ends()
+	s.Plain = !t.agentic && !s.HasPrompt && !s.HasResponse && len(s.Models) == 0
 	t.identity.fill(&s, root)
 	for i := range s.Models {
 		s.Tokens = s.Tokens.Plus(s.Models[i].Tokens)

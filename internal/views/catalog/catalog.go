@@ -19,7 +19,7 @@
 // bytes of the folded id, hash(id) and a 1.
 //
 // A session is on the list "*", and on "=" followed by each of its agents. One with more than 16
-// agents is on "*" and "+" instead. A cell is hashed as the two texts that start its value. Its
+// agents is on "*" and "+" instead. One with only plain traces has "-" before each list's name. A cell is hashed as the two texts that start its value. Its
 // kind is 0 for whole turns, 1 for a model, 2 for a tool and 3 for a retrieval source. Levels 0, 1
 // and 2 have buckets of a day, an hour and five minutes, and a turn counts in the one it starts in.
 //
@@ -38,14 +38,14 @@
 //	source   text(name) int(fetched) int(judged) int(used)
 //	score    text(name) text(label) int(has a value) int(the value's IEEE 754 bits)
 //	session  int(flags) [0 text(id)] int(first seen) int(last - first seen) 6 x int(turns by outcome)
-//	         list(text(agent) int(turns)) list(text(user) int(turns))
+//	         int(plain turns) list(text(agent) int(turns)) list(text(user) int(turns))
 //	         [1 int(start - first seen) id[16]]
 //	         [2 int(last seen - its own) int(its last seen - start), and id[16] unless flag 3]
 //	counts   int(mask), an int for each counter whose bit is set, in the order of Counts.counters,
 //	         then list(int(bin - previous bin) int(turns))
 //
 // An entry's session defaults to its id in hex, its thread to its session, and its tokens to the
-// sum of its models'. Its flags 5 and 6 say that it has a prompt and a response. A session's parts
+// sum of its models'. Its flags 5 and 6 say that it has a prompt and a response, and 7 that it is plain. A session's parts
 // 1 and 2 are the turns of its first prompt and last response, and flag 3 says that they are one.
 package catalog
 
@@ -55,6 +55,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -95,12 +96,21 @@ type Entry struct {
 // Ref returns where the entry is filed.
 func (e *Entry) Ref() Ref { return Ref{e.Start, e.ID} }
 
-// LastSeen is the turn's latest known time.
-func (e *Entry) LastSeen() int64 { return max(e.Start, e.End) }
+// LastSeen is the turn's latest known time. One that was far in the future when it arrived is not
+// known, or it would keep its session at the top of the list for years.
+func (e *Entry) LastSeen() int64 {
+	switch latest := e.Arrived*int64(time.Second) + int64(limits.ClockSkew); {
+	case e.Start > latest:
+		return 0
+	case e.End > latest:
+		return e.Start
+	}
+	return max(e.Start, e.End)
+}
 
 // Duration is how long the turn took, if any of it has ended.
 func (e *Entry) Duration() (time.Duration, bool) {
-	return time.Duration(max(0, e.LastSeen()-e.Start)), e.End != 0
+	return time.Duration(max(0, e.End-e.Start)), e.End != 0
 }
 
 // Window is the times in [From, To), in Unix nanoseconds.

@@ -19,18 +19,41 @@ const (
 	// one turn never moves thousands of keys.
 	listCrowded = "+"
 	crowd       = 16
+	// plainLists starts the names of the lists of plain sessions, which would otherwise bury the rest.
+	plainLists = "-"
 )
 
 func listsOf(s *Session) []string {
+	kind := ""
+	if s.isPlain() {
+		kind = plainLists
+	}
 	switch {
 	case s.Turns() == 0:
 		return nil
 	case len(s.Agents) > crowd:
-		return []string{listAll, listCrowded}
+		return []string{kind + listAll, kind + listCrowded}
 	}
-	lists := []string{listAll}
+	lists := []string{kind + listAll}
 	for _, agent := range s.Agents {
-		lists = append(lists, listAgent+agent.ID)
+		lists = append(lists, kind+listAgent+agent.ID)
+	}
+	return lists
+}
+
+// lists names those that hold the sessions that may match.
+func (f *SessionFilter) lists() (lists []string) {
+	names := []string{listAll}
+	if f.Agent != "" {
+		names = []string{listAgent + f.Agent, listCrowded}
+	}
+	for _, name := range names {
+		if !f.OnlyPlain {
+			lists = append(lists, name)
+		}
+		if !f.NoPlain {
+			lists = append(lists, plainLists+name)
+		}
 	}
 	return lists
 }
@@ -118,6 +141,8 @@ type SessionFilter struct {
 	Prefix, User string
 	// Outcomes matches a session that has any of them.
 	Outcomes OutcomeSet
+	// NoPlain leaves out the sessions that have only plain traces, and OnlyPlain the others.
+	NoPlain, OnlyPlain bool
 	// Since is the earliest time that a session was last seen.
 	Since int64
 	// After is the last session of the page before.
@@ -126,7 +151,7 @@ type SessionFilter struct {
 }
 
 func (f *SessionFilter) matches(s *Session) bool {
-	if s == nil {
+	if s == nil || f.NoPlain && s.isPlain() || f.OnlyPlain && !s.isPlain() {
 		return false
 	}
 	_, hasAgent := findMember(s.Agents, f.Agent)
@@ -158,9 +183,9 @@ func (f *SessionFilter) page(sessions []*Session) []*Session {
 func (c *Catalog) Sessions(ctx context.Context, f SessionFilter) ([]*Session, error) {
 	f.Prefix, f.User = Fold(f.Prefix), Fold(f.User)
 	var found []*Session
-	lists := []*listReader{c.readList(listAll, &f)}
-	if f.Agent != "" {
-		lists = []*listReader{c.readList(listAgent+f.Agent, &f), c.readList(listCrowded, &f)}
+	var lists []*listReader
+	for _, name := range f.lists() {
+		lists = append(lists, c.readList(name, &f))
 	}
 	// A rare prefix or user is quickest through its own keys, and a common one by recency. Taking
 	// turns with a growing budget costs a few times the better of the two.
@@ -180,6 +205,19 @@ func (c *Catalog) Sessions(ctx context.Context, f SessionFilter) ([]*Session, er
 		}
 		lists = slices.DeleteFunc(lists, func(list *listReader) bool { return list.done })
 	}
+	return f.page(found), nil
+}
+
+// SessionsOfAny is Sessions for a user who is stored under several ids.
+func (c *Catalog) SessionsOfAny(ctx context.Context, f SessionFilter, users []string) (found []*Session, err error) {
+	for _, f.User = range users {
+		more, err := c.Sessions(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	f.Prefix, f.User = "", ""
 	return f.page(found), nil
 }
 

@@ -26,6 +26,8 @@ type Session struct {
 	FirstSeen, LastSeen int64
 	// ByOutcome counts the turns, indexed by turn.Outcome.
 	ByOutcome [Outcomes]int
+	// Plain counts those that are plain traces.
+	Plain int
 	// Agents and Users are sorted by id.
 	Agents, Users []Member
 	// Prompt is the first turn to start that has a prompt, and Response is the last to end that has
@@ -48,6 +50,9 @@ func (s *Session) Turns() (turns int) {
 	}
 	return turns
 }
+
+// isPlain reports that all of its turns are plain traces.
+func (s *Session) isPlain() bool { return s.Plain == s.Turns() }
 
 // Outcomes is how its turns have ended.
 func (s *Session) Outcomes() (set OutcomeSet) {
@@ -101,6 +106,9 @@ func (s *Session) remove(old, next *Entry) (exact bool) {
 
 func (s *Session) count(e *Entry, turns int) {
 	s.ByOutcome[e.Outcome] += turns
+	if e.Plain {
+		s.Plain += turns
+	}
 	s.Agents = countMember(s.Agents, e.Agent, turns)
 	if e.User != "" {
 		s.Users = countMember(s.Users, e.User, turns)
@@ -139,6 +147,7 @@ func encodeSession(s *Session) []byte {
 	}
 	w.int(s.FirstSeen, s.LastSeen-s.FirstSeen)
 	w.count(s.ByOutcome[:]...)
+	w.count(s.Plain)
 	for _, members := range [][]Member{s.Agents, s.Users} {
 		w.count(len(members))
 		for _, m := range members {
@@ -173,6 +182,7 @@ func decodeSession(name, value []byte) (*Session, error) {
 	for i := range s.ByOutcome {
 		s.ByOutcome[i] = r.count()
 	}
+	s.Plain = r.count()
 	s.Agents, s.Users = r.members(), r.members()
 	if set&sessionPrompt != 0 {
 		s.Prompt = &Ref{s.FirstSeen + r.int(), r.id()}
