@@ -33,6 +33,7 @@ func TestUI(t *testing.T) {
 	b.run(t, "missing content", uiMissingContent, "--mask", "email")
 	b.run(t, "settings", uiSettings)
 	b.run(t, "access", uiAccess)
+	b.run(t, "forms", uiForms)
 
 	release := make(chan struct{})
 	down := routertest.NewModel(t, func(context.Context, routertest.Call) routertest.Answer {

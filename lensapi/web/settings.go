@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
@@ -29,7 +30,18 @@ type keysPage struct {
 	secret, refused string
 }
 
-func (s *site) keysScreen(v *visit) error { return s.showKeys(v, http.StatusOK, keysPage{}) }
+const keysPath = "/settings/keys"
+
+// newKeyCookie carries a new key's secret to the page that shows it, so that reloading that makes no other.
+func (v *visit) newKeyCookie() string { return v.cookieName() + "-new-key" }
+
+func (s *site) keysScreen(v *visit) error {
+	page := keysPage{secret: v.cookie(v.newKeyCookie())}
+	if page.secret != "" {
+		v.setCookie(v.newKeyCookie(), keysPath, "", -time.Second)
+	}
+	return s.showKeys(v, http.StatusOK, page)
+}
 
 func (s *site) showKeys(v *visit, status int, page keysPage) error {
 	instances, err := s.Store.Keyring().Instances(v.Context())
@@ -56,12 +68,13 @@ func (s *site) createKey(v *visit) error {
 		refused := v.explain(err)
 		return s.showKeys(v, refused.status, keysPage{refused: refused.detail})
 	}
-	return s.showKeys(v, http.StatusCreated, keysPage{secret: secret})
+	v.setCookie(v.newKeyCookie(), keysPath, secret, time.Minute)
+	return v.redirect(keysPath)
 }
 
 func (s *site) revokeKey(v *visit) error {
 	if err := s.Store.Keyring().Revoke(v.Context(), v.PostFormValue("instance"), v.PostFormValue("id")); err != nil {
 		return err
 	}
-	return v.redirect("/settings/keys")
+	return v.redirect(keysPath)
 }

@@ -21,10 +21,14 @@ func (v *visit) cookie(name string) string {
 	return ""
 }
 
-// setSession is Lax so that a shared link opens signed in.
 func (v *visit) setSession(session string, lifetime time.Duration) {
+	v.setCookie(v.cookieName(), "/", session, lifetime)
+}
+
+// setCookie is Lax so that a shared link opens signed in.
+func (v *visit) setCookie(name, path, value string, lifetime time.Duration) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(), Value: session, Path: "/", MaxAge: int(lifetime.Seconds()), HttpOnly: true,
+		Name: name, Value: value, Path: path, MaxAge: int(lifetime.Seconds()), HttpOnly: true,
 		SameSite: http.SameSiteLaxMode, Secure: v.TLS != nil || v.Header.Get("X-Forwarded-Proto") == "https",
 	})
 }
@@ -35,17 +39,25 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 		switch {
 		case errors.Is(err, auth.ErrSignIn) && v.isFragment():
 			return errStale
-		case errors.Is(err, auth.ErrSignIn) && v.Method == http.MethodGet && v.URL.RequestURI() != "/":
-			return v.redirect(link("/signin", "next", v.URL.RequestURI()))
 		case errors.Is(err, auth.ErrSignIn):
-			return v.redirect("/signin")
+			next := v.URL.RequestURI()
+			if v.Method == http.MethodPost {
+				next = v.cameFrom()
+			}
+			if next == "/" {
+				next = ""
+			}
+			return v.redirect(link("/signin", "next", next))
 		case err != nil:
 			return err
 		}
 		if v.queries = s.Queries.Instance(v.holder.Instance); !allows(v.holder) {
 			return errForbidden
 		}
-		if v.Method == http.MethodGet && !v.isFragment() {
+		if v.Method == http.MethodPost {
+			return s.submissions.once(v, handle)
+		}
+		if !v.isFragment() {
 			// Without it the page is only refreshed once more than it need be.
 			v.version, _ = v.dataVersion()
 		}
@@ -73,6 +85,14 @@ func (s *site) signInScreen(v *visit) error {
 
 // ownPath matches a path that a browser cannot take for another host.
 var ownPath = regexp.MustCompile(`^/([a-z]+(/[0-9A-Za-z_]+)*)?(\?[!-~]*)?$`)
+
+// cameFrom is the page that a form was on.
+func (v *visit) cameFrom() string {
+	if from, err := url.Parse(v.Referer()); err == nil && ownPath.MatchString(from.RequestURI()) {
+		return from.RequestURI()
+	}
+	return "/"
+}
 
 func (s *site) signIn(v *visit) error {
 	secret := strings.TrimSpace(v.PostFormValue("key"))

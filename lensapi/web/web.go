@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/a-h/templ"
 
@@ -33,14 +34,17 @@ type Options struct {
 	Stream func(w http.ResponseWriter, r *http.Request, mediaType string, write func(io.Writer) error) error
 }
 
-type site struct{ Options }
+type site struct {
+	Options
+	submissions *submissions
+}
 
 const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
 	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // New returns the UI. It trusts a cookie, so whoever mounts it must refuse writes from other origins.
 func New(options Options) http.Handler {
-	s := &site{options}
+	s := &site{options, newSubmissions()}
 	mux := http.NewServeMux()
 	mux.Handle("GET /assets/", assetHandler())
 	mux.Handle("GET /signin", s.open(s.signInScreen))
@@ -100,6 +104,8 @@ type visit struct {
 	part   string
 	// version is the dataVersion that a whole page shows.
 	version string
+	// refused says that the page answers a form that was not acted on.
+	refused bool
 }
 
 type visitKey struct{}
@@ -154,7 +160,23 @@ func (v *visit) explain(err error) refusal {
 		return refused
 	}
 	p := v.site.Explain(v.Request, err)
+	if faults, ok := errors.AsType[query.Invalid](err); ok {
+		p.Detail = inPageWords(faults)
+	}
 	return refusal{p.Status, p.Title, sentence(p.Detail)}
+}
+
+// inPageWords names each wrong parameter as its control is labelled.
+func inPageWords(faults query.Invalid) string {
+	sentences := make([]string, len(faults))
+	for i, fault := range faults {
+		name := fault.Parameter + strings.TrimPrefix(fault.Pointer, "/")
+		if field := query.FieldOf(name); field != nil {
+			name = field.Title
+		}
+		sentences[i] = sentence("“" + capital(name) + "” " + fault.Detail)
+	}
+	return strings.Join(sentences, " ")
 }
 
 // isFragment reports a request from the script, which wants no page around the answer.
@@ -167,6 +189,7 @@ func (v *visit) show(title string, body templ.Component) error {
 // render writes nothing unless all of the page renders, since parts of it query as they go.
 func (v *visit) render(status int, title string, body templ.Component) error {
 	ctx := context.WithValue(v.Context(), visitKey{}, v)
+	v.refused = v.Method == http.MethodPost && status >= http.StatusBadRequest
 	if v.part != "" {
 		body = partOf(body, v.part)
 	}

@@ -5,4 +5,5 @@ import "./times.js";
 import "./parts.js";
 import "./live.js";
 import "./controls.js";
+import "./forms.js";
 import "./keyboard.js";
