@@ -25,9 +25,7 @@ func (c *call) span() *turn.Span { return c.turn.Spans[c.index] }
 
 // isCall reports a model call that is not just a wrapper around another.
 func isCall(s *turn.Span) bool {
-	return s.Facts.Op == dialect.OpModel && !slices.ContainsFunc(s.Children, func(child *turn.Span) bool {
-		return child.Facts.Op == dialect.OpModel && (child.Facts.HasPrompt || !s.Facts.HasPrompt)
-	})
+	return s.Facts.Op == dialect.OpModel && !s.Repeats
 }
 
 func hasPrompt(s *turn.Span) bool {

@@ -30,6 +30,9 @@ type dialect struct {
 	// spanNames gives the kind of step by a span's name.
 	spanNames map[string]Operation
 
+	// detached says that the library makes no span active while a model is called.
+	detached bool
+
 	// usage corrects what the keys gave, where the library counts in its own way.
 	usage func(v *view, u *usage)
 }
@@ -55,6 +58,7 @@ const (
 	fieldStandIn
 	fieldModel
 	fieldProvider
+	fieldResponseID
 	fieldFinish
 	fieldTool
 	fieldToolCallID

@@ -81,6 +81,11 @@ type Facts struct {
 
 	// Library is a digest of the scope of a span that says it is a call, and otherwise 0.
 	Library uint32
+	// Response is a digest of the id that the provider gave a call's reply, or 0.
+	Response uint64
+	// Detached says that a call's library makes no span active. The span of the provider's client then
+	// lands beside it, or in a trace of its own.
+	Detached bool
 
 	Model, Provider string
 	Tokens          Tokens
@@ -151,6 +156,7 @@ func Extract(r *otlp.Record) Facts {
 		f.readLangChainMetadata(&v)
 		if r.Signal == otlp.Traces && !f.Guessed {
 			f.Library = uint32(xxhash.Sum64String(v.scope)) | 1
+			f.Response, f.Detached = digest(v.value(fieldResponseID).Str()), v.detached()
 		}
 	case OpTool:
 		f.Name = toolName(r, &v)
@@ -169,6 +175,11 @@ func Extract(r *otlp.Record) Facts {
 
 // Unknown names an agent, a model, a tool or a source that nothing names.
 const Unknown = "unknown"
+
+// NamesService reports that a service's name is not one that an SDK gives for want of any.
+func NamesService(name string) bool {
+	return name != "" && name != "langsmith" && name != "litellm" && !strings.HasPrefix(name, "unknown_service")
+}
 
 func (v *view) identity() Identity {
 	return Identity{v.name(fieldSession), v.name(fieldThread), v.name(fieldAgent), v.name(fieldUser)}

@@ -15,6 +15,7 @@ var genAI = dialect{
 		fieldAgent:           {"gen_ai.agent.name", "gen_ai.agent.id"},
 		fieldModel:           {"gen_ai.response.model", "gen_ai.request.model"},
 		fieldProvider:        {"gen_ai.provider.name", "gen_ai.system"},
+		fieldResponseID:      {"gen_ai.response.id"},
 		fieldFinish:          {"gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason", "anthropic.message.stop_reason"},
 		fieldTool:            {"gen_ai.tool.name"},
 		fieldToolCallID:      {"gen_ai.tool.call.id"},

@@ -12,8 +12,9 @@ const (
 )
 
 var langfuse = dialect{
-	name:  "Langfuse",
-	marks: []string{langfuseUsageKey, langfuseCostKey},
+	name:     "Langfuse",
+	detached: true,
+	marks:    []string{langfuseUsageKey, langfuseCostKey},
 	operations: map[string]map[string]Operation{"langfuse.observation.type": {
 		"generation": OpModel, "embedding": OpEmbedding, "tool": OpTool, "agent": OpAgent, "retriever": OpRetrieval,
 	}},

@@ -12,7 +12,8 @@ import (
 // langSmith's langsmith.trace.session_id is a project, and langsmith.trace.name is any run's name.
 // Neither says whose turn it is.
 var langSmith = dialect{
-	name: "LangSmith",
+	name:     "LangSmith",
+	detached: true,
 	operations: map[string]map[string]Operation{"langsmith.span.kind": {
 		"llm": OpModel, "embedding": OpEmbedding, "tool": OpTool, "retriever": OpRetrieval,
 		"prompt": opMislabelled, // a template, which it also calls a chat

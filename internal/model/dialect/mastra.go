@@ -2,8 +2,9 @@ package dialect
 
 // mastra has its completions only on the steps around a model call.
 var mastra = dialect{
-	name:  "Mastra",
-	marks: []string{"mastra.span.type"},
+	name:     "Mastra",
+	detached: true,
+	marks:    []string{"mastra.span.type"},
 	keys: keys{
 		fieldSession:      {"mastra.metadata.threadId", "mastra.metadata.sessionId"},
 		fieldUser:         {"mastra.metadata.userId", "mastra.metadata.resourceId"},

@@ -7,8 +7,9 @@ const (
 
 // mlflow encodes every value as JSON, names included.
 var mlflow = dialect{
-	name:  "MLflow",
-	marks: []string{mlflowUsageKey, mlflowCostKey},
+	name:     "MLflow",
+	detached: true,
+	marks:    []string{mlflowUsageKey, mlflowCostKey},
 	operations: map[string]map[string]Operation{"mlflow.spanType": {
 		"llm": OpModel, "chat_model": OpModel, "embedding": OpEmbedding, "tool": OpTool, "agent": OpAgent,
 		"workflow": OpAgent, "retriever": OpRetrieval,

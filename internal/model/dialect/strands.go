@@ -4,8 +4,9 @@ import "strings"
 
 // strands sends GenAI span events. On a tool span the tool message is the arguments, and the choice the result.
 var strands = dialect{
-	name:  "Strands",
-	marks: []string{"gen_ai.event.start_time"},
+	name:     "Strands",
+	detached: true,
+	marks:    []string{"gen_ai.event.start_time"},
 	keys: keys{
 		fieldStatus:       {"gen_ai.tool.status"},
 		fieldOtherContent: {"system_prompt", "gen_ai.agent.system_prompt", "tool.result"},

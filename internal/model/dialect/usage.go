@@ -43,14 +43,7 @@ type usage struct {
 }
 
 // withUsage has a bit for each dialect that corrects usage.
-var withUsage = func() (set uint32) {
-	for place, d := range dialects {
-		if d.usage != nil {
-			set |= 1 << place
-		}
-	}
-	return set
-}()
+var withUsage = dialectsThat(func(d *dialect) bool { return d.usage != nil })
 
 func (f *Facts) readUsage(v *view) {
 	u := usage{

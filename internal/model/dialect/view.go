@@ -146,3 +146,22 @@ func unquote(text string) string {
 	}
 	return text
 }
+
+// detachedDialects has a bit for each dialect whose library makes no span active.
+var detachedDialects = dialectsThat(func(d *dialect) bool { return d.detached })
+
+func dialectsThat(holds func(*dialect) bool) (set uint32) {
+	for place, d := range dialects {
+		if holds(d) {
+			set |= 1 << place
+		}
+	}
+	return set
+}
+
+// detached adds the frameworks that any tracer follows through their callbacks or events.
+func (v *view) detached() bool {
+	return v.seen&detachedDialects != 0 || slices.ContainsFunc(callbackFrameworks, func(name string) bool { return strings.HasSuffix(v.scope, name) })
+}
+
+var callbackFrameworks = []string{"langchain", "litellm", "llama_index", "llamaindex", "beeai", "crewai", "openai_agents"}

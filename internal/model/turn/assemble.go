@@ -14,16 +14,19 @@ import (
 )
 
 // Assemble reads a whole turn from its records, which are in the order that they arrived. It loads
-// each once, except where a huge turn has log records to join or retrievals to judge.
-func Assemble(id otlp.TraceID, records []Stored) (*Turn, error) {
+// each once, except where a huge turn has log records to join or retrievals to judge. Twins are
+// as for Tally.SetTwins.
+func Assemble(id otlp.TraceID, records []Stored, twins ...Sighting) (*Turn, error) {
 	a := assembly{whole: true, turn: &Turn{bodies: map[string]bodyPlace{}}}
+	a.tally.SetTwins(twins)
 	return a.run(id, records)
 }
 
 // Skim is Assemble without reading content: enough for the span tree, Span.Open and the previews.
 // The turn has no Refs, Retrievals, Sources or Evidence, nor the findings that need content.
-func Skim(id otlp.TraceID, records []Stored) (*Turn, error) {
+func Skim(id otlp.TraceID, records []Stored, twins ...Sighting) (*Turn, error) {
 	a := assembly{turn: new(Turn)}
+	a.tally.SetTwins(twins)
 	return a.run(id, records)
 }
 
@@ -53,7 +56,9 @@ func (a *assembly) run(id otlp.TraceID, records []Stored) (*Turn, error) {
 		a.add(r, records[i], loaded[i])
 	}
 	a.tally.refresh()
+	a.tally.settleAcrossTraces(id)
 	a.buildTree()
+	markRepeats(a.turn.Top)
 	a.finishLists(id)
 	if err := a.summarise(id); err != nil {
 		return nil, err
@@ -178,9 +183,9 @@ func (s *Span) take(n *node) {
 	if s.Facts.Op < dialect.OpTool {
 		s.hasPrompt, s.hasCompletion = s.hasPrompt || n.facts.HasPrompt, s.hasCompletion || n.facts.HasCompletion
 	}
-	if n.counts.usage {
-		s.Counted, s.HasCost = true, s.HasCost || n.facts.HasCost
-		s.Tokens, s.NanoUSD = s.Tokens.Plus(n.facts.Tokens), s.NanoUSD+n.facts.NanoUSD
+	if f := n.usage(); n.counts.usage {
+		s.Counted, s.HasCost = true, s.HasCost || f.HasCost
+		s.Tokens, s.NanoUSD = s.Tokens.Plus(f.Tokens), s.NanoUSD+f.NanoUSD
 	}
 }
 

@@ -16,6 +16,8 @@ type Tally struct {
 	records []*node // those that have facts, as they arrived
 	// stale says that sums must be made again from records.
 	stale bool
+	// elsewhere are other turns' sightings of its calls, by their ends.
+	elsewhere []Sighting
 	sums
 }
 
@@ -30,6 +32,9 @@ type sums struct {
 	identity identity
 	iris     bool
 	declared *node // the first to declare an outcome
+
+	hasAgentStep, hasDetached bool
+	crossed                   []*node // the calls whose share a twin in another turn has changed
 
 	hasPrompt, hasResponse bool
 	models                 map[modelKey]*ModelUse
@@ -63,7 +68,11 @@ type links struct {
 	tree   *node // leads to the top of its tree, in a union-find that detects cycles
 	below  marks
 	counts share
-	twin   twinRole
+	// fullest is the span that counts for its call, if another library recorded that too.
+	fullest *node
+	// busyUntil is the latest end of the calls that started up to this one.
+	busyUntil int64
+	acrossTraces
 	// innerTools names the tool calls among its children, until it arrives.
 	innerTools []string
 	countsTool bool
@@ -134,6 +143,8 @@ func (t *Tally) link(n *node) {
 	t.steps++
 	t.period.note(f.Start, f.End)
 	t.agentic = t.agentic || f.Op != dialect.OpOther || f.Iris || f.Agent != ""
+	t.hasAgentStep = t.hasAgentStep || f.Op == dialect.OpAgent || f.Op == dialect.OpTool
+	t.hasDetached = t.hasDetached || f.Detached
 	t.noteRoot(n)
 	t.noteContent(n, f)
 	t.noteTool(n)
@@ -305,6 +316,7 @@ func (t *Tally) outcome(root *node) Outcome {
 // judgement is kept.
 func (t *Tally) Summary(id otlp.TraceID) (s Summary, visible bool, err error) {
 	t.refresh()
+	t.settleAcrossTraces(id)
 	if err := t.context.judge(t.prompts.calls); err != nil {
 		return Summary{}, false, err
 	}

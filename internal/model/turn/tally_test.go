@@ -18,7 +18,10 @@ import (
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
-const detailsEvent = "gen_ai.client.inference.operation.details"
+const (
+	detailsEvent = "gen_ai.client.inference.operation.details"
+	responseID   = "gen_ai.response.id"
+)
 
 var agent = operation("invoke_agent")
 
@@ -56,6 +59,12 @@ func TestEachCallCountsOnce(t *testing.T) {
 		"equal calls of one library":     {[]span{by("a", 1, 1, call), by("a", 2, 2, call)}, 200, 2},
 		"equal calls at other times":     {[]span{by("a", 1, 1, call), by("b", 2, 11, call)}, 200, 2},
 		"unequal calls at one time":      {[]span{by("a", 1, 1, call), by("b", 2, 2, chat(99, 1))}, 199, 2},
+		"one without usage":              {[]span{by("a", 1, 1, chat(0, 0)), by("b", 2, 1, call)}, 100, 1},
+		"neither with usage":             {[]span{by("a", 1, 1, chat(0, 0)), by("b", 2, 1, chat(0, 0))}, 0, 1},
+		"but of another model":           {[]span{by("a", 1, 1, operation("chat").with("gen_ai.request.model", "n")), by("b", 2, 1, call)}, 100, 2},
+		"an estimate with the same id":   {[]span{by("a", 1, 1, chat(42, 7).with(responseID, "r")), by("b", 2, 2, cached.with(responseID, "r"))}, 100, 1},
+		"an embedding in an embedding":   {chain(operation("embeddings"), operation("embeddings")), 0, 1},
+		"a handler typed as a call":      {chain(operation("chat"), agent, call), 100, 1},
 		"a cycle":                        {[]span{{id: 1, parent: 2, attrs: chat(100, 1)}, {id: 2, parent: 1, attrs: chat(10, 1)}}, 110, 2},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -41,8 +41,10 @@ type Span struct {
 	Tokens           Tokens
 	NanoUSD          int64
 	Counted, HasCost bool
-	CutOff           bool
-	Members          dialect.Members
+	// Repeats marks a model call whose messages another span tells.
+	Repeats bool
+	CutOff  bool
+	Members dialect.Members
 
 	// Parent is nil at the top level. A chain of them can be as long as the turn.
 	Parent   *Span

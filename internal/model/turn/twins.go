@@ -7,40 +7,30 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-// twins finds the calls that two libraries each recorded. The tree does not always tell: a framework's
-// callbacks make no span active, so the span of the provider's client lands beside theirs.
+// twins finds the calls that two libraries each recorded in one trace. The tree does not always tell:
+// a framework's callbacks make no span active, so the span of the provider's client lands beside theirs.
 type twins struct {
 	library uint32
-	// byOutput groups the calls by their output tokens. It is nil while all come from one library.
-	byOutput map[int64][]*node
-	changed  map[int64]bool
+	// calls is nil while all come from one library. The first sorted of them are in order of start.
+	calls  []*node
+	sorted int
+	// earliest is the first call that has arrived or changed since they were matched, or nil.
+	earliest *node
 }
 
-// twinRole overrules what a span's place in the tree says of its share.
-type twinRole uint8
+// maxInFlight bounds how many calls that have not ended a span is compared with.
+const maxInFlight = 1024
 
-const (
-	noTwin twinRole = iota
-	lesserTwin
-	fullestTwin
-)
-
-// twinReach bounds how many calls in flight a span is compared with.
-const twinReach = 64
-
-func mayBeTwin(n *node) bool {
-	return n.shown() && n.facts.Library != 0 && n.facts.Tokens != Tokens{}
-}
+func mayBeTwin(n *node) bool { return n.shown() && n.facts.Library != 0 }
 
 func (t *Tally) noteTwin(n *node) {
 	switch w := &t.twins; {
 	case !mayBeTwin(n):
-	case w.byOutput != nil:
+	case w.calls != nil:
 		w.add(n)
 	case w.library == 0 || w.library == n.facts.Library:
 		w.library = n.facts.Library
 	default:
-		w.byOutput, w.changed = map[int64][]*node{}, map[int64]bool{}
 		for _, record := range t.records {
 			if mayBeTwin(record) {
 				w.add(record)
@@ -50,65 +40,106 @@ func (t *Tally) noteTwin(n *node) {
 }
 
 func (w *twins) add(n *node) {
-	output := n.facts.Tokens.Output
-	w.byOutput[output] = append(w.byOutput[output], n)
+	w.calls = append(w.calls, n)
 	w.touch(n)
 }
 
 func (w *twins) touch(n *node) {
-	if w.changed != nil && mayBeTwin(n) {
-		w.changed[n.facts.Tokens.Output] = true
+	if w.calls != nil && mayBeTwin(n) {
+		w.earliest = earlier(w.earliest, n)
 	}
 }
 
-// settleTwins leaves one span of each call in the sums. A group is matched afresh, so that the order of
-// arrival does not matter.
+// unsettled returns the calls from the last idle moment before the earliest change, by start.
+func (w *twins) unsettled() []*node {
+	if w.earliest == nil {
+		return nil
+	}
+	from, _ := slices.BinarySearchFunc(w.calls[:w.sorted], w.earliest, compareStart)
+	slices.SortFunc(w.calls[from:], compareStart)
+	for from > 0 && w.calls[from-1].busyUntil > w.calls[from].facts.Start {
+		from--
+	}
+	var busyUntil int64
+	for _, n := range w.calls[from:] {
+		busyUntil = max(busyUntil, n.facts.End)
+		n.busyUntil = busyUntil
+	}
+	w.sorted, w.earliest = len(w.calls), nil
+	return w.calls[from:]
+}
+
+// recordings are the spans of one call.
+type recordings struct {
+	first Sighting
+	spans []*node
+}
+
+// settleTwins leaves one span of each call in the sums. Calls that overlap are matched afresh, so that
+// the order of arrival does not matter.
 func (t *Tally) settleTwins() {
-	for output := range t.twins.changed {
-		group := t.twins.byOutput[output]
-		slices.SortFunc(group, compareStart)
-		var calls [][]*node // each is one call's spans
-		for _, n := range group {
-			n.twin = noTwin
-			recent := calls[max(len(calls)-twinReach, 0):]
-			if i := slices.IndexFunc(recent, n.sameCallAs); i >= 0 {
-				recent[i] = append(recent[i], n)
-			} else {
-				calls = append(calls, []*node{n})
-			}
-		}
-		for _, spans := range calls {
-			if len(spans) == 1 || !slices.ContainsFunc(spans, (*node).countsInTree) {
-				continue
-			}
-			for _, n := range spans {
-				n.twin = lesserTwin
-			}
-			slices.MaxFunc(spans, compareDetail).twin = fullestTwin
-		}
-		for _, n := range group {
-			t.recount(n)
+	calls := t.twins.unsettled()
+	var inFlight []*recordings
+	for _, n := range calls {
+		n.fullest = nil
+		inFlight = slices.DeleteFunc(inFlight, func(call *recordings) bool { return call.first.End <= n.facts.Start })
+		seen := sightingOf(n)
+		if call := bestMatch(inFlight, n, &seen); call != nil {
+			call.add(n)
+		} else {
+			inFlight = append(inFlight[max(len(inFlight)-maxInFlight+1, 0):], &recordings{seen, []*node{n}})
 		}
 	}
-	clear(t.twins.changed)
+	for _, n := range calls {
+		t.recount(n)
+	}
 }
 
-// sameCallAs takes spans that started no later than n, and have as many output tokens.
-func (n *node) sameCallAs(spans []*node) bool {
-	a, b := n.facts, spans[0].facts
-	// Some libraries give only the input that was not cached.
-	sameInput := a.Tokens.Input == b.Tokens.Input || uncached(a.Tokens) == uncached(b.Tokens)
-	return sameInput && a.Op == b.Op && a.Start < b.End &&
-		!slices.ContainsFunc(spans, func(other *node) bool { return other.facts.Library == a.Library })
+func bestMatch(inFlight []*recordings, n *node, seen *Sighting) (best *recordings) {
+	sameLibrary := func(other *node) bool { return other.facts.Library == n.facts.Library }
+	for _, call := range inFlight {
+		if slices.ContainsFunc(call.spans, sameLibrary) {
+			continue
+		}
+		switch seen.likeness(&call.first) {
+		case sameReply:
+			return call
+		case sameMoment:
+			// A wrapper that has yielded to the calls below it cannot be another one too.
+			closer := best == nil || distance(seen.End, call.first.End) < distance(seen.End, best.first.End)
+			if closer && n.countsInTree() && slices.ContainsFunc(call.spans, (*node).countsInTree) {
+				best = call
+			}
+		default:
+		}
+	}
+	return best
 }
 
-func (n *node) countsInTree() bool { return n.shareInTree().usage }
+func (call *recordings) add(n *node) {
+	call.spans = append(call.spans, n)
+	if !slices.ContainsFunc(call.spans, (*node).countsInTree) {
+		return
+	}
+	fullest := slices.MaxFunc(call.spans, compareDetail)
+	for _, span := range call.spans {
+		span.fullest = fullest
+	}
+}
 
-func uncached(t Tokens) int64 { return t.Input - t.CacheRead - t.CacheWrite }
+func (n *node) countsInTree() bool { return n.shareInTree() != share{} }
+
+// detail grows with how much a usage tells.
+func detail(t Tokens, extras dialect.Extras) int64 {
+	if t == (Tokens{}) {
+		return 0
+	}
+	return 1 + t.CacheRead + t.CacheWrite + t.Reasoning + int64(one(extras != dialect.Extras{}))
+}
 
 // compareDetail ranks the spans of one call by how much they tell. Of equals, the later is nearer to the provider.
 func compareDetail(a, b *node) int {
-	parts := func(f *dialect.Facts) int64 { return f.Tokens.CacheRead + f.Tokens.CacheWrite + f.Tokens.Reasoning }
-	return cmp.Or(cmp.Compare(parts(a.facts), parts(b.facts)), one(a.countsInTree())-one(b.countsInTree()),
-		one(a.facts.HasCost)-one(b.facts.HasCost), compareStart(a, b))
+	x, y := a.facts, b.facts
+	return cmp.Or(cmp.Compare(detail(x.Tokens, x.Extras), detail(y.Tokens, y.Extras)), one(a.countsInTree())-one(b.countsInTree()),
+		one(x.HasCost)-one(y.HasCost), one(x.FirstToken != 0)-one(y.FirstToken != 0), compareStart(a, b))
 }

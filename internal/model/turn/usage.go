@@ -17,11 +17,12 @@ const (
 	anyCost
 	anyCall
 	// The rest stop at a tool or an agent: what lies beyond is another call, not the same one seen twice.
-	nearCall
+	nearModel
+	nearEmbedding
 	nearModelTokens
 	nearEmbeddingTokens
 
-	near = nearCall | nearModelTokens | nearEmbeddingTokens
+	near = nearModel | nearEmbedding | nearModelTokens | nearEmbeddingTokens
 )
 
 // share says which of a record's facts are in the sums.
@@ -32,6 +33,13 @@ func tokensMark(op dialect.Operation) marks {
 		return nearEmbeddingTokens
 	}
 	return nearModelTokens
+}
+
+func callMark(op dialect.Operation) marks {
+	if op == dialect.OpEmbedding {
+		return nearEmbedding
+	}
+	return nearModel
 }
 
 // repeatsSpan reports that a log record only tells again what its model call's span does.
@@ -56,10 +64,7 @@ func (n *node) marksUp() marks {
 		m |= anyCost
 	}
 	if f.Op.IsCall() {
-		m |= anyCall
-	}
-	if f.Op == dialect.OpModel {
-		m |= nearCall
+		m |= anyCall | callMark(f.Op)
 	}
 	if f.Op == dialect.OpTool || f.Op == dialect.OpAgent {
 		m &^= near
@@ -82,10 +87,25 @@ func (t *Tally) raise(n *node) {
 }
 
 func (n *node) share() share {
-	if n.twin != noTwin {
-		return share{call: n.twin == fullestTwin, usage: n.twin == fullestTwin}
+	if n.countedElsewhere {
+		return share{}
 	}
-	return n.shareInTree()
+	return n.shareInTurn()
+}
+
+func (n *node) shareInTurn() share {
+	switch f := n.facts; n.fullest {
+	case nil:
+		return n.shareInTree()
+	case n:
+		return share{call: true, usage: f.Tokens != Tokens{} || f.HasCost}
+	}
+	return share{}
+}
+
+// wrapsOthers reports a span that is typed as a call, but has only the calls below it to show for that.
+func (n *node) wrapsOthers() bool {
+	return n.facts.Model == "" && n.facts.Tokens == Tokens{} && n.below&anyCall != 0
 }
 
 func (n *node) shareInTree() (s share) {
@@ -106,7 +126,7 @@ func (n *node) shareInTree() (s share) {
 	case f.Guessed:
 		s.call = n.below&(anyCall|anyTokens) == 0
 	default:
-		s.call = n.below&(nearCall|tokensMark(f.Op)) == 0
+		s.call = n.below&(nearModel|callMark(f.Op)|tokensMark(f.Op)) == 0 && !n.wrapsOthers()
 	}
 	return s
 }
@@ -120,7 +140,7 @@ func (t *Tally) recount(n *node) {
 		return
 	}
 	n.counts = is
-	f := n.facts
+	f := n.usage()
 	key := modelKey{f.Model, f.Provider}
 	if key.model == "" && f.Signal == otlp.Logs && n.parent != nil {
 		key = modelKey{n.parent.facts.Model, n.parent.facts.Provider}
