@@ -47,7 +47,7 @@ func (s *server) Start(ctx context.Context, host component.Host) (err error) {
 	if err != nil {
 		return s.config.inFile(err)
 	}
-	config.Store, config.Mask, config.Logger = s.store.Engine(), s.store.MaskText, s.settings.Logger
+	config.Records, config.Mask, config.Logger = s.store.Records(), s.store.MaskText, s.settings.Logger
 	config.Tracer = tracing.New(s.next, s.config.PrivatePipeline, s.settings.Logger)
 	// The port comes first: a process that cannot serve must not take up tasks.
 	listener, err := s.config.Server.ToListener(ctx)

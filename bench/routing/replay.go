@@ -14,6 +14,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/netguard"
@@ -102,7 +103,7 @@ func forEach(ctx context.Context, db store.Engine, data *dataset, questions []*q
 	discard, _ := consumer.NewTraces(func(context.Context, ptrace.Traces) error { return nil })
 	guard, _ := netguard.New(nil, netguard.Network{})
 	e, err := engine.Open(ctx, engine.Config{
-		Store: db, Backends: data.backends(), Budget: ample, TaskTimeout: time.Minute, DecisionTTL: time.Hour,
+		Records: records.New(db), Backends: data.backends(), Budget: ample, TaskTimeout: time.Minute, DecisionTTL: time.Hour,
 		Guard: guard, Tracer: tracing.New(discard, false, zap.NewNop()), Logger: zap.NewNop(),
 	})
 	if err != nil {

@@ -21,6 +21,8 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/storage/archive"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/badger"
 	"github.com/lenscol/lenscol/internal/storage/store/mongo"
@@ -34,6 +36,8 @@ type Store struct {
 	telemetry component.TelemetrySettings
 
 	engine  store.Engine
+	records *records.DB
+	runner  *jobs.Runner
 	archive *archive.Archive
 	keyring *auth.Keyring
 	prices  *price.Table
@@ -85,9 +89,14 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	if err != nil {
 		return err
 	}
+	s.records = records.New(s.engine)
+	if s.runner, err = jobs.Start(s.records, logger); err != nil {
+		return err
+	}
 	if err := s.openKeyring(); err != nil {
 		return err
 	}
+	s.runner.EveryInOne(auth.SignInFor, "remove expired sign-ins", s.keyring.RemoveExpired)
 	var salt []byte
 	if config.Masking.NeedsSalt() {
 		if salt, err = s.keyring.Salt(ctx); err != nil {
@@ -109,7 +118,7 @@ func (s *Store) openKeyring() (err error) {
 		s.keyFile = auth.OwnerKeyFile(s.config.Directory)
 		s.telemetry.Logger.Info("The owner's key is in a file", zap.String("path", s.keyFile))
 	}
-	s.keyring = auth.New(s.engine, secret)
+	s.keyring = auth.New(s.records, secret)
 	return nil
 }
 
@@ -144,6 +153,9 @@ func (s *Store) Shutdown(context.Context) (err error) {
 	if s.gauges != nil {
 		err = s.gauges.Unregister()
 	}
+	if s.runner != nil {
+		err = errors.Join(err, s.runner.Close())
+	}
 	if s.archive != nil {
 		err = errors.Join(err, s.archive.Close())
 	}
@@ -155,6 +167,9 @@ func (s *Store) Shutdown(context.Context) (err error) {
 
 // Engine is the database.
 func (s *Store) Engine() store.Engine { return s.engine }
+
+// Records holds the mutable truth.
+func (s *Store) Records() *records.DB { return s.records }
 
 // Archive holds the turns. Add to it through Ingest, and erase through Erase.
 func (s *Store) Archive() *archive.Archive { return s.archive }

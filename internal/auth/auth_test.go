@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store/badger"
 )
 
@@ -19,7 +20,8 @@ func twoProcesses(t *testing.T) (a, b *Keyring, advance func(time.Duration)) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	now := time.Now()
-	a, b = New(engine, "owner"), New(engine, "owner")
+	db := records.New(engine)
+	a, b = New(db, "owner"), New(db, "owner")
 	a.now = func() time.Time { return now }
 	b.now = a.now
 	return a, b, func(d time.Duration) { now = now.Add(d) }
@@ -79,7 +81,7 @@ func TestASignInWorksOnceAndExpires(t *testing.T) {
 	principal, err := b.Session(ctx, session)
 	require.NoError(t, err)
 	require.True(t, principal.Owner)
-	_, err = New(a.engine, "a new owner's key").Session(ctx, session)
+	_, err = New(a.db, "a new owner's key").Session(ctx, session)
 	require.ErrorIs(t, err, ErrSignIn)
 
 	late, err := a.NewSignIn(ctx)
@@ -87,6 +89,11 @@ func TestASignInWorksOnceAndExpires(t *testing.T) {
 	advance(SignInFor + time.Second)
 	_, err = a.Redeem(ctx, late)
 	require.ErrorIs(t, err, ErrSignIn)
+	require.NoError(t, a.RemoveExpired(ctx))
+	_, err = grantAt(signIns, late).Read(ctx, a.db)
+	require.ErrorIs(t, err, records.ErrNotFound)
+	_, err = a.Session(ctx, session)
+	require.NoError(t, err)
 	advance(SessionFor)
 	_, err = a.Session(ctx, session)
 	require.ErrorIs(t, err, ErrSignIn)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -16,6 +17,8 @@ type Instance struct {
 	ID        string    `json:"id"`
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 }
+
+var instances = records.Declare(records.Type[Instance]{Name: "instance", Table: store.TableAuth, Tag: "i"})
 
 var instanceID = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9][A-Za-z0-9._-]{0,%d}$`, limits.InstanceIDChars-1))
 
@@ -34,23 +37,30 @@ func (k *Keyring) CreateInstance(ctx context.Context, id string) (Instance, erro
 		return Instance{}, err
 	}
 	instance := Instance{ID: id, CreatedAt: k.now().UTC()}
-	err := store.ErrConflict
-	if id != DefaultInstance {
-		var batch store.Batch
-		batch.Swap(row(rowInstance, []byte(id)), nil, encode(instance))
-		err = k.engine.Write(ctx, &batch)
+	ref := instances.At(records.WholeStore, id)
+	err := k.db.Update(func(tx *records.Tx) error {
+		if taken, err := ref.Exists(tx); err != nil {
+			return err
+		} else if taken || id == DefaultInstance {
+			return fmt.Errorf("the instance %q %w", id, ErrExists)
+		}
+		ref.Put(tx, &instance)
+		return nil
+	}, ref)
+	if err != nil {
+		return Instance{}, err
 	}
-	if errors.Is(err, store.ErrConflict) {
-		return Instance{}, fmt.Errorf("the instance %q %w", id, ErrExists)
-	}
-	return instance, err
+	return instance, nil
 }
 
 // Instances lists the default instance, then the others by id.
 func (k *Keyring) Instances(ctx context.Context) ([]Instance, error) {
-	instances := []Instance{{ID: DefaultInstance}}
-	err := scan(ctx, k.engine, rowInstance, func(_ []byte, instance Instance) { instances = append(instances, instance) })
-	return instances, err
+	all := []Instance{{ID: DefaultInstance}}
+	err := instances.Scan(ctx, k.db, records.Range{}, func(_ string, instance *Instance) error {
+		all = append(all, *instance)
+		return nil
+	})
+	return all, err
 }
 
 // CheckInstance fails with ErrNotFound unless the instance exists.
@@ -59,7 +69,7 @@ func (k *Keyring) CheckInstance(ctx context.Context, id string) error {
 		return nil
 	}
 	if instanceID.MatchString(id) {
-		if raw, err := store.GetOne(ctx, k.engine, row(rowInstance, []byte(id))); raw != nil || err != nil {
+		if _, err := instances.At(records.WholeStore, id).Read(ctx, k.db); !errors.Is(err, records.ErrNotFound) {
 			return err
 		}
 	}

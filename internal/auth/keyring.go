@@ -1,11 +1,11 @@
 package auth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -24,13 +25,13 @@ const OwnerKeyID = "owner"
 // cacheFor is how long another process may go on accepting a revoked key.
 const cacheFor = 2 * time.Second
 
-// The second byte of a key in store.TableAuth.
-const (
-	rowInstance = 'i' // + id
-	rowKey      = 'k' // + digest
-	rowSalt     = 'p'
-	rowSession  = 's' // + digest
-	rowSignIn   = 't' // + digest
+var (
+	// keys is under the digest of each key's secret.
+	keys = records.Declare(records.Type[Key]{Name: "key", Table: store.TableAuth, Tag: "k"})
+	salt = records.Declare(records.Type[[]byte]{Name: "salt", Table: store.TableAuth, Tag: "p", Codec: &records.Codec[[]byte]{
+		Encode: func(value *[]byte) []byte { return *value },
+		Decode: func(value []byte) (*[]byte, error) { return new(bytes.Clone(value)), nil },
+	}}).At(records.WholeStore, "")
 )
 
 // digest stands for a secret. Secrets are random, so a fast hash is enough.
@@ -38,7 +39,7 @@ type digest [sha256.Size]byte
 
 func digestOf(secret string) digest { return sha256.Sum256([]byte(secret)) }
 
-func row(kind byte, id []byte) []byte { return append([]byte{byte(store.TableAuth), kind}, id...) }
+func (d digest) id() string { return string(d[:]) }
 
 // NewSecret returns a new random key.
 func NewSecret() string { return "lens_" + strings.ToLower(rand.Text()) }
@@ -54,9 +55,9 @@ type Key struct {
 
 // Keyring holds the instances, keys and sessions of one store. Several processes may share it.
 type Keyring struct {
-	engine store.Engine
-	owner  digest
-	now    func() time.Time
+	db    *records.DB
+	owner digest
+	now   func() time.Time
 
 	// cache maps a digest to a cached. It holds only keys that exist, so guesses cannot grow it.
 	cache sync.Map
@@ -70,8 +71,8 @@ type cached struct {
 }
 
 // New returns the keyring of a store. The owner's key is configuration and is not stored.
-func New(engine store.Engine, ownerSecret string) *Keyring {
-	return &Keyring{engine: engine, owner: digestOf(ownerSecret), now: time.Now}
+func New(db *records.DB, ownerSecret string) *Keyring {
+	return &Keyring{db: db, owner: digestOf(ownerSecret), now: time.Now}
 }
 
 // Authenticate returns the holder of a key, or ErrNoKey, ErrWrongKey or the store's failure.
@@ -95,14 +96,12 @@ func (k *Keyring) holder(ctx context.Context, d digest) (Principal, error) {
 	k.revoking.RLock()
 	defer k.revoking.RUnlock()
 	until := k.now().Add(cacheFor)
-	var key Key
-	raw, err := k.load(ctx, row(rowKey, d[:]), &key)
-	if err != nil {
-		return Principal{}, err
-	}
-	if raw == nil {
+	key, err := keys.At(records.WholeStore, d.id()).Read(ctx, k.db)
+	if errors.Is(err, records.ErrNotFound) {
 		k.cache.Delete(d)
 		return Principal{}, ErrWrongKey
+	} else if err != nil {
+		return Principal{}, err
 	}
 	principal := Principal{Instance: key.Instance, KeyID: key.ID, Scope: key.Scope}
 	k.cache.Store(d, cached{principal, until})
@@ -124,9 +123,10 @@ func (k *Keyring) CreateKey(ctx context.Context, instance, name string, scope Sc
 	secret = NewSecret()
 	d := digestOf(secret)
 	key = Key{ID: fmt.Sprintf("key_%x", d[:6]), Instance: instance, Name: name, Scope: scope, CreatedAt: k.now().UTC()}
-	var batch store.Batch
-	batch.Put(row(rowKey, d[:]), encode(key))
-	return key, secret, k.engine.Write(ctx, &batch)
+	return key, secret, k.db.Update(func(tx *records.Tx) error {
+		keys.At(records.WholeStore, d.id()).Put(tx, &key)
+		return nil
+	})
 }
 
 // Keys lists an instance's keys, oldest first. It fails with ErrNotFound for an unknown instance.
@@ -134,24 +134,27 @@ func (k *Keyring) Keys(ctx context.Context, instance string) ([]Key, error) {
 	if err := k.CheckInstance(ctx, instance); err != nil {
 		return nil, err
 	}
-	keys := []Key{}
-	err := scan(ctx, k.engine, rowKey, func(_ []byte, key Key) {
+	own := []Key{}
+	err := keys.Scan(ctx, k.db, records.Range{}, func(_ string, key *Key) error {
 		if key.Instance == instance {
-			keys = append(keys, key)
+			own = append(own, *key)
 		}
+		return nil
 	})
-	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
-	return keys, err
+	slices.SortFunc(own, func(a, b Key) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return own, err
 }
 
 // Revoke ends a key and the sessions opened with it: at once here, and within seconds in other
 // processes. It fails with ErrNotFound.
 func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
 	var found *digest
-	err := scan(ctx, k.engine, rowKey, func(id []byte, key Key) {
+	// A malformed key lets nobody in, and must not keep another from being revoked.
+	err := keys.Scan(ctx, k.db, records.Range{Malformed: func(string, error) {}}, func(id string, key *Key) error {
 		if key.Instance == instance && key.ID == keyID {
-			found = new(digest(id))
+			found = new(digest([]byte(id)))
 		}
+		return store.StopIf(found != nil)
 	})
 	if err != nil {
 		return err
@@ -159,9 +162,10 @@ func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
 	if found == nil {
 		return fmt.Errorf("the key %q was %w in the instance %q", keyID, ErrNotFound, instance)
 	}
-	var batch store.Batch
-	batch.Delete(row(rowKey, found[:]))
-	err = k.engine.Write(ctx, &batch)
+	err = k.db.Update(func(tx *records.Tx) error {
+		keys.At(records.WholeStore, found.id()).Delete(tx)
+		return nil
+	})
 
 	k.revoking.Lock()
 	defer k.revoking.Unlock()
@@ -170,38 +174,17 @@ func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
 }
 
 // Salt returns a random value that stays the same for the store, whichever process asks.
-func (k *Keyring) Salt(ctx context.Context) ([]byte, error) {
-	var batch store.Batch
-	batch.Swap(row(rowSalt, nil), nil, []byte(rand.Text()))
-	if err := k.engine.Write(ctx, &batch); err != nil && !errors.Is(err, store.ErrConflict) {
-		return nil, err
-	}
-	return store.GetOne(ctx, k.engine, row(rowSalt, nil))
-}
-
-// load decodes a row and returns its bytes, which are nil if it is absent.
-func (k *Keyring) load(ctx context.Context, key []byte, into any) ([]byte, error) {
-	raw, err := store.GetOne(ctx, k.engine, key)
-	if raw == nil || err != nil {
-		return nil, err
-	}
-	return raw, json.Unmarshal(raw, into)
-}
-
-// scan decodes every row of a kind. The id is valid only during the call.
-func scan[T any](ctx context.Context, engine store.Engine, kind byte, visit func(id []byte, value T)) error {
-	prefix := row(kind, nil)
-	return engine.Scan(ctx, store.Range{Prefix: prefix}, func(key, raw []byte) error {
-		var value T
-		if err := json.Unmarshal(raw, &value); err != nil {
-			return err
+func (k *Keyring) Salt(context.Context) (value []byte, err error) {
+	err = k.db.Update(func(tx *records.Tx) error {
+		stored, err := salt.Get(tx)
+		if errors.Is(err, records.ErrNotFound) {
+			stored, err = new([]byte(rand.Text())), nil
+			salt.Put(tx, stored)
 		}
-		visit(key[len(prefix):], value)
-		return nil
-	})
-}
-
-func encode[T Key | Instance | grant](value T) []byte {
-	raw, _ := json.Marshal(value) // these types always encode
-	return raw
+		if err == nil {
+			value = *stored
+		}
+		return err
+	}, salt)
+	return value, err
 }

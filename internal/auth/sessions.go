@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -14,9 +15,6 @@ const (
 	SignInFor = 15 * time.Minute
 	// SessionFor is how long a browser stays signed in.
 	SessionFor = 30 * 24 * time.Hour
-
-	// sweepAtOnce keeps the removal of expired grants well within one batch.
-	sweepAtOnce = 1000
 )
 
 // grant lets the bearer of a token act as a key, until it expires or the key is revoked.
@@ -25,24 +23,36 @@ type grant struct {
 	Expires time.Time `json:"expires"`
 }
 
+// Grants are under the digest of their token.
+var (
+	signIns  = records.Declare(records.Type[grant]{Name: "sign-in", Table: store.TableAuth, Tag: "t"})
+	sessions = records.Declare(records.Type[grant]{Name: "browser session", Table: store.TableAuth, Tag: "s"})
+)
+
+func grantAt(kind *records.Type[grant], token string) records.Ref[grant] {
+	return kind.At(records.WholeStore, digestOf(token).id())
+}
+
 // NewSignIn returns a token that Redeem turns, once, into a session of the owner.
-func (k *Keyring) NewSignIn(ctx context.Context) (token string, err error) {
-	return k.issue(ctx, &store.Batch{}, rowSignIn, k.owner, SignInFor)
+func (k *Keyring) NewSignIn(context.Context) (token string, err error) {
+	return k.issue(signIns, k.owner, SignInFor)
 }
 
 // Redeem spends a sign-in token and returns a session's token. It fails with ErrSignIn.
-func (k *Keyring) Redeem(ctx context.Context, token string) (session string, err error) {
-	key, raw, err := k.granted(ctx, rowSignIn, token)
+func (k *Keyring) Redeem(_ context.Context, token string) (session string, err error) {
+	signIn, session := grantAt(signIns, token), rand.Text()
+	err = k.db.Update(func(tx *records.Tx) error {
+		key, err := k.granted(signIn.Get(tx))
+		if err == nil {
+			signIn.Delete(tx)
+			grantAt(sessions, session).Put(tx, &grant{Key: key[:], Expires: k.now().Add(SessionFor)})
+		}
+		return err
+	}, signIn)
 	if err != nil {
 		return "", err
 	}
-	batch := store.Batch{Conditions: []store.Entry{{Key: grantRow(rowSignIn, token), Value: raw}}}
-	batch.Delete(grantRow(rowSignIn, token))
-	session, err = k.issue(ctx, &batch, rowSession, key, SessionFor)
-	if errors.Is(err, store.ErrConflict) {
-		return "", ErrSignIn
-	}
-	return session, err
+	return session, nil
 }
 
 // OpenSession returns a token, fit for a cookie, that stands for a key. It fails as Authenticate does.
@@ -50,12 +60,12 @@ func (k *Keyring) OpenSession(ctx context.Context, secret string) (session strin
 	if _, err := k.Authenticate(ctx, secret); err != nil {
 		return "", err
 	}
-	return k.issue(ctx, &store.Batch{}, rowSession, digestOf(secret), SessionFor)
+	return k.issue(sessions, digestOf(secret), SessionFor)
 }
 
 // Session returns the holder of a session. It fails with ErrSignIn.
 func (k *Keyring) Session(ctx context.Context, session string) (Principal, error) {
-	key, _, err := k.granted(ctx, rowSession, session)
+	key, err := k.granted(grantAt(sessions, session).Read(ctx, k.db))
 	if err != nil {
 		return Principal{}, err
 	}
@@ -67,44 +77,55 @@ func (k *Keyring) Session(ctx context.Context, session string) (Principal, error
 }
 
 // CloseSession signs out. An unknown session is no error.
-func (k *Keyring) CloseSession(ctx context.Context, session string) error {
-	var batch store.Batch
-	batch.Delete(grantRow(rowSession, session))
-	return k.engine.Write(ctx, &batch)
+func (k *Keyring) CloseSession(_ context.Context, session string) error {
+	return k.db.Update(func(tx *records.Tx) error {
+		grantAt(sessions, session).Delete(tx)
+		return nil
+	})
 }
 
-func grantRow(kind byte, token string) []byte {
-	d := digestOf(token)
-	return row(kind, d[:])
-}
-
-// issue adds a new grant to the batch and writes it, along with the removal of expired ones.
-func (k *Keyring) issue(ctx context.Context, batch *store.Batch, kind byte, key digest, life time.Duration) (string, error) {
-	now := k.now()
-	err := scan(ctx, k.engine, kind, func(id []byte, g grant) {
-		if now.After(g.Expires) && len(batch.Changes) < sweepAtOnce {
-			batch.Delete(row(kind, id))
-		}
+func (k *Keyring) issue(kind *records.Type[grant], key digest, life time.Duration) (string, error) {
+	token := rand.Text()
+	err := k.db.Update(func(tx *records.Tx) error {
+		grantAt(kind, token).Put(tx, &grant{Key: key[:], Expires: k.now().Add(life)})
+		return nil
 	})
 	if err != nil {
-		return "", err
-	}
-	token := rand.Text()
-	batch.Put(grantRow(kind, token), encode(grant{Key: key[:], Expires: now.Add(life)}))
-	if err := k.engine.Write(ctx, batch); err != nil {
 		return "", err
 	}
 	return token, nil
 }
 
-func (k *Keyring) granted(ctx context.Context, kind byte, token string) (key digest, raw []byte, err error) {
-	var g grant
-	if raw, err = k.load(ctx, grantRow(kind, token), &g); err != nil {
-		return key, nil, err
+// granted returns the key that a grant stands for, given the result of reading it.
+func (k *Keyring) granted(g *grant, readErr error) (key digest, err error) {
+	switch {
+	case errors.Is(readErr, records.ErrNotFound), readErr == nil && k.now().After(g.Expires):
+		return key, ErrSignIn
+	case readErr == nil:
+		copy(key[:], g.Key)
 	}
-	if raw == nil || k.now().After(g.Expires) {
-		return key, nil, ErrSignIn
+	return key, readErr
+}
+
+// RemoveExpired removes the sign-ins and sessions that can no longer be used.
+func (k *Keyring) RemoveExpired(ctx context.Context) error {
+	const atOnce = 5000 // well within one transaction
+	var expired []records.Ref[grant]
+	for _, kind := range []*records.Type[grant]{signIns, sessions} {
+		err := kind.Scan(ctx, k.db, records.Range{}, func(id string, g *grant) error {
+			if k.now().After(g.Expires) {
+				expired = append(expired, kind.At(records.WholeStore, id))
+			}
+			return store.StopIf(len(expired) >= atOnce)
+		})
+		if err != nil {
+			return err
+		}
 	}
-	copy(key[:], g.Key)
-	return key, raw, nil
+	return k.db.Update(func(tx *records.Tx) error {
+		for _, ref := range expired {
+			ref.Delete(tx)
+		}
+		return nil
+	})
 }

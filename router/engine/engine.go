@@ -11,7 +11,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
-	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/netguard"
@@ -31,7 +32,7 @@ var (
 
 // Config is what an engine is made of.
 type Config struct {
-	Store    store.Engine
+	Records  *records.DB
 	Backends []*backend.Backend
 	// Budget is the most that any task may ask for.
 	Budget      task.Budget
@@ -48,6 +49,7 @@ type Config struct {
 // Engine runs the tasks of every instance that reach this process.
 type Engine struct {
 	Config
+	runner   *jobs.Runner
 	ledger   *ledger.Ledger
 	planner  *plan.Planner
 	webhooks *webhook.Sender
@@ -61,50 +63,33 @@ type Engine struct {
 	instances map[string]*instance
 	closed    bool
 
-	running, background sync.WaitGroup
-	backgroundCtx       context.Context
-	stopBackground      context.CancelFunc
+	running sync.WaitGroup
 }
 
 const unmaskedKept = 1024
 
 // Open starts an engine, which takes up the tasks that an earlier process left open.
 func Open(ctx context.Context, config Config) (*Engine, error) {
+	runner, err := jobs.Start(config.Records, config.Logger)
+	if err != nil {
+		return nil, err
+	}
 	e := &Engine{
-		Config: config, ledger: ledger.New(config.Store), planner: plan.New(config.Backends),
+		Config: config, runner: runner, ledger: ledger.New(config.Records, runner), planner: plan.New(config.Backends),
 		runs: map[task.ID]*run{}, instances: map[string]*instance{},
 	}
-	e.webhooks = webhook.NewSender(e.ledger, config.Guard, config.Secrets, config.Logger)
+	e.webhooks = webhook.StartSender(runner, e.ledger, config.Guard, config.Secrets)
 	// These fail only for a size below one.
 	e.unmaskedTasks, _ = lru.New[task.ID, *task.Record](unmaskedKept)
 	e.unmaskedDecisions, _ = lru.New[task.ID, *task.Decision](unmaskedKept)
-	if err := errors.Join(e.beat(), e.adopt(ctx)); err != nil {
-		return nil, err
+	if err := e.adopt(ctx); err != nil {
+		return nil, errors.Join(err, runner.Close())
 	}
-	e.backgroundCtx, e.stopBackground = context.WithCancel(context.WithoutCancel(ctx))
-	e.background.Go(func() { e.webhooks.Run(e.backgroundCtx) })
-	e.every(learnEvery, "save what was learned", e.exchangeLessons)
-	if e.ledger.Shared() {
-		e.every(beatEvery, "renew its lease", func(context.Context) error { return e.beat() })
-		e.every(adoptEvery, "look for open tasks", e.adopt)
+	runner.Every(learnEvery, "save what the router learned", e.exchangeLessons)
+	if config.Records.Shared() {
+		runner.Every(adoptEvery, "look for open tasks", e.adopt)
 	}
 	return e, nil
-}
-
-func (e *Engine) every(period time.Duration, what string, work func(context.Context) error) {
-	ctx := e.backgroundCtx
-	e.background.Go(func() {
-		for tick := time.Tick(period); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				if err := work(ctx); err != nil && ctx.Err() == nil {
-					e.Logger.Warn("The router could not "+what, zap.Error(err))
-				}
-			}
-		}
-	})
 }
 
 // Close refuses new tasks and lets the open ones finish until ctx ends. Those that have not are left
@@ -122,13 +107,8 @@ func (e *Engine) Close(ctx context.Context) error {
 	})
 	e.running.Wait()
 	stopWaiting()
-	e.stopBackground()
-	e.background.Wait()
 	e.Tracer.Close()
-	err := e.saveLessons()
-	if e.ledger.Shared() {
-		err = errors.Join(err, e.ledger.Beat(time.Now()))
-	}
+	err := errors.Join(e.runner.Close(), e.saveLessons())
 	for _, b := range e.Backends {
 		err = errors.Join(err, b.Close())
 	}
@@ -136,19 +116,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	return err
 }
 
-// A process that misses its beats for leaseFor loses its tasks.
-const (
-	beatEvery  = 2 * time.Second
-	leaseFor   = 10 * time.Second
-	adoptEvery = 500 * time.Millisecond
-)
-
-func (e *Engine) beat() error {
-	if !e.ledger.Shared() {
-		return nil
-	}
-	return e.ledger.Beat(time.Now().Add(leaseFor))
-}
+const adoptEvery = 500 * time.Millisecond
 
 // adopt takes over the tasks of dead processes, and passes on cancellations that reached another one.
 func (e *Engine) adopt(ctx context.Context) error {

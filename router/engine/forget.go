@@ -23,7 +23,7 @@ func (e *Engine) Erase(ctx context.Context, instance string, sessions []string, 
 			ids = append(ids, id)
 		}
 	}
-	own, err := e.ledger.OwnTurns(ctx, instance, ids)
+	own, err := e.ledger.OwnTurns(instance, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ type swept struct{ decisions, content, tasks time.Time }
 // Expire applies each instance's retention, and drops old decisions, from now until the engine closes.
 func (e *Engine) Expire(retentions func(context.Context) (map[string]Retention, error)) {
 	marks := map[string]*swept{}
-	e.every(expireEvery, "expire tasks", func(ctx context.Context) error {
+	e.runner.Every(expireEvery, "expire tasks", func(ctx context.Context) error {
 		all, err := retentions(ctx)
 		for instance, retention := range all {
 			if marks[instance] == nil {

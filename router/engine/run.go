@@ -9,12 +9,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/task"
 	"github.com/lenscol/lenscol/router/tracing"
-	"github.com/lenscol/lenscol/router/webhook"
 )
 
 // run is one task at work in this process. Only its own goroutine touches the record.
@@ -186,7 +186,8 @@ func (r *run) finish(cause error) error {
 
 // save stores a version of the record. Once the task is accepted, it outlasts an outage of the store.
 func (r *run) save(record *task.Record) error {
-	update := ledger.Update{Record: record, New: r.savedEvents == 0, Request: r.requestHash, Deliveries: webhook.Deliveries(record, r.savedEvents)}
+	update := ledger.Update{Record: record, New: r.savedEvents == 0, Request: r.requestHash}
+	update.With = func(tx *records.Tx) { r.webhooks.Enqueue(tx, record, r.savedEvents) }
 	if r.Mask != nil {
 		update.Record = record.Rewritten(r.Mask)
 	}
@@ -205,9 +206,6 @@ func (r *run) save(record *task.Record) error {
 		close(r.accepted)
 	}
 	r.announce(nil)
-	if len(update.Deliveries) > 0 {
-		r.webhooks.Wake()
-	}
 	select {
 	case r.instance.settled <- struct{}{}:
 	default:

@@ -9,28 +9,26 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/task"
 )
 
 const forgetAtOnce = 256
 
-// Joined returns the tasks and decisions that joined the turns with those trace ids.
-func (l *Ledger) Joined(ctx context.Context, instance string, traceIDs map[string]bool) ([]task.ID, error) {
-	prefix := joined.key(store.SpaceOf(instance))
-	var ids []task.ID
+// Joined returns the tasks and decisions in the turns with those trace ids.
+func (l *Ledger) Joined(ctx context.Context, instance string, traceIDs map[string]bool) (ids []task.ID, err error) {
 	// A scan for each turn suits a session; one scan of all suits a user with thousands.
-	prefixes := [][]byte{prefix}
+	prefixes := []string{""}
 	if len(traceIDs) <= forgetAtOnce {
 		prefixes = nil
 		for traceID := range traceIDs {
-			prefixes = append(prefixes, slices.Concat(prefix, []byte(traceID)))
+			prefixes = append(prefixes, traceID)
 		}
 	}
-	for _, within := range prefixes {
-		err := l.scan(ctx, store.Range{Prefix: within}, 0, func(key, _ []byte) error {
-			if traceIDs[string(key[len(prefix):len(key)-len(task.ID{})])] {
-				ids = append(ids, idOf(key))
+	for _, prefix := range prefixes {
+		err := turnLinks.Scan(ctx, l.db, records.Range{Instance: instance, Prefix: prefix}, func(id string, _ *struct{}) error {
+			if traceIDs[id[:len(id)-len(task.ID{})]] {
+				ids = append(ids, taskID(id))
 			}
 			return nil
 		})
@@ -42,67 +40,74 @@ func (l *Ledger) Joined(ctx context.Context, instance string, traceIDs map[strin
 }
 
 // OwnTurns returns the trace ids of the turns that tasks and their decisions began, rather than joined.
-func (l *Ledger) OwnTurns(ctx context.Context, instance string, ids []task.ID) (traceIDs []string, err error) {
-	space := store.SpaceOf(instance)
+func (l *Ledger) OwnTurns(instance string, ids []task.ID) (traceIDs []string, err error) {
 	for some := range slices.Chunk(ids, forgetAtOnce) {
-		var keys [][]byte
+		var expected []records.Key
 		for _, id := range some {
-			keys = append(keys, recordKey(space, id), decisions.key(space, id[:]))
+			expected = append(expected, tasks.At(instance, recordID(id)), decisions.At(instance, recordID(id)))
 		}
-		values, err := l.engine.Get(ctx, keys...)
+		before := len(traceIDs)
+		err := l.db.Update(func(tx *records.Tx) error {
+			traceIDs = traceIDs[:before]
+			for _, id := range some {
+				for _, turn := range turnsOf(tx, instance, id) {
+					if turn.Parent == "" {
+						traceIDs = append(traceIDs, turn.TraceID)
+					}
+				}
+			}
+			return nil
+		}, expected...)
 		if err != nil {
 			return nil, err
-		}
-		for i := 0; i < len(values); i += 2 {
-			if r, err := decode[task.Record](values[i]); err == nil && r.Turn.Parent == "" {
-				traceIDs = append(traceIDs, r.Turn.TraceID)
-			}
-			if decision, err := decode[task.Decision](values[i+1]); err == nil && decision.Turn.Parent == "" {
-				traceIDs = append(traceIDs, decision.Turn.TraceID)
-			}
 		}
 	}
 	return traceIDs, nil
 }
 
+// turnsOf returns the turns of a task and its decision. One that is malformed names none, and can still be erased.
+func turnsOf(tx *records.Tx, instance string, id task.ID) (turns []task.Turn) {
+	if r, err := tasks.At(instance, recordID(id)).Get(tx); err == nil {
+		turns = append(turns, r.Turn)
+	}
+	if decision, err := decisions.At(instance, recordID(id)).Get(tx); err == nil {
+		turns = append(turns, decision.Turn)
+	}
+	return turns
+}
+
 // Erase removes tasks and their decisions. An attempt in flight is charged its reservation, and what
 // was spent stays spent.
 func (l *Ledger) Erase(instance string, ids []task.ID) error {
-	space := store.SpaceOf(instance)
 	return each(ids, func(id task.ID) error {
-		key, decisionKey := recordKey(space, id), decisions.key(space, id[:])
-		return l.commit(&change{reads: [][]byte{key, leaseKey(id), decisionKey}, apply: func(t *tx) error {
-			if held, err := decode[lease](t.get(leaseKey(id))); err == nil && held.Instance == instance {
-				t.delete(leaseKey(id))
-				if hold := held.Hold; hold != nil {
-					day := dayKey(space, hold.At)
-					t.put(day, decodeDay(t.get(day)).settle(hold.Reserved, hold.Reserved).encode())
+		record, decision := tasks.At(instance, recordID(id)), decisions.At(instance, recordID(id))
+		return l.db.Update(func(tx *records.Tx) error {
+			if lease, err := leaseAt(id).Get(tx); err == nil && lease.State.Instance == instance {
+				leaseAt(id).Delete(tx)
+				// A day that is malformed refuses every call, and must not keep the text.
+				if hold := lease.State.Hold; hold != nil {
+					if err := hold.settle(tx, instance, hold.Reserved); err != nil && !errors.Is(err, records.ErrMalformed) {
+						return err
+					}
 				}
 			}
-			if r, err := decode[task.Record](t.get(key)); err == nil {
-				unlink(t, space, r.Turn, id)
-				idempotencyKey := idempotency.key(space, r.Idempotency)
-				if first, err := decode[idempotent](t.get(idempotencyKey)); err == nil && first.ID == id {
-					t.delete(idempotencyKey)
+			if r, err := record.Get(tx); err == nil && r.Idempotency != nil {
+				key := firstRequests.At(instance, string(r.Idempotency))
+				if first, err := key.Get(tx); err == nil && first.ID == id {
+					key.Delete(tx)
 				}
 			}
-			if decision, err := decode[task.Decision](t.get(decisionKey)); err == nil {
-				unlink(t, space, decision.Turn, id)
+			for _, turn := range turnsOf(tx, instance, id) {
+				linkAt(instance, turn, id).Delete(tx)
 			}
-			t.delete(key)
-			t.delete(decisionKey)
+			record.Delete(tx)
+			decision.Delete(tx)
 			return nil
-		}})
+		}, record, decision, leaseAt(id))
 	})
 }
 
-func unlink(t *tx, space store.Space, turn task.Turn, id task.ID) {
-	if turn.Parent != "" {
-		t.delete(joined.key(space, []byte(turn.TraceID), id[:]))
-	}
-}
-
-// each runs changes side by side, so that they share commits.
+// each runs transactions side by side, so that they share commits.
 func each(ids []task.ID, change func(task.ID) error) error {
 	var group errgroup.Group
 	group.SetLimit(forgetAtOnce)
@@ -112,23 +117,22 @@ func each(ids []task.ID, change func(task.ID) error) error {
 	return group.Wait()
 }
 
-// inRange calls visit with pages of the ids under a prefix that were made in [from, to).
-func (l *Ledger) inRange(ctx context.Context, prefix []byte, from, to time.Time, visit func([]task.ID) error) error {
-	first, end := task.FirstID(from), task.FirstID(to)
-	span := store.Range{Prefix: prefix, From: slices.Concat(prefix, first[:]), To: slices.Concat(prefix, end[:])}
+// inPages calls visit with the ids of a type's records that were made in [from, to).
+func inPages[T any](ctx context.Context, l *Ledger, of *records.Type[T], instance string, from, to time.Time, visit func([]task.ID) error) error {
+	page := records.Range{Instance: instance, From: recordID(task.FirstID(from)), To: recordID(task.FirstID(to)), Limit: forgetAtOnce}
 	for {
-		var ids []task.ID
-		err := l.scan(ctx, span, forgetAtOnce, func(key, _ []byte) error {
-			ids = append(ids, idOf(key))
-			return nil
-		})
-		if err != nil || len(ids) == 0 {
+		found, err := of.IDs(ctx, l.db, page)
+		if err != nil || len(found) == 0 {
 			return err
+		}
+		ids := make([]task.ID, len(found))
+		for i, id := range found {
+			ids[i] = taskID(id)
 		}
 		if err := visit(ids); err != nil {
 			return err
 		}
-		span.From = slices.Concat(prefix, ids[len(ids)-1][:], []byte{0})
+		page.From = found[len(found)-1] + "\x00"
 	}
 }
 
@@ -137,14 +141,9 @@ var ErrStillOpen = errors.New("a task in the range is still open")
 
 // Rewrite passes the content of the ended tasks made in [from, to) through rewrite, or erases them if it is nil.
 func (l *Ledger) Rewrite(ctx context.Context, instance string, from, to time.Time, rewrite func(string) string) error {
-	space := store.SpaceOf(instance)
 	var skipped error
-	err := l.inRange(ctx, space.Key(store.TableTasks), from, to, func(ids []task.ID) error {
-		keys := make([][]byte, len(ids))
-		for i, id := range ids {
-			keys[i] = leaseKey(id)
-		}
-		open, err := l.engine.Get(ctx, keys...)
+	err := inPages(ctx, l, tasks, instance, from, to, func(ids []task.ID) error {
+		open, err := l.readLeases(ctx, ids)
 		var ended []task.ID
 		for i, lease := range open {
 			if lease == nil {
@@ -157,15 +156,15 @@ func (l *Ledger) Rewrite(ctx context.Context, instance string, from, to time.Tim
 			return errors.Join(err, l.Erase(instance, ended))
 		}
 		return each(ended, func(id task.ID) error {
-			key := recordKey(space, id)
-			return l.commit(&change{reads: [][]byte{key}, apply: func(t *tx) error {
-				if r, err := decode[task.Record](t.get(key)); err == nil {
+			ref := tasks.At(instance, recordID(id))
+			return l.db.Update(func(tx *records.Tx) error {
+				if r, err := ref.Get(tx); err == nil {
 					if rewritten := r.Rewritten(rewrite); rewritten != r {
-						t.put(key, task.Encode(rewritten))
+						ref.Put(tx, rewritten)
 					}
 				}
 				return nil
-			}})
+			}, ref)
 		})
 	})
 	return cmp.Or(err, skipped)
@@ -173,18 +172,19 @@ func (l *Ledger) Rewrite(ctx context.Context, instance string, from, to time.Tim
 
 // DropDecisions removes the decisions made in [from, to).
 func (l *Ledger) DropDecisions(ctx context.Context, instance string, from, to time.Time) error {
-	space := store.SpaceOf(instance)
-	return l.inRange(ctx, decisions.key(space), from, to, func(ids []task.ID) error {
+	return inPages(ctx, l, decisions, instance, from, to, func(ids []task.ID) error {
 		return each(ids, func(id task.ID) error {
-			key := decisions.key(space, id[:])
-			return l.commit(&change{reads: [][]byte{key}, apply: func(t *tx) error {
-				// A task that executed the decision may share the link.
-				if decision, err := decode[task.Decision](t.get(key)); err == nil && decision.Turn.Parent != "" && t.get(recordKey(space, id)) == nil {
-					unlink(t, space, decision.Turn, id)
+			ref, executed := decisions.At(instance, recordID(id)), tasks.At(instance, recordID(id))
+			return l.db.Update(func(tx *records.Tx) error {
+				if decision, err := ref.Get(tx); err == nil {
+					// The task that executed the decision may share its link.
+					if r, err := executed.Get(tx); err != nil || r.Turn.TraceID != decision.Turn.TraceID {
+						linkAt(instance, decision.Turn, id).Delete(tx)
+					}
 				}
-				t.delete(key)
+				ref.Delete(tx)
 				return nil
-			}})
+			}, ref, executed)
 		})
 	})
 }

@@ -2,31 +2,26 @@ package ledger
 
 import (
 	"context"
-	"errors"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
-	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/learn"
 	"github.com/lenscol/lenscol/router/task"
 )
 
 // SaveDecision keeps a decision until it expires.
 func (l *Ledger) SaveDecision(decision *task.Decision) error {
-	space, value := store.SpaceOf(decision.Instance), task.Encode(decision)
-	return l.commit(&change{sheddable: true, apply: func(t *tx) error {
-		t.put(decisions.key(space, decision.ID[:]), value)
-		link(t, space, decision.Turn, decision.ID)
+	encoded := decisions.At(decision.Instance, recordID(decision.ID)).Encode(decision)
+	return l.db.Admit(func(tx *records.Tx) error {
+		tx.Write(encoded)
+		linkAt(decision.Instance, decision.Turn, decision.ID).Put(tx, &struct{}{})
 		return nil
-	}})
+	})
 }
 
 // Decision returns one of an instance's decisions.
 func (l *Ledger) Decision(ctx context.Context, instance string, id task.ID) (*task.Decision, error) {
-	value, err := store.GetOne(ctx, l.engine, decisions.key(store.SpaceOf(instance), id[:]))
-	if err != nil {
-		return nil, err
-	}
-	decision, err := decode[task.Decision](value)
+	decision, err := decisions.At(instance, recordID(id)).Read(ctx, l.db)
 	if err == nil {
 		decision.ID, decision.Instance = id, instance
 	}
@@ -36,71 +31,63 @@ func (l *Ledger) Decision(ctx context.Context, instance string, id task.ID) (*ta
 // Report learns from a decision's outcome, and from its trial if it was a comparison, unless one was
 // reported before. It returns the figures after a first outcome, and otherwise nil.
 func (l *Ledger) Report(instance string, id task.ID, lesson *learn.Table, trial *learn.Trial) (merged *learn.Table, err error) {
-	space := store.SpaceOf(instance)
-	key := decisions.key(space, id[:])
-	err = l.commit(&change{reads: [][]byte{key, figures.key(space)}, apply: func(t *tx) error {
-		decision, err := decode[task.Decision](t.get(key))
+	ref := decisions.At(instance, recordID(id))
+	err = l.db.Update(func(tx *records.Tx) error {
+		decision, err := ref.Get(tx)
 		if merged = nil; err != nil || decision.Reported {
 			return err
 		}
 		decision.Reported = true
-		t.put(key, task.Encode(decision))
+		ref.Put(tx, decision)
 		if trial != nil {
-			t.put(trials.key(space, id[:]), task.Encode(trial))
+			trials.At(instance, recordID(id)).Put(tx, trial)
 		}
-		merged, err = merge(t, space, lesson)
+		merged, err = merge(tx, instance, lesson)
 		return err
-	}})
+	}, ref, figures.At(instance, ""))
 	return merged, err
 }
 
 // Learn adds to an instance's figures, and returns them with what other processes have added.
 func (l *Ledger) Learn(instance string, lesson *learn.Table) (merged *learn.Table, err error) {
-	space := store.SpaceOf(instance)
-	err = l.commit(&change{reads: [][]byte{figures.key(space)}, apply: func(t *tx) (err error) {
-		merged, err = merge(t, space, lesson)
+	err = l.db.Update(func(tx *records.Tx) (err error) {
+		merged, err = merge(tx, instance, lesson)
 		return err
-	}})
+	}, figures.At(instance, ""))
 	return merged, err
 }
 
-func merge(t *tx, space store.Space, lesson *learn.Table) (*learn.Table, error) {
-	table, err := decode[learn.Table](t.get(figures.key(space)))
-	if errors.Is(err, ErrNotFound) {
-		table, err = &learn.Table{}, nil
-	}
+func merge(tx *records.Tx, instance string, lesson *learn.Table) (*learn.Table, error) {
+	ref := figures.At(instance, "")
+	table, err := ref.GetOrZero(tx)
 	if err == nil && !lesson.Empty() {
 		table.Merge(lesson)
 		table.Version++
-		t.put(figures.key(space), task.Encode(table))
+		ref.Put(tx, table)
 	}
 	return table, err
 }
 
 // Trials returns an instance's latest trials, newest first, and drops the older ones.
-func (l *Ledger) Trials(ctx context.Context, instance string) ([]learn.Trial, error) {
+func (l *Ledger) Trials(ctx context.Context, instance string) (latest []learn.Trial, err error) {
 	const dropAtOnce = 1000
-	space := store.SpaceOf(instance)
-	var latest []learn.Trial
-	var older []task.ID
-	err := l.scan(ctx, store.Range{Prefix: trials.key(space), Reverse: true}, limits.RouterTrials+dropAtOnce, func(key, value []byte) error {
-		if len(latest) == limits.RouterTrials {
-			older = append(older, idOf(key))
-			return nil
-		}
-		trial, err := decode[learn.Trial](value)
-		if err == nil {
+	var older []string
+	newest := records.Range{Instance: instance, Reverse: true, Limit: limits.RouterTrials + dropAtOnce}
+	err = trials.Scan(ctx, l.db, newest, func(id string, trial *learn.Trial) error {
+		if len(latest) < limits.RouterTrials {
 			latest = append(latest, *trial)
+		} else {
+			older = append(older, id)
 		}
-		return err
+		return nil
 	})
 	if err != nil || len(older) == 0 {
 		return latest, err
 	}
-	return latest, l.commit(&change{apply: func(t *tx) error {
+	return latest, l.db.Update(func(tx *records.Tx) error {
 		for _, id := range older {
-			t.delete(trials.key(space, id[:]))
+			trials.At(instance, id).Delete(tx)
 		}
 		return nil
-	}})
+	})
 }

@@ -10,9 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
-	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -26,7 +29,7 @@ func (*shared) Exclusive() bool { return false }
 
 func (s *shared) Write(ctx context.Context, batch *store.Batch) error {
 	if batch.Sheddable && s.lowDisk.Load() {
-		return store.ErrUnavailable
+		return store.ErrLowDisk
 	}
 	err := s.Engine.Write(ctx, batch)
 	if err == nil && s.loseReplies.Load() {
@@ -35,11 +38,15 @@ func (s *shared) Write(ctx context.Context, batch *store.Batch) error {
 	return err
 }
 
-func newShared(t *testing.T) *shared {
-	engine, err := badger.Open(t.TempDir(), badger.Options{})
+func newShared(t *testing.T) *shared { return &shared{Engine: enginetest.Badger(t)} }
+
+// newProcess returns the ledger of another process.
+func newProcess(t *testing.T, engine store.Engine) *Ledger {
+	db := records.New(engine)
+	runner, err := jobs.Start(db, zap.NewNop())
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
-	return &shared{Engine: engine}
+	t.Cleanup(func() { assert.NoError(t, runner.Close()) })
+	return New(db, runner)
 }
 
 var noon = time.Date(2026, 5, 1, 12, 0, 0, 0, time.UTC)
@@ -66,7 +73,7 @@ func requireDay(t *testing.T, l *Ledger, at time.Time, want Day) {
 
 func TestProcessesShareOneBudgetAndOneIdempotencyKey(t *testing.T) {
 	db := newShared(t)
-	processes := []*Ledger{New(db), New(db), New(db)}
+	processes := []*Ledger{newProcess(t, db), newProcess(t, db), newProcess(t, db)}
 	var reserved, keyed atomic.Int64
 	var callers sync.WaitGroup
 	for i := range 90 {
@@ -90,7 +97,7 @@ func TestProcessesShareOneBudgetAndOneIdempotencyKey(t *testing.T) {
 
 func TestAWriteThatSeemedToFailCountsOnce(t *testing.T) {
 	db := newShared(t)
-	l, r := New(db), reserving()
+	l, r := newProcess(t, db), reserving()
 	require.NoError(t, l.Save(Update{Record: r, New: true}))
 	// The second attempt begins on the next day.
 	tomorrow := noon.Add(24 * time.Hour)
@@ -105,14 +112,13 @@ func TestAWriteThatSeemedToFailCountsOnce(t *testing.T) {
 
 func TestADeadProcessLosesItsTasks(t *testing.T) {
 	db := newShared(t)
-	first, second, third, r := New(db), New(db), New(db), reserving()
-	require.NoError(t, first.Beat(noon.Add(time.Minute)))
+	first, second, third, r := newProcess(t, db), newProcess(t, db), newProcess(t, db), reserving()
 	require.NoError(t, first.Save(Update{Record: r, New: true}))
-	open, err := second.OpenTasks(t.Context(), noon)
+	open, err := second.OpenTasks(t.Context(), time.Now())
 	require.NoError(t, err)
 	require.Empty(t, open)
 
-	open, err = second.OpenTasks(t.Context(), noon.Add(time.Hour))
+	open, err = second.OpenTasks(t.Context(), time.Now().Add(time.Hour))
 	require.NoError(t, err)
 	require.Len(t, open, 1)
 	taken, err := second.Claim(open[0])
@@ -130,7 +136,7 @@ func TestADeadProcessLosesItsTasks(t *testing.T) {
 }
 
 func TestErasingAnOpenTaskChargesItsReservation(t *testing.T) {
-	l, r := New(newShared(t)), reserving()
+	l, r := newProcess(t, newShared(t)), reserving()
 	require.NoError(t, l.Save(Update{Record: r, New: true}))
 	require.NoError(t, l.Erase("b", []task.ID{r.ID}))
 	requireDay(t, l, noon, Day{Reserved: 10})
@@ -143,7 +149,7 @@ func TestErasingAnOpenTaskChargesItsReservation(t *testing.T) {
 
 func TestALowDiskRefusesOnlyNewTasks(t *testing.T) {
 	db := newShared(t)
-	l := New(db)
+	l := newProcess(t, db)
 	open := make([]*task.Record, 5)
 	for i := range open {
 		open[i] = reserving()
@@ -157,4 +163,12 @@ func TestALowDiskRefusesOnlyNewTasks(t *testing.T) {
 	}
 	callers.Wait()
 	requireDay(t, l, noon, Day{Spent: 10})
+}
+
+func TestAMalformedDayRefusesEveryReservation(t *testing.T) {
+	db := newShared(t)
+	var batch store.Batch
+	batch.Put(store.SpaceOf("a").Key(store.TableRouter, []byte("d2026-05-01")), make([]byte, 15))
+	require.NoError(t, db.Write(t.Context(), &batch))
+	require.ErrorIs(t, newProcess(t, db).Save(Update{Record: reserving(), New: true}), records.ErrMalformed)
 }

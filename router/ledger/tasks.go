@@ -2,21 +2,15 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/task"
 )
-
-// ErrLost means that the task is no longer this process's: it was taken over, erased, or has ended.
-var ErrLost = errors.New("the task belongs to no lease of this process")
-
-// OverBudget refuses a reservation that the day has no room for.
-type OverBudget struct{ Day Day }
-
-func (*OverBudget) Error() string { return "the day's budget has no room for the attempt" }
 
 // CancelPending refuses a record that does not yet show a cancellation that was asked for.
 type CancelPending struct{ Cancel *task.Cancel }
@@ -35,7 +29,8 @@ func (*Duplicate) Error() string { return "the task was already made" }
 // idempotencyFor is how long a key stands for its task.
 const idempotencyFor = 24 * time.Hour
 
-type idempotent struct {
+// firstRequest is the task that an idempotency key stands for, and the hash of its request.
+type firstRequest struct {
 	ID        task.ID   `json:"id"`
 	Request   []byte    `json:"request"`
 	CreatedAt time.Time `json:"created_at"`
@@ -45,147 +40,107 @@ type idempotent struct {
 type Update struct {
 	Record *task.Record
 	// New is set the first time. Request is then the hash of the request, if it had an idempotency key.
-	New        bool
-	Request    []byte
-	Deliveries []Delivery
+	New     bool
+	Request []byte
+	// With adds to the transaction, if it is set.
+	With func(*records.Tx)
 }
 
 // Save writes a record, and with it settles the attempt that has ended and reserves the worst cost of
-// the one in flight. Saving the same record twice counts once. It fails with *OverBudget,
-// *CancelPending, *Duplicate, ErrLost or store.ErrUnavailable, and only the last may have written anything.
+// the one in flight. Saving the same record twice counts once. It fails with *OverBudget, *CancelPending,
+// *Duplicate, ErrLost, records.ErrMalformed or store.ErrUnavailable, and only the last may have written anything.
 func (l *Ledger) Save(update Update) error {
-	r, space := update.Record, store.SpaceOf(update.Record.Instance)
-	key, value, leaseKey := recordKey(space, r.ID), task.Encode(r), leaseKey(r.ID)
-	var reads [][]byte
-	if !update.New {
-		reads = append(reads, leaseKey)
-	}
-	if update.New && r.Idempotency != nil {
-		reads = append(reads, idempotency.key(space, r.Idempotency))
+	r := update.Record
+	encoded, leaseRef := tasks.At(r.Instance, recordID(r.ID)).Encode(r), leaseAt(r.ID)
+	commit, expected := l.db.Update, []records.Key{leaseRef}
+	if update.New {
+		if commit, expected = l.db.Admit, nil; r.Idempotency != nil {
+			expected = append(expected, firstRequests.At(r.Instance, string(r.Idempotency)))
+		}
 	}
 	if n := len(r.Attempts); n > 0 {
-		reads = append(reads, dayKey(space, r.Attempts[n-1].StartedAt))
+		expected = append(expected, dayAt(r.Instance, r.Attempts[n-1].StartedAt))
 	}
-	return l.commit(&change{reads: reads, sheddable: update.New, apply: func(t *tx) error {
-		held := &lease{Instance: r.Instance, Process: l.process}
-		var err error
-		if update.New {
-			err = create(t, space, update)
-		} else {
-			held, err = l.ownLease(t, leaseKey)
-		}
+	return commit(func(tx *records.Tx) error {
+		lease, err := l.leaseFor(tx, update)
 		if err != nil {
 			return err
 		}
-		if held.Cancel != nil && r.Cancel == nil {
-			return &CancelPending{held.Cancel}
+		if lease.State.Cancel != nil && r.Cancel == nil {
+			return &CancelPending{lease.State.Cancel}
 		}
-		if err := account(t, space, r, held); err != nil {
+		if err := account(tx, r, &lease.State); err != nil {
 			return err
 		}
-		t.put(key, value)
+		tx.Write(encoded)
 		if r.State.Ended() {
-			t.delete(leaseKey)
+			leaseRef.Delete(tx)
 		} else {
-			t.put(leaseKey, task.Encode(held))
+			leaseRef.Put(tx, lease)
 		}
-		for _, delivery := range update.Deliveries {
-			t.put(delivery.key(), task.Encode(&delivery))
+		if update.With != nil {
+			update.With(tx)
 		}
 		return nil
-	}})
+	}, expected...)
 }
 
-func create(t *tx, space store.Space, update Update) error {
+// leaseFor returns the lease that lets an update be saved. A new task gets one unless it was made before.
+func (l *Ledger) leaseFor(tx *records.Tx, update Update) (*jobs.Lease[openTask], error) {
 	r := update.Record
+	if !update.New {
+		return leases.Own(tx, l.runner, recordID(r.ID))
+	}
 	// Only a decision's id can come twice.
-	if r.Options.First != "" && t.get(recordKey(space, r.ID)) != nil {
-		return &Duplicate{ID: r.ID}
+	if r.Options.First != "" {
+		if made, err := tasks.At(r.Instance, recordID(r.ID)).Exists(tx); err != nil || made {
+			return nil, cmp.Or[error](err, &Duplicate{ID: r.ID})
+		}
 	}
 	if r.Idempotency != nil {
-		key := idempotency.key(space, r.Idempotency)
-		if first, err := decode[idempotent](t.get(key)); err == nil && r.CreatedAt.Sub(first.CreatedAt) < idempotencyFor {
-			return &Duplicate{ID: first.ID, Differs: !bytes.Equal(first.Request, update.Request)}
+		ref := firstRequests.At(r.Instance, string(r.Idempotency))
+		first, err := ref.GetOrZero(tx)
+		if err != nil {
+			return nil, err
 		}
-		t.put(key, task.Encode(idempotent{r.ID, update.Request, r.CreatedAt}))
-	}
-	link(t, space, r.Turn, r.ID)
-	return nil
-}
-
-// link notes a task or decision under the caller's turn that it joined, so that erasing the turn finds it.
-func link(t *tx, space store.Space, turn task.Turn, id task.ID) {
-	if turn.Parent != "" {
-		t.put(joined.key(space, []byte(turn.TraceID), id[:]), []byte{})
-	}
-}
-
-// account brings the day, and the hold that the lease notes, in line with the record.
-func account(t *tx, space store.Space, r *task.Record, held *lease) error {
-	var key []byte
-	var day Day
-	if hold := held.Hold; hold != nil {
-		if hold.Attempt <= len(r.Attempts) && r.Attempts[hold.Attempt-1].Status == task.InFlight {
-			return nil
+		if r.CreatedAt.Sub(first.CreatedAt) < idempotencyFor {
+			return nil, &Duplicate{ID: first.ID, Differs: !bytes.Equal(first.Request, update.Request)}
 		}
-		// A hold with no attempt was written by a save that seemed to fail, so nothing was sent.
-		var cost task.Money
-		if hold.Attempt <= len(r.Attempts) {
-			cost = r.Attempts[hold.Attempt-1].Cost
-		}
-		key, held.Hold = dayKey(space, hold.At), nil
-		day = decodeDay(t.get(key)).settle(hold.Reserved, cost)
-		t.put(key, day.encode())
+		ref.Put(tx, &firstRequest{r.ID, update.Request, r.CreatedAt})
 	}
-	attempt := r.InFlight()
-	if attempt == nil || attempt.Reserved == 0 {
-		return nil
-	}
-	if today := dayKey(space, attempt.StartedAt); !bytes.Equal(today, key) {
-		key, day = today, decodeDay(t.get(today))
-	}
-	if day.Spent+day.Reserved+attempt.Reserved > r.Options.Budget.PerDay {
-		return &OverBudget{day}
-	}
-	day.Reserved += attempt.Reserved
-	held.Hold = &hold{Attempt: len(r.Attempts), At: attempt.StartedAt, Reserved: attempt.Reserved}
-	t.put(key, day.encode())
-	return nil
-}
-
-func decodeRecord(instance string, id task.ID, value []byte) (*task.Record, error) {
-	r, err := decode[task.Record](value)
-	if err == nil {
-		r.ID, r.Instance = id, instance
-	}
-	return r, err
+	linkAt(r.Instance, r.Turn, r.ID).Put(tx, &struct{}{})
+	return leases.New(l.runner, openTask{Instance: r.Instance}), nil
 }
 
 // Task returns a task as it was last saved, with any cancellation asked for since.
 func (l *Ledger) Task(ctx context.Context, instance string, id task.ID) (*task.Record, error) {
-	values, err := l.engine.Get(ctx, recordKey(store.SpaceOf(instance), id), leaseKey(id))
+	ref := tasks.At(instance, recordID(id))
+	r, err := ref.Read(ctx, l.db)
+	if err == nil && !r.State.Ended() && r.Cancel == nil {
+		var lease *jobs.Lease[openTask]
+		if lease, err = leaseAt(id).Read(ctx, l.db); err == nil {
+			r.Cancel = lease.State.Cancel
+		} else if errors.Is(err, ErrNotFound) { // it has just ended
+			r, err = ref.Read(ctx, l.db)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	r, err := decodeRecord(instance, id, values[0])
-	if held, absent := decode[lease](values[1]); err == nil && absent == nil && r.Cancel == nil {
-		r.Cancel = held.Cancel
-	}
-	return r, err
+	r.ID, r.Instance = id, instance
+	return r, nil
 }
 
 // Tasks returns up to limit tasks, newest first, from those before an id. The zero id is no bound.
-func (l *Ledger) Tasks(ctx context.Context, instance string, before task.ID, limit int) ([]*task.Record, error) {
-	space := store.SpaceOf(instance)
-	span := store.Range{Prefix: space.Key(store.TableTasks), Reverse: true}
+func (l *Ledger) Tasks(ctx context.Context, instance string, before task.ID, limit int) (found []*task.Record, err error) {
+	newest := records.Range{Instance: instance, Reverse: true, Limit: limit}
 	if before != (task.ID{}) {
-		span.To = recordKey(space, before)
+		newest.To = recordID(before)
 	}
-	var records []*task.Record
-	err := l.scan(ctx, span, limit, func(key, value []byte) error {
-		r, err := decodeRecord(instance, idOf(key), value)
-		records = append(records, r)
-		return err
+	err = tasks.Scan(ctx, l.db, newest, func(id string, r *task.Record) error {
+		r.ID, r.Instance = taskID(id), instance
+		found = append(found, r)
+		return nil
 	})
-	return records, err
+	return found, err
 }

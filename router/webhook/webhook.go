@@ -13,13 +13,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/netguard"
 	"github.com/lenscol/lenscol/router/task"
@@ -28,51 +29,49 @@ import (
 // Secrets holds the signing secrets, by instance and then by name.
 type Secrets map[string]map[string]string
 
-// backoff is the wait after each failed try. A try that a crash cut short is repeated after lostAfter.
-var backoff = []time.Duration{2 * time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 12 * time.Hour}
-
-const (
-	sendTimeout = 10 * time.Second
-	lostAfter   = sendTimeout + 5*time.Second
-	pollEvery   = time.Second
-	// atOnce bounds the endpoints being called, and page the deliveries read at a time.
-	atOnce = 64
-	page   = 512
-)
-
-// Deliveries returns what the record's events from that index on owe its webhooks.
-func Deliveries(record *task.Record, from int) (due []ledger.Delivery) {
-	for i, hook := range record.Webhooks {
-		for seq, event := range record.Events[from:] {
-			if hook.Wants(event.State) {
-				due = append(due, ledger.Delivery{Instance: record.Instance, Task: record.ID, State: event.State, Seq: from + seq + 1, Webhook: i, Due: event.At})
-			}
-		}
-	}
-	return due
+// delivery is a state change that one of a task's webhooks has yet to acknowledge. It holds no content.
+type delivery struct {
+	Instance string     `json:"instance"`
+	Task     task.ID    `json:"task"`
+	State    task.State `json:"state"`
+	// Seq is the event's number, and Webhook the endpoint's index in the task's list.
+	Seq     int `json:"seq"`
+	Webhook int `json:"webhook"`
 }
+
+var deliveries = jobs.DeclareQueue(records.Type[jobs.Job[delivery]]{Name: "webhook delivery", Table: store.TableRouter, Tag: "w"})
 
 // Sender makes the deliveries that are due.
 type Sender struct {
 	ledger  *ledger.Ledger
 	guard   *netguard.Guard
 	secrets Secrets
-	logger  *zap.Logger
-	wake    chan struct{}
-
-	mu sync.Mutex
-	// busy holds the endpoints being called. Each gets a task's changes one at a time, and so in order.
-	busy map[endpoint]bool
+	worker  *jobs.Worker[delivery]
 }
 
-type endpoint struct {
-	task    task.ID
-	webhook int
+// StartSender delivers until the runner closes.
+func StartSender(runner *jobs.Runner, l *ledger.Ledger, guard *netguard.Guard, secrets Secrets) *Sender {
+	s := &Sender{ledger: l, guard: guard, secrets: secrets}
+	s.worker = deliveries.Serve(runner, jobs.Handler[delivery]{
+		What: "deliver a webhook", Do: s.deliver, Timeout: 10 * time.Second,
+		Backoff: []time.Duration{2 * time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 12 * time.Hour},
+		// Each endpoint gets a task's changes in order.
+		Lane: func(d *delivery) string { return fmt.Sprint(d.Task, "/", d.Webhook) }, Lanes: 64,
+	})
+	return s
 }
 
-// NewSender returns a sender, which does nothing until Run.
-func NewSender(l *ledger.Ledger, guard *netguard.Guard, secrets Secrets, logger *zap.Logger) *Sender {
-	return &Sender{ledger: l, guard: guard, secrets: secrets, logger: logger, wake: make(chan struct{}, 1), busy: map[endpoint]bool{}}
+// Enqueue adds to a transaction what the record's events, from that index on, owe its webhooks.
+func (s *Sender) Enqueue(tx *records.Tx, record *task.Record, from int) {
+	for i, hook := range record.Webhooks {
+		for at, event := range record.Events[from:] {
+			if seq := from + at + 1; hook.Wants(event.State) {
+				name := string(append(record.ID[:], byte(seq>>8), byte(seq), byte(i)))
+				deliveries.Add(tx, name, event.At, delivery{record.Instance, record.ID, event.State, seq, i})
+				tx.AfterCommit(s.worker.Wake)
+			}
+		}
+	}
 }
 
 // Check names the member of a webhook that could never be delivered to, and why.
@@ -93,80 +92,28 @@ func (s *Sender) Check(instance string, hook task.Webhook) (member string, err e
 
 func notInURI(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"<>\\^`{|}", r) }
 
-// Wake says that a delivery may be due.
-func (s *Sender) Wake() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
-// Run delivers until ctx ends.
-func (s *Sender) Run(ctx context.Context) {
-	var sending sync.WaitGroup
-	defer sending.Wait()
-	for tick := time.Tick(pollEvery); ctx.Err() == nil; {
-		due, err := s.ledger.Due(ctx, time.Now(), page)
-		if err != nil && ctx.Err() == nil {
-			s.logger.Warn("Webhook deliveries could not be read", zap.Error(err))
-		}
-		// An endpoint that comes free during the loop must not get a later change before an earlier one.
-		s.mu.Lock()
-		for _, delivery := range due {
-			if to := (endpoint{delivery.Task, delivery.Webhook}); !s.busy[to] && len(s.busy) < atOnce {
-				s.busy[to] = true
-				sending.Go(func() { s.deliverAndFree(ctx, delivery, to) })
-			}
-		}
-		s.mu.Unlock()
-		select {
-		case <-ctx.Done():
-		case <-tick:
-		case <-s.wake:
-		}
-	}
-}
-
-func (s *Sender) deliverAndFree(ctx context.Context, delivery ledger.Delivery, to endpoint) {
-	err := s.deliver(ctx, delivery)
-	s.mu.Lock()
-	delete(s.busy, to)
-	s.mu.Unlock()
-	if err == nil || errors.Is(err, ledger.ErrLost) {
-		s.Wake()
-	} else if ctx.Err() == nil {
-		s.logger.Warn("A webhook delivery could not be updated", zap.Error(err))
-	}
-}
-
-// deliver claims a delivery by putting it off, sends it, and then removes it or sets its next try.
-func (s *Sender) deliver(ctx context.Context, delivery ledger.Delivery) error {
-	claimed := delivery
-	claimed.Tries, claimed.Due = delivery.Tries+1, task.Now().Add(lostAfter)
-	if err := s.ledger.Reschedule(delivery, &claimed); err != nil {
-		return err
-	}
-	record, err := s.ledger.Task(ctx, delivery.Instance, delivery.Task)
+func (s *Sender) deliver(ctx context.Context, job *jobs.Job[delivery]) error {
+	record, err := s.ledger.Task(ctx, job.Work.Instance, job.Work.Task)
 	if errors.Is(err, ledger.ErrNotFound) {
-		return s.ledger.Reschedule(claimed, nil)
+		return nil
 	} else if err != nil {
 		return err
 	}
-	status, err := s.send(ctx, record, claimed)
-	if status/100 == 2 {
-		return s.ledger.Reschedule(claimed, nil)
+	status, err := s.send(ctx, record, job.Work, job.Tries)
+	switch {
+	case status/100 == 2:
+		return nil
+	case err == nil:
+		err = fmt.Errorf("its endpoint answered %d", status)
 	}
-	if status == http.StatusGone || errors.Is(err, netguard.ErrRefused) || claimed.Tries > len(backoff) {
-		s.logger.Warn("A webhook delivery was given up", zap.Stringer("task", record.ID), zap.Int("status", status), zap.Error(err))
-		return s.ledger.Reschedule(claimed, nil)
+	if status == http.StatusGone || errors.Is(err, netguard.ErrRefused) {
+		err = fmt.Errorf("%w, and %w", err, jobs.ErrGiveUp)
 	}
-	next := claimed
-	next.Due = task.Now().Add(backoff[claimed.Tries-1])
-	return s.ledger.Reschedule(claimed, &next)
+	return fmt.Errorf("task %s: %w", record.ID, err)
 }
 
 // send follows no redirect.
-func (s *Sender) send(ctx context.Context, record *task.Record, delivery ledger.Delivery) (status int, err error) {
+func (s *Sender) send(ctx context.Context, record *task.Record, delivery delivery, try int) (status int, err error) {
 	hook, id := record.Webhooks[delivery.Webhook], fmt.Sprintf("%s_%d_%d", record.ID, delivery.Seq, delivery.Webhook)
 	resource := record.Resource("")
 	// The address that callers reach the router at is not known here.
@@ -178,8 +125,6 @@ func (s *Sender) send(ctx context.Context, record *task.Record, delivery ledger.
 		Task       task.Resource `json:"task"`
 	}{"actor.task.state", id, delivery.State, resource})
 
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, hook.URL, bytes.NewReader(body))
 	if err != nil {
 		return 0, err
@@ -189,7 +134,7 @@ func (s *Sender) send(ctx context.Context, record *task.Record, delivery ledger.
 		"Content-Type": "application/json", "User-Agent": "lenscol-router",
 		standardwebhooks.HeaderWebhookID: id, standardwebhooks.HeaderWebhookTimestamp: strconv.FormatInt(now.Unix(), 10),
 		"X-OpenVibe-Delivery-Id": id, "X-OpenVibe-Timestamp": strconv.FormatInt(now.Unix(), 10), "X-OpenVibe-Task-Id": record.ID.String(),
-		"X-OpenVibe-Task-State": string(delivery.State), "X-OpenVibe-Delivery-Attempt": strconv.Itoa(delivery.Tries),
+		"X-OpenVibe-Task-State": string(delivery.State), "X-OpenVibe-Delivery-Attempt": strconv.Itoa(try),
 	} {
 		request.Header.Set(name, value)
 	}

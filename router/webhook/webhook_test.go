@@ -14,7 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/netguard"
 	"github.com/lenscol/lenscol/router/task"
@@ -51,10 +53,11 @@ func TestDeliveriesAreInOrderAndStayOutside(t *testing.T) {
 		},
 	})
 	require.NoError(t, err)
-	db, err := badger.Open(t.TempDir(), badger.Options{})
+	db := records.New(enginetest.Badger(t))
+	runner, err := jobs.Start(db, zap.NewNop())
 	require.NoError(t, err)
-	defer db.Close()
-	book := ledger.New(db)
+	book := ledger.New(db, runner)
+	sender := StartSender(runner, book, guard, nil)
 
 	record := &task.Record{ID: task.NewID(time.Now()), Instance: "a", Webhooks: []task.Webhook{{URL: "https://example.com/all", Events: task.States}}}
 	for _, url := range []string{"https://example.com/gone", "https://example.com/moved", "https://inside.test/inside"} {
@@ -63,19 +66,15 @@ func TestDeliveriesAreInOrderAndStayOutside(t *testing.T) {
 	for _, state := range []task.State{task.Queued, task.Running, task.Verifying, task.Failed} {
 		record.Enter(state)
 	}
-	require.NoError(t, book.Save(ledger.Update{Record: record, New: true, Deliveries: Deliveries(record, 0)}))
+	require.NoError(t, book.Save(ledger.Update{Record: record, New: true, With: func(tx *records.Tx) { sender.Enqueue(tx, record, 0) }}))
 
-	ctx, stop := context.WithCancel(t.Context())
-	var sending sync.WaitGroup
-	sending.Go(func() { NewSender(book, guard, nil, zap.NewNop()).Run(ctx) })
 	require.Eventually(t, func() bool {
-		owed, err := book.Due(ctx, time.Now().Add(24*time.Hour), 0)
+		owed, err := deliveries.Pending(t.Context(), db)
 		mu.Lock()
 		defer mu.Unlock()
-		return err == nil && len(owed) == 1 && owed[0].Webhook == 2 && len(got["/moved"]) > 0
+		return err == nil && len(owed) == 1 && owed[0].Work.Webhook == 2 && len(got["/moved"]) > 0
 	}, time.Minute, 10*time.Millisecond, "only the redirected delivery is left to try again")
-	stop()
-	sending.Wait()
+	require.NoError(t, runner.Close())
 	endpoint.Close()
 	delete(got, "/moved")
 	assert.Equal(t, map[string][]string{"/all": {"queued", "running", "verifying", "failed"}, "/gone": {"failed"}}, got)
@@ -84,7 +83,7 @@ func TestDeliveriesAreInOrderAndStayOutside(t *testing.T) {
 func TestASecretBelongsToOneInstance(t *testing.T) {
 	guard, err := netguard.New(nil, netguard.Network{})
 	require.NoError(t, err)
-	sender := NewSender(nil, guard, Secrets{"a": {"HOOK": "secret"}}, zap.NewNop())
+	sender := &Sender{guard: guard, secrets: Secrets{"a": {"HOOK": "secret"}}}
 	hook := task.Webhook{URL: "https://example.com/", Events: task.States, SecretRef: "HOOK"}
 	_, err = sender.Check("a", hook)
 	require.NoError(t, err)

@@ -101,16 +101,22 @@ type Range struct {
 	Reverse  bool
 	// Limit is the most records to visit, or 0 for all.
 	Limit int
+	// Malformed, if set, is told of each record that cannot be decoded, and the scan goes on.
+	Malformed func(id string, err error)
 }
 
 // Scan visits committed records in the order of their ids, until visit fails. store.Stop ends it with no error.
 func (t *Type[T]) Scan(ctx context.Context, db *DB, r Range, visit func(id string, record *T) error) error {
 	return t.scan(ctx, db, r, func(id string, value []byte) error {
 		record, err := t.decode(value)
-		if err != nil {
-			return err
+		switch {
+		case err == nil:
+			return visit(id, record)
+		case r.Malformed != nil:
+			r.Malformed(id, err)
+			return nil
 		}
-		return visit(id, record)
+		return err
 	})
 }
 
