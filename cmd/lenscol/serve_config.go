@@ -30,7 +30,7 @@ func (o *serveOptions) collectorConfig() string {
 				"retention": set(section{"turns": o.retention, "content": o.contentRetention, "max_size": o.maxSize}),
 				"masking": set(section{
 					"rules": o.masking.Rules, "patterns": o.masking.Patterns,
-					"attributes": o.masking.Attributes, "no_content": o.masking.NoContent,
+					"attributes": o.masking.Attributes, "no_content": o.masking.NoContent, "keep_attributes": o.masking.KeepAttributes,
 				}),
 			}),
 			"lensapi": server(o.api, section{"otlp_endpoint": o.url(o.otlpHTTP)}),

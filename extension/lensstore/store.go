@@ -42,6 +42,7 @@ type Store struct {
 	keyring *auth.Keyring
 	prices  *price.Table
 	masker  *mask.Masker
+	salt    []byte
 	board   diagnostics.Board
 	keyFile string
 	gauges  metric.Registration
@@ -75,6 +76,9 @@ func openEngine(ctx context.Context, directory, mongoURI string, options badger.
 // Start opens the store, so that a collector that cannot have it fails at once.
 func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	config, logger := s.config, s.telemetry.Logger
+	if s.masker, err = mask.New(config.Masking); err != nil {
+		return err
+	}
 	if s.prices, err = price.New(config.Prices); err != nil {
 		return err
 	}
@@ -97,13 +101,7 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 		return err
 	}
 	s.runner.EveryInOne(auth.SignInFor, "remove expired sign-ins", s.keyring.RemoveExpired)
-	var salt []byte
-	if config.Masking.NeedsSalt() {
-		if salt, err = s.keyring.Salt(ctx); err != nil {
-			return err
-		}
-	}
-	if s.masker, err = mask.New(config.Masking, salt); err != nil {
+	if s.salt, err = s.keyring.Salt(ctx); err != nil {
 		return err
 	}
 	return s.registerGauges()
@@ -190,12 +188,7 @@ func (s *Store) Diagnostics() *diagnostics.Board { return &s.board }
 func (s *Store) MaskText(text string) string { return s.masker.Content(text) }
 
 // Aliases returns the ids under which a user or a session may be stored: its own, and that which masking makes of it.
-func (s *Store) Aliases(id string) []string {
-	if !s.config.Masking.NeedsSalt() {
-		return []string{id}
-	}
-	return []string{id, s.masker.Pseudonym(id)}
-}
+func (s *Store) Aliases(id string) []string { return mask.Aliases(id, s.salt) }
 
 // SetRouter offers the router's HTTP API to the components that share the store.
 func (s *Store) SetRouter(router http.Handler) {

@@ -173,18 +173,13 @@ func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
 	return err
 }
 
-// Salt returns a random value that stays the same for the store, whichever process asks.
-func (k *Keyring) Salt(context.Context) (value []byte, err error) {
-	err = k.db.Update(func(tx *records.Tx) error {
-		stored, err := salt.Get(tx)
-		if errors.Is(err, records.ErrNotFound) {
-			stored, err = new([]byte(rand.Text())), nil
-			salt.Put(tx, stored)
-		}
-		if err == nil {
-			value = *stored
-		}
-		return err
-	}, salt)
-	return value, err
+// Salt returns the key with which a store of format 1 masked ids, or nil if it masked none.
+func (k *Keyring) Salt(ctx context.Context) ([]byte, error) {
+	stored, err := salt.Read(ctx, k.db)
+	if errors.Is(err, records.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return *stored, nil
 }

@@ -2,8 +2,6 @@
 package mask
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"path"
@@ -15,7 +13,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-// Config says what to mask. The zero value masks credential attributes.
+// Config says what to mask. The zero value masks credentials.
 type Config struct {
 	// KeepCredentials turns that default off.
 	KeepCredentials bool `mapstructure:"keep_credentials"`
@@ -25,47 +23,52 @@ type Config struct {
 	Rules []string `mapstructure:"rules"`
 	// Patterns are regular expressions whose matches in text are masked.
 	Patterns []string `mapstructure:"patterns"`
-	// NoContent keeps no prompts, completions, tool data, documents or log bodies.
+	// NoContent keeps no text but names and short identifiers.
 	NoContent bool `mapstructure:"no_content"`
+	// KeepAttributes are keys, written as Attributes are, whose values outlast NoContent and content retention.
+	KeepAttributes []string `mapstructure:"keep_attributes"`
 }
 
 // Validate implements confmap.Validator.
 func (c Config) Validate() error {
-	_, err := New(c, nil)
+	_, err := New(c)
 	return err
 }
-
-// NeedsSalt reports that the masker may come to mask an id.
-func (c Config) NeedsSalt() bool { return len(c.Attributes)+len(c.Rules)+len(c.Patterns) > 0 }
 
 // RuleNames lists the ready-made rules.
 func RuleNames() []string { return slices.Sorted(maps.Keys(readyMade)) }
 
 // Masker applies a Config. It is safe for concurrent use.
 type Masker struct {
-	credentials bool
+	// credentials is nil if they are kept.
+	credentials *memo
+	passwords   bool
 	noContent   bool
+	removal     dialect.Removal
 	attributes  []string
 	finders     []finder
-	salt        []byte
 }
 
-// New compiles a config. The salt keys the digests that keep masked ids apart.
-func New(config Config, salt []byte) (*Masker, error) {
-	m := &Masker{credentials: !config.KeepCredentials, noContent: config.NoContent, salt: salt}
-	for _, key := range config.Attributes {
-		key = strings.ToLower(strings.TrimSpace(key))
-		if _, err := path.Match(key, ""); err != nil {
-			return nil, fmt.Errorf("the attribute %q to mask is not a key or a pattern with *", key)
-		}
-		m.attributes = append(m.attributes, key)
+// New compiles a config.
+func New(config Config) (m *Masker, err error) {
+	m = &Masker{noContent: config.NoContent}
+	if !config.KeepCredentials {
+		m.credentials = newMemo()
+	}
+	if m.attributes, err = keyPatterns(config.Attributes, "mask"); err != nil {
+		return nil, err
+	}
+	if m.removal.Keep, err = keyPatterns(config.KeepAttributes, "keep"); err != nil {
+		return nil, err
 	}
 	for _, name := range config.Rules {
-		finders, ok := readyMade[strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")]
+		rule := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
+		finders, ok := readyMade[rule]
 		if !ok {
 			return nil, fmt.Errorf("there is no masking rule %q: use %s", name, strings.Join(RuleNames(), ", "))
 		}
 		m.finders = append(m.finders, finders...)
+		m.passwords = m.passwords || rule == passwordsRule
 	}
 	for _, pattern := range config.Patterns {
 		compiled, err := regexp.Compile(pattern)
@@ -77,27 +80,98 @@ func New(config Config, salt []byte) (*Masker, error) {
 	return m, nil
 }
 
+func keyPatterns(keys []string, purpose string) (patterns []string, err error) {
+	for _, key := range keys {
+		key = strings.ToLower(strings.TrimSpace(key))
+		if _, err := path.Match(key, ""); err != nil {
+			return nil, fmt.Errorf("the attribute %q to %s is not a key or a pattern with *", key, purpose)
+		}
+		patterns = append(patterns, key)
+	}
+	return patterns, nil
+}
+
+// Removal is how content is removed, for whoever removes it later.
+func (m *Masker) Removal() dialect.Removal { return m.removal }
+
 // Apply masks records in place. It leaves the bytes that they were parsed from as they are.
 func (m *Masker) Apply(records []otlp.Record) {
-	everything := m.noContent || len(m.attributes)+len(m.finders) > 0
-	if !everything && !m.credentials {
-		return
+	if m.noContent {
+		rewrite(records, m.removal.Edit(dialect.MarkerNotCaptured), nil)
 	}
-	edit := otlp.Edit(m.edit)
-	var sent, masked *otlp.Origin
+	if len(m.attributes)+len(m.finders) > 0 {
+		rewrite(records, m.edit, nil)
+	} else if m.credentials != nil {
+		rewrite(records, m.edit, m.holdsCredential)
+	}
+}
+
+// rewrite edits records and their origins. It skips the records that a test, if there is one, finds no need to.
+func rewrite(records []otlp.Record, edit otlp.Edit, needs func(*otlp.Record) bool) {
+	var sent, edited *otlp.Origin
 	for i := range records {
 		r := &records[i]
 		if r.Origin != sent {
-			sent, masked = r.Origin, r.Origin
-			if everything || mayHoldCredential(sent.Resource) || mayHoldCredential(sent.ScopeAttrs) {
-				masked = otlp.RewriteOrigin(sent, edit)
-			}
+			sent, edited = r.Origin, otlp.RewriteOrigin(r.Origin, edit)
 		}
-		r.Origin = masked
-		if r.Fault == "" && (everything || recordMayHoldCredential(r)) {
+		r.Origin = edited
+		if r.Fault == "" && (needs == nil || needs(r)) {
 			*r = *otlp.Rewrite(r, edit)
 		}
 	}
+}
+
+// holdsCredential spares nearly every record a second walk of its bytes.
+func (m *Masker) holdsCredential(r *otlp.Record) bool {
+	if m.inAttrs(r.Attrs) || m.inText(otlp.NameKey, r.Name) || m.inText(otlp.StatusMessageKey, r.StatusMessage) || m.inValue(otlp.BodyKey, r.Body) {
+		return true
+	}
+	for i := range r.Events {
+		if m.inAttrs(r.Events[i].Attrs) || m.inText(otlp.NameKey, r.Events[i].Name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.Links, func(l otlp.Link) bool { return m.inAttrs(l.Attrs) })
+}
+
+func (m *Masker) inAttrs(attrs otlp.Attrs) bool {
+	for i := range attrs {
+		if kind, _ := namingOf(attrs[i].Key); kind != namesNothing || m.inValue(attrs[i].Key, attrs[i].Value) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Masker) inValue(key string, value otlp.Value) bool {
+	switch value.Type {
+	case otlp.TypeString, otlp.TypeBytes:
+		return m.inText(key, value.Encoded())
+	case otlp.TypeMap:
+		return m.inAttrs(value.Map())
+	case otlp.TypeArray:
+		for item := range value.Items() {
+			if m.inValue(key, item) || flagNaming(item.Str()) != namesNothing {
+				return true
+			}
+		}
+	default:
+	}
+	return false
+}
+
+// inText spares most short texts the lookup of their key: what is a credential in content is one anywhere.
+func (m *Masker) inText(key, text string) bool {
+	const shortest = len("pwd=x")
+	if len(text) < shortest || len(text) < blockBytes/8 && m.credentials.find(text, false) == nil {
+		return false
+	}
+	return m.credentials.find(text, m.sparesExamples(key)) != nil
+}
+
+// sparesExamples reports a key whose text may be source code or documentation.
+func (m *Masker) sparesExamples(key string) bool {
+	return !m.passwords && (key == otlp.BodyKey || dialect.IsContent(key) && !dialect.IsSettings(key))
 }
 
 // Content returns what would be kept of a prompt or any other content.
@@ -105,34 +179,32 @@ func (m *Masker) Content(text string) string {
 	if m.noContent && text != "" {
 		return dialect.MarkerNotCaptured
 	}
-	return m.Text(text)
+	return m.text(otlp.BodyKey, text)
 }
 
-// Text applies the rules for text.
-func (m *Masker) Text(text string) string {
-	if len(m.finders) == 0 {
+func (m *Masker) text(key, text string) string {
+	if m.credentials != nil {
+		found := m.credentials.find(text, m.sparesExamples(key))
+		if kind, _ := namingOf(key); kind == namesHeaders {
+			found = findHeaders(found, text)
+		}
+		text = replace(text, found)
+	}
+	if len(m.finders) == 0 || dialect.Absence(text) != dialect.Available && text[0] != '{' {
 		return text
 	}
 	return m.structured(text, 0)
 }
 
 func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
-	if value.IsEmpty() || value.Type == otlp.TypeString && value.Str() == "" {
+	if value.IsEmpty() || value.Type == otlp.TypeString && (value.Str() == "" || isPseudonym(value.Str())) {
 		return value, false
 	}
-	switch {
-	case m.credentials && value.Type != otlp.TypeBool && isCredential(key), m.isNamed(key):
+	if m.credentials != nil && isCredential(key, value) || dialect.MatchesKey(m.attributes, key) {
 		if isID(key) {
-			return otlp.StringValue(m.Pseudonym(value.Text())), true
+			return otlp.StringValue(Pseudonym(value.Text())), true
 		}
 		return otlp.StringValue(dialect.MarkerMasked), true
-	case m.noContent:
-		if kept, changed := dialect.WithoutContent(key, value, dialect.MarkerNotCaptured); changed {
-			if kept.Str() != dialect.MarkerNotCaptured { // a document's id may hold what a rule masks
-				kept = otlp.StringValue(m.Text(kept.Str()))
-			}
-			return kept, true
-		}
 	}
 
 	var text string
@@ -141,43 +213,49 @@ func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
 		text = value.Encoded()
 	case value.Type == otlp.TypeInt && len(m.finders) > 0 && !strings.Contains(key, "token"):
 		text = value.Text()
+	case value.Type == otlp.TypeArray && m.credentials != nil:
+		return m.editArguments(key, value)
 	default:
 		return value, false
 	}
-	masked := text
-	if m.credentials && holdsHeaders(key) {
-		masked = maskHeaders(masked)
-	} else if m.credentials && mayQuoteMembers(key, value) {
-		masked = replace(masked, findMembers(masked))
-	}
-	if masked = m.Text(masked); masked == text {
+	masked := m.text(key, text)
+	if masked == text {
 		return value, false
 	}
 	if isID(key) {
-		masked = m.Pseudonym(text)
+		masked = Pseudonym(text)
 	}
 	return otlp.StringValue(masked), true
 }
 
-func (m *Masker) isNamed(key string) bool {
-	if len(m.attributes) == 0 {
+// isCredential reports a value that its key alone condemns.
+func isCredential(key string, value otlp.Value) bool {
+	switch kind, _ := namingOf(key); kind {
+	case namesCredential, namesPassword:
+		return value.Type != otlp.TypeBool
+	case namesToken:
+		return !isCount(value.Encoded()) && value.Type != otlp.TypeMap
+	case namesAnyKey:
+		return endsInWords(key, "token") && looksRandom(value.Str(), 16)
+	default:
 		return false
 	}
-	key = strings.ToLower(key)
-	return slices.ContainsFunc(m.attributes, func(pattern string) bool {
-		matched, _ := path.Match(pattern, key) // New checked the pattern
-		return matched
-	})
 }
 
-func isID(key string) bool {
-	return endsInWords(key, "id") || endsInWords(key, "user") || endsInWords(key, "session")
-}
-
-// Pseudonym masks an id so that different ones stay different, but for letter case. Otherwise all
-// users known by e-mail address would become one, and erasing one would erase them all.
-func (m *Masker) Pseudonym(id string) string {
-	digest := hmac.New(sha256.New, m.salt)
-	digest.Write([]byte(strings.ToLower(dialect.PlainText(id))))
-	return fmt.Sprintf("%s-%x", dialect.MarkerMasked, digest.Sum(nil)[:8])
+// editArguments masks a command line in which a credential follows its flag, and leaves any other list to be edited item by item.
+func (m *Masker) editArguments(key string, list otlp.Value) (otlp.Value, bool) {
+	items, changed := slices.Collect(list.Items()), false
+	for i := 1; i < len(items); i++ {
+		if kind := flagNaming(items[i-1].Str()); kind != namesNothing && !strings.HasPrefix(items[i].Str(), "-") &&
+			new(search).isSecret(items[i].Str(), kind, true) {
+			items[i], changed = otlp.StringValue(dialect.MarkerMasked), true
+		}
+	}
+	if !changed {
+		return list, false
+	}
+	for i := range items {
+		items[i], _ = m.edit(key, items[i])
+	}
+	return otlp.ArrayValue(items), true
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func masker(t testing.TB, config Config) *Masker {
-	m, err := New(config, []byte("salt"))
+	m, err := New(config)
 	require.NoError(t, err)
 	return m
 }
@@ -23,15 +23,15 @@ func TestCredentialKeys(t *testing.T) {
 	for _, key := range []string{
 		"http.request.header.authorization", "http.request.header.Proxy-Authorization", "http.response.header.set-cookie",
 		"http.request.header.x_api_key", "OPENAI_API_KEY", "apiKey", "llm.openaiApiKey", "db.password", "client_secret",
-		"aws.secret_access_key", "oauth.accessToken", "x-amz-security-token", "api.key",
+		"aws.secret_access_key", "oauth.accessToken", "x-amz-security-token", "api.key", "azure_ad_token", "hf_token", "githubToken",
 	} {
-		require.True(t, isCredential(key), key)
+		require.True(t, isCredential(key, otlp.StringValue("abc")), key)
 	}
 	for _, key := range []string{
 		"gen_ai.usage.input_tokens", "gen_ai.request.max_tokens", "llm.token_count.prompt", "gen_ai.server.time_to_first_token",
-		"token", "valid_token", "prompt_cache_key", "key", "secretary", "session.id", "api_key_name", "headers", "", "y",
+		"token", "eos_token", "cost_per_token", "logprobs.0.token", "prompt_cache_key", "key", "secretary", "session.id", "api_key_name", "headers", "", "y",
 	} {
-		require.False(t, isCredential(key), key)
+		require.False(t, isCredential(key, otlp.StringValue("abc")), key)
 	}
 }
 
@@ -54,13 +54,13 @@ func TestText(t *testing.T) {
 		`[{"cut":"a\nbob@mail.test\n` + key + ` `: `[{"cut":"a\n[MASKED]\n[MASKED] `,
 		`"Hello," said bob@mail.test`:             `"Hello," said [MASKED]`,
 	} {
-		require.Equal(t, want, m.Text(text))
+		require.Equal(t, want, m.Content(text))
 	}
 	for _, text := range []string{
 		"react@18.2.0, @bob, a@b", "4111 1111 1111 1112", "0.4111111111111111", "ab4111111111111111", "1700000000000000007",
 		"task-" + strings.Repeat("a", 30), "2 4 6 8 1 3 5 7 9 2 4 6 8 0", `{"a": [1, 2.5e3, null]}`, "",
 	} {
-		require.Equal(t, text, m.Text(text))
+		require.Equal(t, text, m.Content(text))
 	}
 }
 
@@ -75,7 +75,7 @@ func TestJSONStaysJSONAndLosesTheSecret(t *testing.T) {
 			require.NoError(t, err)
 			value = string(encoded)
 		}
-		masked := m.Text(value.(string))
+		masked := m.Content(value.(string))
 		require.True(t, json.Valid([]byte(masked)), masked)
 		require.NotContains(t, masked, secret)
 	})
@@ -118,7 +118,17 @@ func TestApply(t *testing.T) {
 		"JSON in JSON": {Config{}, "metadata", `{"a":"{\"password\":\"p\\\"p\\\\\",\"b\":\"c\"}"}`, `{"a":"{\"password\":\"[MASKED]\",\"b\":\"c\"}"}`},
 		"cut short":    {Config{}, "metadata", []any{` {'cookies': ['a', 'b'], 'secret': 'ab`}, `[" {'cookies': ['[MASKED]', '[MASKED]'], 'secret': '[MASKED]"]`},
 		"a schema":     {Config{}, "metadata", `{"password":{"type":"string"},"api_key":null}`, `{"password":{"type":"string"},"api_key":null}`},
-		"in content":   {Config{}, "input.value", `{"password":"p"}`, `{"password":"p"}`},
+		"in content":   {Config{}, "input.value", `{"api_key":"k"}`, `{"api_key":"[MASKED]"}`},
+		"a count":      {Config{}, "reasoning_token", "12", "12"},
+		"arguments": {Config{}, "process.command_args", []any{"run", "--api-key=k", "--token", "t", "--no-password", "db", "--secret", "-v"},
+			`["run","--api-key=[MASKED]","--token","[MASKED]","--no-password","db","--secret","-v"]`},
+		"a kept key": {Config{NoContent: true, KeepAttributes: []string{"App.*"}}, "app.note", map[string]any{"text": "see https://a:b@c.test"},
+			`{"text":"see https://a:[MASKED]@c.test"}`},
+		"a word that was said": {Config{NoContent: true}, "lk.user_input", "yes", "[NOT_CAPTURED]"},
+		"an identifier":        {Config{NoContent: true}, "app.plan", "team-2026.1", "team-2026.1"},
+		"a name":               {Config{NoContent: true}, "gen_ai.agent.name", "Senior Analyst", "Senior Analyst"},
+		"metadata": {Config{NoContent: true}, "metadata", `{"user_id":"Ada L","city":"Oslo","age":36,"usage":{"input":3,"note":"a"}}`,
+			`{"lenscol.content":"[NOT_CAPTURED]","user_id":"Ada L","usage":{"input":3}}`},
 		"a document's id": {Config{NoContent: true, Rules: []string{"email"}}, "gen_ai.retrieval.documents", `[{"id":"bob@mail.test"}]`,
 			`{"lenscol.content":"[NOT_CAPTURED]","count":1,"documents":[{"id":"[MASKED]"}]}`},
 		"kept":        {Config{KeepCredentials: true}, "password", "p", "p"},
@@ -152,25 +162,14 @@ func TestMaskedIDsStayApart(t *testing.T) {
 	require.Regexp(t, `^\[MASKED\]-[0-9a-f]{16}$`, user("ann@mail.test"))
 	require.Equal(t, user("ann@mail.test"), user(`"Ann@mail.test"`))
 	require.NotEqual(t, user("ann@mail.test"), user("bob@mail.test"))
+	require.Contains(t, Aliases("ANN@mail.test", nil), user("ann@mail.test"))
+	require.Equal(t, user("ann@mail.test"), user(user("ann@mail.test")), "an export is masked again when it is imported")
 }
 
 func TestConfigMistakes(t *testing.T) {
-	require.ErrorContains(t, Config{Rules: []string{"phone"}}.Validate(), "use card, email, provider_keys")
+	require.ErrorContains(t, Config{Rules: []string{"phone"}}.Validate(), "use card, email, passwords, provider_keys")
 	require.ErrorContains(t, Config{Patterns: []string{"("}}.Validate(), "missing closing )")
 	require.ErrorContains(t, Config{Attributes: []string{"a["}}.Validate(), `"a["`)
-}
-
-// BenchmarkDefault has 50 keys.
-func BenchmarkDefault(b *testing.B) {
-	m := masker(b, Config{})
-	records := everywhere(b, map[string]any{
-		"gen_ai.operation.name": "chat", "gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 1, "gen_ai.input.messages": "[]",
-		"gen_ai.response.finish_reasons": []any{"stop"}, "session.id": "s", "service.version": "1", "server.address": "a",
-		"gen_ai.tool.definitions": "[]", "gen_ai.request.temperature": 0.5,
-	})
-	for b.Loop() {
-		m.Apply(records)
-	}
 }
 
 func BenchmarkText(b *testing.B) {
@@ -179,6 +178,6 @@ func BenchmarkText(b *testing.B) {
 	text := "[" + strings.Repeat(message+",", 50) + message + "]"
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		m.Text(text)
+		m.Content(text)
 	}
 }

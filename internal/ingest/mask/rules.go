@@ -18,20 +18,18 @@ type finder func(found []match, text string) []match
 var readyMade = map[string][]finder{
 	"email": {findEmails},
 	"card":  {findCards},
-	"provider_keys": {
-		keyStarting("sk-", `[\w-]{20,}`), // OpenAI, Anthropic, OpenRouter, DeepSeek, Langfuse
-		keyStarting("sk_", `(?:live_|test_)?[A-Za-z0-9]{20,}`),
-		keyStarting("gsk_", `[A-Za-z0-9]{20,}`),
-		keyStarting("xai-", `[A-Za-z0-9]{40,}`),
-		keyStarting("AIza", `[\w-]{35}`),
-		keyStarting("AKIA", `[A-Z0-9]{16}`),
-		keyStarting("ASIA", `[A-Z0-9]{16}`),
-		keyStarting("hf_", `[A-Za-z0-9]{30,}`),
-		keyStarting("gh", `[pousr]_[A-Za-z0-9]{30,}`),
-		keyStarting("github_pat_", `\w{30,}`),
-		keyStarting("xox", `[abeprs]-[\w-]{20,}`),
-		keyStarting("lens_", `[a-z2-7]{26}`),
-	},
+	// These are found by default. The rule keeps that so where credentials are kept.
+	"provider_keys": {findCredentials},
+	passwordsRule:   nil,
+}
+
+// passwordsRule has content searched as any other value is, so that short passwords go too, real or made up.
+const passwordsRule = "passwords"
+
+func findCredentials(found []match, text string) []match {
+	s := search{text: text, inContent: true, found: found}
+	s.between(0, len(text))
+	return s.found
 }
 
 func matching(pattern *regexp.Regexp) finder {
@@ -42,27 +40,6 @@ func matching(pattern *regexp.Regexp) finder {
 			}
 		}
 		return found
-	}
-}
-
-func keyStarting(prefix, rest string) finder {
-	pattern := regexp.MustCompile(`^` + rest)
-	return func(found []match, text string) []match {
-		for at := 0; ; {
-			skip := strings.Index(text[at:], prefix)
-			if skip < 0 {
-				return found
-			}
-			from := at + skip
-			at = from + len(prefix)
-			if !startsWord(text, from) {
-				continue
-			}
-			if end := pattern.FindStringIndex(text[at:]); end != nil {
-				at += end[1]
-				found = append(found, match{from, at})
-			}
-		}
 	}
 }
 

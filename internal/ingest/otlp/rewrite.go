@@ -139,6 +139,15 @@ func rewriteFields(message []byte, rewrite func(number uint64, data []byte) ([]b
 	return append(out, kept...), true
 }
 
+// ArrayValue wraps items.
+func ArrayValue(items []Value) Value {
+	var data []byte
+	for _, item := range items {
+		data = appendField(data, 1, item.appendProto(nil))
+	}
+	return Value{Type: TypeArray, data: view(data)}
+}
+
 func (v Value) appendProto(dst []byte) []byte {
 	number := protowire.Number(v.Type)
 	switch v.Type {

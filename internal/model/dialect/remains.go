@@ -50,17 +50,14 @@ func WithoutContent(key string, value otlp.Value, marker string) (otlp.Value, bo
 		kept = keptDetails(value.Map(), marker).withFinish(value.Text())
 	case f == fieldDocuments:
 		kept = keptDocuments(value.Text(), marker, true)
-	case key == adkResponseKey, key == genkitOutputKey:
-		kept = keptCounts(value.Text()).withFinish(value.Text())
 	case f == fieldOutput:
-		kept = keptDocuments(value.Text(), marker, false).withFinish(value.Text())
+		kept = append(keptDocuments(value.Text(), marker, false), keptCounts(value.Text())...).withFinish(value.Text())
 	case f == fieldCompletion:
-		kept = kept.withFinish(value.Text())
+		kept = keptCounts(value.Text()).withFinish(value.Text())
+	case f == fieldSettings:
+		kept = keptCounts(value.Text())
 	}
-	if len(kept) == 0 {
-		return otlp.StringValue(marker), true
-	}
-	return otlp.StringValue(append(jsonMembers{}.text(remainsMember, marker), kept...).object()), true
+	return kept.remains(marker), true
 }
 
 // jsonMembers are the encoded members of a JSON object.
@@ -80,6 +77,14 @@ func (m jsonMembers) text(name, value string) jsonMembers {
 
 func (m jsonMembers) object() string { return "{" + strings.Join(m, ",") + "}" }
 
+// remains is what stands for a value of which only these members are kept.
+func (m jsonMembers) remains(marker string) otlp.Value {
+	if len(m) == 0 {
+		return otlp.StringValue(marker)
+	}
+	return otlp.StringValue(append(jsonMembers{}.text(remainsMember, marker), m...).object())
+}
+
 func (m jsonMembers) withFinish(reply string) jsonMembers {
 	if !endsCutOff(reply) {
 		return m
@@ -87,27 +92,19 @@ func (m jsonMembers) withFinish(reply string) jsonMembers {
 	return m.text("finish_reason", "length")
 }
 
-// keptCounts keeps the numbers of a reply's usage.
-func keptCounts(reply string) jsonMembers {
-	reported := usageIn(reply)
-	var counts jsonMembers
-	for _, m := range objectOf(reported.value) {
-		if n := jsonCount(m.value); n != 0 {
-			counts = counts.raw(m.name, strconv.FormatInt(n, 10))
-		}
-	}
-	if counts == nil {
-		return nil
-	}
-	return jsonMembers{}.raw(reported.name, counts.object())
-}
+// keptCounts keeps the numbers of a reply's usage, and the tier that it is priced at.
+func keptCounts(text string) jsonMembers { return new(accounts).members(parseJSON(text), false) }
 
 // keptDetails keeps the members of a log body that could have been its span's attributes.
 func keptDetails(details otlp.Attrs, marker string) (kept jsonMembers) {
 	for _, attr := range details {
 		if f := rules.keys[attr.Key].field; f != fieldNone && f != fieldOtherContent {
-			value, _ := WithoutContent(attr.Key, attr.Value, marker)
-			kept = kept.text(attr.Key, value.Text())
+			if value, changed := (Removal{}).Edit(marker)(attr.Key, attr.Value); changed {
+				attr.Value = value
+			} else if (attr.Value.Type == otlp.TypeMap || attr.Value.Type == otlp.TypeArray) && !holdsName(attr.Key) {
+				continue // no edit has seen its members
+			}
+			kept = kept.text(attr.Key, attr.Value.Text())
 		}
 	}
 	return kept

@@ -17,12 +17,9 @@ import (
 
 // withoutContent also checks that a second removal changes nothing.
 func withoutContent(t *testing.T, marker string, all ...*stored) (left []*stored) {
-	edit := func(key string, value otlp.Value) (otlp.Value, bool) {
-		return dialect.WithoutContent(key, value, marker)
-	}
 	for _, r := range all {
-		once := otlp.Rewrite(r.Record, edit)
-		require.Same(t, once, otlp.Rewrite(once, edit))
+		once := dialect.Removal{}.Record(r.Record, marker)
+		require.Same(t, once, dialect.Removal{}.Record(once, marker))
 		require.NotContains(t, string(once.Raw), "SECRET")
 		left = append(left, &stored{Record: once, id: r.id})
 	}
@@ -97,14 +94,16 @@ func TestCandidatesRemain(t *testing.T) {
 }
 
 func TestNoCaseCountsOtherwiseWithoutContent(t *testing.T) {
-	files, err := filepath.Glob(casesDir + "/s*/[0-9]*")
+	files, err := filepath.Glob(casesDir + "/*/[0-9]*")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, file := range files {
 		for _, r := range parse(readRequest(t, file)) {
 			was, is := dialect.Extract(r.Record), dialect.Extract(withoutContent(t, dialect.MarkerExpired, r)[0].Record)
 			name := strings.TrimPrefix(file, casesDir) + " " + r.Name
-			assert.Equal(t, []any{was.Op, was.Tokens, was.NanoUSD, was.CutOff}, []any{is.Op, is.Tokens, is.NanoUSD, is.CutOff}, name)
+			// Only text can tell these.
+			is.HasPrompt, is.HasCompletion, is.Arguments = was.HasPrompt, was.HasCompletion, was.Arguments
+			assert.Equal(t, was, is, name)
 		}
 	}
 }
