@@ -154,6 +154,6 @@ func (in *Instance) measure(m Measure, e *catalog.Entry) (number float64, known 
 	case TokenCount:
 		return float64(e.Tokens.Input) + float64(e.Tokens.Output), true
 	default:
-		return in.bill(e.Models).usd()
+		return in.bill(e.Charges).USD()
 	}
 }

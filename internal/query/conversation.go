@@ -128,7 +128,8 @@ func (in *Instance) conversationOf(ctx context.Context, id string, turns []catal
 	}
 	var sum tally
 	for i := range turns {
-		sum.addTurn(&turns[i])
+		sum.Count(&turns[i])
+		sum.bill.Merge(in.bill(turns[i].Charges))
 	}
 	figures := in.figures(&sum, "")
 	return Conversation{Session: items[0], Threads: threadsOf(turns), Cost: figures.Cost, Tokens: figures.Tokens}, nil

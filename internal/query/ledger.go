@@ -1,10 +1,10 @@
 package query
 
 import (
-	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
@@ -65,36 +65,10 @@ func (f *Figures) weight() (w [4]float64) {
 	return w
 }
 
-// tally is a line of stats while it is being added up. Its spend is kept by model, to be priced last.
+// tally is a line of stats while it is being added up.
 type tally struct {
 	catalog.Counts
-	spend map[string]catalog.Spend
-}
-
-func (t *tally) spent(model string, more catalog.Spend) {
-	if t.spend == nil {
-		t.spend = map[string]catalog.Spend{}
-	}
-	more.Add(t.spend[model])
-	t.spend[model] = more
-}
-
-func (t *tally) addTurn(e *catalog.Entry) {
-	t.Count(e)
-	for i := range e.Models {
-		t.spent(e.Models[i].Model, catalog.SpendOf(&e.Models[i]))
-	}
-}
-
-// addCell adds a cell to a tally of whole turns.
-func (t *tally) addCell(cell catalog.Cell, counts *catalog.Counts) {
-	switch cell.Kind {
-	case catalog.KindTurn:
-		t.Add(counts)
-	case catalog.KindModel:
-		t.spent(cell.Name, counts.Spend)
-	case catalog.KindTool, catalog.KindSource:
-	}
+	bill price.Bill
 }
 
 type tallies[K comparable] map[K]*tally
@@ -106,23 +80,20 @@ func (all tallies[K]) of(key K) *tally {
 	return all[key]
 }
 
-// ledger adds up one request for stats, from the catalog's totals and from single turns alike.
+// ledger adds up one request for stats.
 type ledger struct {
-	agent  string
+	prices *price.List
 	step   time.Duration
 	total  tally
 	groups map[Grouping]tallies[string]
 	steps  tallies[int64]
-	// pending holds the latest turns, all of the step that starts at pendingStep.
-	pending     catalog.Cells
-	pendingStep int64
 }
 
 // groupingOf is the grouping that each kind of cell but whole turns feeds.
 var groupingOf = map[catalog.Kind]Grouping{catalog.KindModel: GroupModel, catalog.KindTool: GroupTool, catalog.KindSource: GroupSource}
 
-func newLedger(r StatsRequest) *ledger {
-	l := &ledger{agent: strings.Join(r.required("agentId"), ""), groups: map[Grouping]tallies[string]{}, steps: tallies[int64]{}, pending: catalog.Cells{}}
+func newLedger(r StatsRequest, prices *price.List) *ledger {
+	l := &ledger{prices: prices, groups: map[Grouping]tallies[string]{}, steps: tallies[int64]{}}
 	l.step, _ = r.Step.Duration()
 	for _, grouping := range r.GroupBy {
 		l.groups[grouping] = tallies[string]{}
@@ -130,50 +101,32 @@ func newLedger(r StatsRequest) *ledger {
 	return l
 }
 
-func (l *ledger) kinds() []catalog.Kind {
-	kinds := []catalog.Kind{catalog.KindTurn, catalog.KindModel}
-	for _, kind := range []catalog.Kind{catalog.KindTool, catalog.KindSource} {
-		if l.groups[groupingOf[kind]] != nil {
-			kinds = append(kinds, kind)
+func (l *ledger) addTurn(e *catalog.Entry) {
+	bill := l.prices.Bill(e.Charges...)
+	add := func(t *tally) {
+		t.Count(e)
+		t.bill.Merge(bill)
+	}
+	if add(&l.total); l.step != 0 {
+		add(l.steps.of(catalog.Floor(e.Start, l.step)))
+	}
+	for grouping, name := range map[Grouping]string{GroupAgent: e.Agent, GroupUser: e.User} {
+		if groups := l.groups[grouping]; groups != nil {
+			add(groups.of(name))
 		}
 	}
-	return kinds
-}
-
-func (l *ledger) addCell(start int64, cell catalog.Cell, counts *catalog.Counts) {
-	if l.agent != "" && cell.Agent != l.agent {
-		return
+	cells := catalog.Cells{}
+	cells.Count(e)
+	for cell, counts := range cells {
+		if parts := l.groups[groupingOf[cell.Kind]]; parts != nil {
+			parts.of(cell.Name).Add(counts)
+		}
 	}
-	l.total.addCell(cell, counts)
-	if l.step != 0 {
-		l.steps.of(catalog.Floor(start, l.step)).addCell(cell, counts)
+	if models := l.groups[GroupModel]; models != nil {
+		for _, c := range e.Charges {
+			models.of(c.Model).bill.Merge(l.prices.Bill(c))
+		}
 	}
-	if agents := l.groups[GroupAgent]; agents != nil {
-		agents.of(cell.Agent).addCell(cell, counts)
-	}
-	if parts := l.groups[groupingOf[cell.Kind]]; parts != nil {
-		part := parts.of(cell.Name)
-		part.Add(counts)
-		part.spent(cell.Name, counts.Spend)
-	}
-}
-
-func (l *ledger) addTurn(e *catalog.Entry) {
-	if l.step != 0 && catalog.Floor(e.Start, l.step) != l.pendingStep {
-		l.flush()
-		l.pendingStep = catalog.Floor(e.Start, l.step)
-	}
-	l.pending.Count(e)
-	if users := l.groups[GroupUser]; users != nil {
-		users.of(e.User).addTurn(e)
-	}
-}
-
-func (l *ledger) flush() {
-	for cell, counts := range l.pending {
-		l.addCell(l.pendingStep, cell, counts)
-	}
-	clear(l.pending)
 }
 
 func (in *Instance) figures(t *tally, grouping Grouping) Figures {
@@ -198,11 +151,7 @@ func (in *Instance) figures(t *tally, grouping Grouping) Figures {
 	case GroupSource:
 		f.Source = &SourceFigures{t.Fetched, t.Judged, t.Used, share(t.Judged-t.Used, t.Judged)}
 	default:
-		var b bill
-		for model, spend := range t.spend {
-			b.add(in.service, model, spend)
-		}
-		f.Tokens, f.Cost, f.CacheHitShare = tokensOf(t.Tokens), b.cost(), share(t.Tokens.CacheRead, t.Tokens.Input)
+		f.Tokens, f.Cost, f.CacheHitShare = tokensOf(t.Tokens), costOf(t.bill), share(t.Tokens.CacheRead, t.Tokens.Input)
 		if f.Turns == 0 {
 			f.CostUSD = new(0.0)
 		}

@@ -134,11 +134,7 @@ func (in *Instance) step(s *turn.Span) Step {
 		step.DurationMs = new(millis(time.Duration(s.End - s.Start)))
 	}
 	if s.Counted {
-		use := turn.ModelUse{Model: f.Model, Calls: 1, Tokens: s.Tokens, ReportedNanoUSD: s.NanoUSD}
-		if !s.HasCost {
-			use.UnreportedCalls, use.Unreported = 1, s.Tokens
-		}
-		step.Tokens, step.Cost = tokensOf(s.Tokens), in.bill([]turn.ModelUse{use}).cost()
+		step.Tokens, step.Cost = tokensOf(s.Tokens), costOf(in.bill(s.Charges))
 	}
 	return step
 }

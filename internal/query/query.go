@@ -25,7 +25,6 @@ type Store interface {
 const (
 	turnCacheBytes    = 32 << 20
 	previewCacheBytes = 8 << 20
-	priceCacheModels  = 1024
 )
 
 // Service answers for every instance of a store. It is safe for concurrent use.
@@ -34,7 +33,6 @@ type Service struct {
 	now      func() time.Time
 	turns    *lru.Cache[turnKey, *assembled]
 	previews *lru.Cache[turnKey, *previews]
-	prices   *lru.Cache[string, *price.Price]
 }
 
 // turnKey names a turn in a cache. What is cached under it holds the version that it was made from.
@@ -50,7 +48,6 @@ func New(store Store) *Service {
 		now:      time.Now,
 		turns:    lru.New[turnKey, *assembled](turnCacheBytes),
 		previews: lru.New[turnKey, *previews](previewCacheBytes),
-		prices:   lru.New[string, *price.Price](priceCacheModels),
 	}
 }
 

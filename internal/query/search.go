@@ -72,7 +72,7 @@ func scoreOf(s turn.Score) Score {
 func (in *Instance) item(e *catalog.Entry) TurnItem {
 	item := TurnItem{
 		TurnSummary: lens.Summarize(&e.Summary), SessionID: e.Session, UserID: e.User,
-		Cost: in.bill(e.Models).cost(), Findings: findingNames(e.Findings),
+		Cost: costOf(in.bill(e.Charges)), Findings: findingNames(e.Findings),
 	}
 	for _, m := range e.Models {
 		if m.Model != "" {

@@ -75,20 +75,14 @@ func (in *Instance) Stats(ctx context.Context, r StatsRequest) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
-	l := newLedger(r)
-	if r.totalsSuffice() && l.groups[GroupUser] == nil {
-		err = s.catalog.Totals(ctx, catalog.Sum{Window: s.window, Step: l.step, Kinds: l.kinds(), Bucket: l.addCell, Turn: l.addTurn})
-	} else {
-		err = s.each(ctx, Oldest, nil, func(t found) bool {
-			l.addTurn(t.Entry)
-			return true
-		})
-	}
+	l := newLedger(r, in.service.store.Prices().List())
+	err = s.each(ctx, Oldest, nil, func(t found) bool {
+		l.addTurn(t.Entry)
+		return true
+	})
 	if err != nil {
 		return Stats{}, err
 	}
-	l.flush()
-
 	stats := Stats{Figures: in.figures(&l.total, ""), Groups: map[Grouping][]Group{}}
 	for grouping, tallies := range l.groups {
 		stats.Groups[grouping] = in.groups(grouping, tallies, r.Limit)

@@ -28,3 +28,8 @@ type Extras struct {
 	// WebSearches and FileSearches count the searches that the provider ran, each for a fee.
 	WebSearches, FileSearches int32
 }
+
+// Counts lists the members, in the order that they are stored.
+func (x *Extras) Counts() [8]*int32 {
+	return [...]*int32{&x.CacheWrite1h, &x.InputAudio, &x.InputImage, &x.CacheReadAudio, &x.OutputAudio, &x.OutputImage, &x.WebSearches, &x.FileSearches}
+}

@@ -1,88 +1,150 @@
-// Package price knows what models cost.
+// Package price knows what model calls cost.
 package price
 
 import (
-	"cmp"
 	"fmt"
-	"math"
-	"regexp"
 	"strings"
+	"sync/atomic"
+	"time"
 
-	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/lru"
 )
 
-// Price is in US dollars for a million tokens. A cache price of zero means the input price.
+// Price is the operator's own for a model, in US dollars. A cache price of zero means the input price,
+// and one of zero for an hour's cache means that of any write.
 type Price struct {
-	InputPerMTok      float64 `json:"inputPerMTok" mapstructure:"input_per_mtok"`
-	OutputPerMTok     float64 `json:"outputPerMTok" mapstructure:"output_per_mtok"`
-	CacheReadPerMTok  float64 `json:"cacheReadPerMTok,omitempty" mapstructure:"cache_read_per_mtok"`
-	CacheWritePerMTok float64 `json:"cacheWritePerMTok,omitempty" mapstructure:"cache_write_per_mtok"`
+	InputPerMTok        float64 `json:"inputPerMTok" mapstructure:"input_per_mtok"`
+	OutputPerMTok       float64 `json:"outputPerMTok" mapstructure:"output_per_mtok"`
+	CacheReadPerMTok    float64 `json:"cacheReadPerMTok,omitempty" mapstructure:"cache_read_per_mtok"`
+	CacheWritePerMTok   float64 `json:"cacheWritePerMTok,omitempty" mapstructure:"cache_write_per_mtok"`
+	CacheWrite1hPerMTok float64 `json:"cacheWrite1hPerMTok,omitempty" mapstructure:"cache_write_1h_per_mtok"`
+	PerCall             float64 `json:"perCall,omitempty" mapstructure:"per_call"`
 }
 
-// NanoUSD returns what the tokens cost, in billionths of a dollar.
-func (p Price) NanoUSD(t dialect.Tokens) int64 {
-	microUSD := float64(t.Input-t.CacheRead-t.CacheWrite)*p.InputPerMTok + float64(t.Output)*p.OutputPerMTok +
-		float64(t.CacheRead)*cmp.Or(p.CacheReadPerMTok, p.InputPerMTok) +
-		float64(t.CacheWrite)*cmp.Or(p.CacheWritePerMTok, p.InputPerMTok)
-	return int64(math.Round(microUSD * 1000))
-}
-
-// Table is the operator's prices over the built-in ones. It is safe for concurrent use.
-type Table struct {
-	overrides, builtin map[string]Price
-}
-
-// New returns a table in which the overrides, by model name, come before the built-in prices.
-func New(overrides map[string]Price) (*Table, error) {
-	t := &Table{overrides: map[string]Price{}, builtin: map[string]Price{}}
-	for model, p := range builtin {
-		t.builtin[spelling(model)] = p
-	}
-	for model, p := range overrides {
-		for _, usd := range [...]float64{p.InputPerMTok, p.OutputPerMTok, p.CacheReadPerMTok, p.CacheWritePerMTok} {
-			if usd < 0 || math.IsNaN(usd) || math.IsInf(usd, 0) {
-				return nil, fmt.Errorf("the price of %q has %v; use dollars for a million tokens, from 0 up", model, usd)
-			}
+// Tariff returns the price as one that holds at any time and on any terms.
+func (p Price) Tariff(name string) (*Tariff, error) {
+	var r rates
+	for u, usd := range map[unit]float64{
+		input: p.InputPerMTok, output: p.OutputPerMTok, cacheRead: p.CacheReadPerMTok, cacheWrite: p.CacheWritePerMTok,
+		cacheWrite1h: p.CacheWrite1hPerMTok, requests: p.PerCall,
+	} {
+		if !isPrice(usd) {
+			return nil, fmt.Errorf("the price of %q has %v; use dollars for a million tokens, from 0 to %d", name, usd, limits.CallUSD)
 		}
-		name := spelling(model)
-		if other, twice := t.overrides[name]; twice && other != p {
-			return nil, fmt.Errorf("%q has two prices, under names that differ only in case, dots or dashes; keep one", name)
+		if u == requests {
+			usd *= 1000
 		}
-		t.overrides[name] = p
+		if usd != 0 {
+			r[u] = &rate{Base: usd}
+		}
 	}
-	return t, nil
+	return &Tariff{Listing: name, periods: []period{{rates: r}}}, nil
 }
 
-// spelling makes "Claude-Haiku-4.5" and "claude-haiku-4-5" one name.
-func spelling(model string) string {
+// Spelling makes "Claude-Haiku-4.5" and "claude-haiku-4-5" one name.
+func Spelling(model string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(model)), ".", "-")
 }
 
-// decorations are dropped from a name one after another, until a price is found. What is left after any
-// of them is still the same model, so "gpt-4o-mini" never gets the price of "gpt-4o".
-var decorations = []*regexp.Regexp{
-	regexp.MustCompile(`^.*/|^(openai|anthropic|google[a-z-]*|azure|mistral|xai|deepseek|bedrock):`),
-	regexp.MustCompile(`^((us|eu|apac|au|jp|global|us-gov)-)?anthropic-`),
-	regexp.MustCompile(`(-v\d+)?:\d+$|-v\d$|\[1m\]$`),
-	regexp.MustCompile(`(-v\d)?[-@](\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|\d\d-\d{4}|00\d|latest|default)$`),
-	regexp.MustCompile(`-preview$`),
+// List is the operator's prices over a catalogue. It never changes, and is safe for concurrent use.
+type List struct {
+	catalogue *Catalogue
+	own       map[string]*Tariff // by Spelling
+	// found spares matching a name for every call.
+	found *lru.Cache[Offer, *Tariff]
 }
 
-// Lookup finds a model's price, under its name as it is or without a provider's prefix or a date.
-func (t *Table) Lookup(model string) (Price, bool) {
-	name := spelling(model)
-	var listed Price
-	isListed := false
-	for i := 0; ; i++ {
-		if p, found := t.overrides[name]; found {
-			return p, true
+const rememberedOffers = 4096
+
+// NewList puts the operator's prices, by model or by provider/model, over a catalogue. Nil is the built-in one.
+func NewList(catalogue *Catalogue, own map[string]Price) (*List, error) {
+	l := &List{catalogue, map[string]*Tariff{}, lru.New[Offer, *Tariff](rememberedOffers)}
+	for name, p := range own {
+		tariff, err := p.Tariff(name)
+		if err != nil {
+			return nil, err
 		}
-		if !isListed {
-			listed, isListed = t.builtin[name]
+		if other := l.own[Spelling(name)]; other != nil && own[other.Listing] != p {
+			return nil, fmt.Errorf("%q has two prices, under names that differ only in case, dots or dashes; keep one", Spelling(name))
 		}
-		if i == len(decorations) || isListed && len(t.overrides) == 0 {
-			return listed, isListed
-		}
-		name = decorations[i].ReplaceAllLiteralString(name, "")
+		l.own[Spelling(name)] = tariff
 	}
+	return l, nil
+}
+
+// Catalogue returns the catalogue in use.
+func (l *List) Catalogue() *Catalogue {
+	if l.catalogue == nil {
+		return Builtin()
+	}
+	return l.catalogue
+}
+
+// Tariff returns what an offer costs, or nil if that is not known.
+func (l *List) Tariff(o Offer) *Tariff {
+	tariff, known := l.found.Get(o)
+	if !known {
+		if tariff = l.ownTariff(o); tariff == nil {
+			tariff = l.Catalogue().find(o)
+		}
+		for _, text := range []*string{&o.Model, &o.Provider, &o.RequestedModel, &o.Tier, &o.Host, &o.Region} {
+			*text = strings.Clone(*text) // it may be part of something large
+		}
+		l.found.Put(o, tariff, 1)
+	}
+	return tariff
+}
+
+func (l *List) ownTariff(o Offer) *Tariff {
+	for _, name := range []string{o.Model, o.RequestedModel} {
+		for _, form := range plainerForms(Spelling(name)) {
+			for _, key := range []string{Spelling(o.Provider) + "/" + form, form} {
+				if tariff := l.own[key]; tariff != nil && form != "" {
+					return tariff
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Bill adds up charges.
+func (l *List) Bill(charges ...Charge) (b Bill) {
+	var tariff *Tariff
+	for i := range charges {
+		if i == 0 || charges[i].Offer != charges[i-1].Offer {
+			tariff = l.Tariff(charges[i].Offer)
+		}
+		b.Add(tariff, &charges[i].Usage)
+	}
+	return b
+}
+
+// Table holds the list that is in force, which the operator can change while the server runs.
+type Table struct {
+	list atomic.Pointer[List]
+}
+
+// New returns a table of the operator's prices over the built-in catalogue.
+func New(own map[string]Price) (*Table, error) {
+	list, err := NewList(nil, own)
+	t := &Table{}
+	t.Set(list)
+	return t, err
+}
+
+// List returns the prices in force. Use one list for all of an answer.
+func (t *Table) List() *List { return t.list.Load() }
+
+// Set puts another list in force.
+func (t *Table) Set(list *List) { t.list.Store(list) }
+
+// Lookup returns the standard rates of a model today.
+func (t *Table) Lookup(model string) (Price, bool) {
+	tariff := t.List().Tariff(Offer{Model: model})
+	if tariff == nil {
+		return Price{}, false
+	}
+	return tariff.Price(time.Now()), true
 }

@@ -183,9 +183,8 @@ func (s *Span) take(n *node) {
 	if s.Facts.Op < dialect.OpTool {
 		s.hasPrompt, s.hasCompletion = s.hasPrompt || n.facts.HasPrompt, s.hasCompletion || n.facts.HasCompletion
 	}
-	if f := n.usage(); n.counts.usage {
-		s.Counted, s.HasCost = true, s.HasCost || f.HasCost
-		s.Tokens, s.NanoUSD = s.Tokens.Plus(f.Tokens), s.NanoUSD+f.NanoUSD
+	if c, charged := n.charge(); charged {
+		s.Charges, s.Tokens, s.Counted = append(s.Charges, c), s.Tokens.Plus(c.Tokens), s.Counted || n.counts.usage
 	}
 }
 

@@ -229,10 +229,7 @@ func (t *Tally) settleAcrossTraces(id otlp.TraceID) {
 	})
 }
 
-// cross takes the call out of the sums while its usage changes.
 func (t *Tally) cross(n *node, verdict acrossTraces) {
-	n.countedElsewhere = true
-	t.recount(n)
 	n.acrossTraces = verdict
 	t.recount(n)
 }

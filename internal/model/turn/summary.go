@@ -4,6 +4,7 @@ package turn
 import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/price"
 )
 
 // Stored is one of a turn's spans or log records. Loading it rebuilds its bodies, which a large turn
@@ -50,11 +51,14 @@ type Summary struct {
 	Start, End int64
 	Outcome    Outcome
 	Spans      int
-	Tokens     Tokens
-	Models     []ModelUse
-	Tools      []ToolUse
-	Sources    []SourceUse
-	Findings   Findings
+	// Charges are its model calls, in the order that they began. They are priced when they are read, so
+	// that a new price corrects old turns. Tokens and Models are their sums.
+	Charges  []price.Charge
+	Tokens   Tokens
+	Models   []ModelUse
+	Tools    []ToolUse
+	Sources  []SourceUse
+	Findings Findings
 	// Feedback is the Lens API's one-line form of Scores.
 	Feedback string
 	Scores   []Score
@@ -62,19 +66,21 @@ type Summary struct {
 	HasPrompt, HasResponse bool
 	// Plain marks a trace with no model, tool or agent in it, such as that of a health check.
 	Plain bool
+	Detail
 }
 
-// ModelUse sums a turn's calls to one model. Prices are applied when it is read, so that a new price
-// table corrects old turns.
+// Detail is the part of a summary that the columns keep, and the catalog does not.
+type Detail struct {
+	// Timings has one for each of the summary's Charges.
+	Timings   []Timing
+	ToolCalls []ToolCall
+}
+
+// ModelUse sums a turn's calls to one model.
 type ModelUse struct {
 	Model, Provider string
 	Calls           int
 	Tokens          Tokens
-	// ReportedNanoUSD is what the producer said its calls cost.
-	ReportedNanoUSD int64
-	// UnreportedCalls came without a cost, and used Unreported.
-	UnreportedCalls int
-	Unreported      Tokens
 }
 
 // ToolUse sums a turn's calls to one tool.

@@ -37,7 +37,6 @@ type sums struct {
 	crossed                   []*node // the calls whose share a twin in another turn has changed
 
 	hasPrompt, hasResponse bool
-	models                 map[modelKey]*ModelUse
 	tools                  map[string]*ToolUse
 	scores                 map[string]timedScore
 	trouble                trouble
@@ -331,14 +330,12 @@ func (t *Tally) summary(id otlp.TraceID) Summary {
 	s := Summary{
 		ID: id, Outcome: t.outcome(root), Spans: t.steps,
 		HasPrompt: t.hasPrompt, HasResponse: t.hasResponse,
-		Models: t.modelUses(), Tools: t.toolUses(), Sources: t.context.sourceUses(),
+		Tools: t.toolUses(), Sources: t.context.sourceUses(),
 	}
 	s.Start, s.End = t.period.ends()
 	s.Plain = !t.agentic && !s.HasPrompt && !s.HasResponse && len(s.Models) == 0
 	t.identity.fill(&s, root)
-	for i := range s.Models {
-		s.Tokens = s.Tokens.Plus(s.Models[i].Tokens)
-	}
+	t.listCalls(&s)
 	s.Scores, s.Feedback = t.latestScores()
 	s.Findings = t.findings(root, s.Sources)
 	return s

@@ -15,6 +15,7 @@ import (
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
@@ -144,10 +145,11 @@ func TestReportedCostIsKeptApart(t *testing.T) {
 		span{id: 4, parent: 1, attrs: tool("search", "").with("gen_ai.usage.cost", 0.005)},
 	)
 	assert.Equal(t, []turn.ModelUse{
-		{Model: "m", Calls: 2, Tokens: turn.Tokens{Input: 30, Output: 3}, ReportedNanoUSD: 250e6, UnreportedCalls: 1, Unreported: turn.Tokens{Input: 20, Output: 2}},
-		{Model: "n", Calls: 1, ReportedNanoUSD: 750e6},
-		{Model: "search", Calls: 1, ReportedNanoUSD: 5e6},
+		{Model: "m", Calls: 2, Tokens: turn.Tokens{Input: 30, Output: 3}}, {Model: "n", Calls: 1}, {Model: "search", Calls: 1},
 	}, got.Models)
+	prices, err := price.NewList(nil, map[string]price.Price{"m": {InputPerMTok: 1}})
+	require.NoError(t, err)
+	assert.Equal(t, price.Bill{NanoUSD: 250e6 + 20e3 + 750e6 + 5e6, Calls: 4, Priced: 4}, prices.Bill(got.Charges...))
 }
 
 func TestRootAndIdentity(t *testing.T) {

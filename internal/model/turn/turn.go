@@ -5,6 +5,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/price"
 )
 
 // Turn is a turn as it is read. It holds no bodies, never changes, and is safe for concurrent use.
@@ -36,11 +37,11 @@ type Span struct {
 	// Scope names the library that made the span.
 	Scope string
 	Facts *dialect.Facts
-	// Tokens and NanoUSD are its share of the turn's, with that of its log records. They are zero where
-	// another span reports the same call. Counted says that it has such a share.
-	Tokens           Tokens
-	NanoUSD          int64
-	Counted, HasCost bool
+	// Tokens and Charges are its share of the turn's, with that of its log records. They are empty where
+	// another span reports the same call. Counted says that it has a share of the usage.
+	Tokens  Tokens
+	Charges []price.Charge
+	Counted bool
 	// Repeats marks a model call whose messages another span tells.
 	Repeats bool
 	CutOff  bool

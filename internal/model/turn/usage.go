@@ -131,34 +131,8 @@ func (n *node) shareInTree() (s share) {
 	return s
 }
 
-type modelKey struct{ model, provider string }
-
 // recount brings a record's share of the sums up to date.
-func (t *Tally) recount(n *node) {
-	was, is := n.counts, n.share()
-	if was == is {
-		return
-	}
-	n.counts = is
-	f := n.usage()
-	key := modelKey{f.Model, f.Provider}
-	if key.model == "" && f.Signal == otlp.Logs && n.parent != nil {
-		key = modelKey{n.parent.facts.Model, n.parent.facts.Provider}
-	}
-	key.model = cmp.Or(key.model, f.Name, dialect.Unknown)
-	use := entry(&t.models, key)
-	use.Model, use.Provider = key.model, key.provider
-	use.Calls += change(was.call, is.call)
-	sign := change(was.usage, is.usage)
-	tokens := f.Tokens.Times(int64(sign))
-	use.Tokens = use.Tokens.Plus(tokens)
-	if f.HasCost {
-		use.ReportedNanoUSD += int64(sign) * f.NanoUSD
-	} else {
-		use.UnreportedCalls += sign
-		use.Unreported = use.Unreported.Plus(tokens)
-	}
-}
+func (t *Tally) recount(n *node) { n.counts = n.share() }
 
 // change returns what a count gains when a condition that it counts changes.
 func change(was, is bool) int { return one(is) - one(was) }
@@ -202,24 +176,6 @@ func sortAndCap[U any](uses []U, compare func(a, b U) int, other U, add func(sum
 	}
 	at, _ := slices.BinarySearchFunc(kept, other, compare)
 	return slices.Insert(kept, at, other)
-}
-
-func (t *Tally) modelUses() (uses []ModelUse) {
-	for _, use := range t.models {
-		if *use != (ModelUse{Model: use.Model, Provider: use.Provider}) {
-			uses = append(uses, *use)
-		}
-	}
-	byName := func(a, b ModelUse) int {
-		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider))
-	}
-	return sortAndCap(uses, byName, ModelUse{Model: Other}, func(sum *ModelUse, use ModelUse) {
-		sum.Calls += use.Calls
-		sum.Tokens = sum.Tokens.Plus(use.Tokens)
-		sum.ReportedNanoUSD += use.ReportedNanoUSD
-		sum.UnreportedCalls += use.UnreportedCalls
-		sum.Unreported = sum.Unreported.Plus(use.Unreported)
-	})
 }
 
 // noteTool counts a tool's call once, though a framework and a client may each wrap it in a span.

@@ -30,10 +30,11 @@
 //
 //	entry    int(flags) [0 text(session)] [1 text(thread)] text(agent) text(user)
 //	         [2 int(end-start)] int(arrived - start in seconds) int(outcome + 8*findings) int(spans)
-//	         list(model) [3 tokens] list(tool) [4 list(source) text(feedback) list(score)]
-//	model    text(model) text(provider) int(calls) tokens, then int(0) if no cost was reported, or
-//	         int(1) int(calls without a cost) int(reported nanodollars) tokens(of those calls)
-//	tokens   int(input) int(output) int(cache read) int(cache write) int(reasoning)
+//	         list(charge) list(tool) [3 list(source) text(feedback) list(score)]
+//	charge   int(flags + 1024*basis) [0 int(n), and an offer if n is 0] [1 int(minutes since the last charge or the start)]
+//	         int(input) int(output) [2 int(cache read)] [3 int(cache write)] [4 int(reasoning)]
+//	         [5 8 x int(extras)], and int(nanodollars) if the basis is that the cost was reported
+//	offer    text(model) text(provider) int(has terms) [text(requested model) text(tier) text(host) text(region)]
 //	tool     text(name) int(calls) int(errors) int(nanoseconds)
 //	source   text(name) int(fetched) int(judged) int(used)
 //	score    text(name) text(label) int(has a value) int(the value's IEEE 754 bits)
@@ -44,9 +45,10 @@
 //	counts   int(mask), an int for each counter whose bit is set, in the order of Counts.counters,
 //	         then list(int(bin - previous bin) int(turns))
 //
-// An entry's session defaults to its id in hex, its thread to its session, and its tokens to the
-// sum of its models'. Its flags 5 and 6 say that it has a prompt and a response, and 7 that it is plain. A session's parts
-// 1 and 2 are the turns of its first prompt and last response, and flag 3 says that they are one.
+// A charge has the offer of the one before it, or with flag 0 that of the charge n before it. Its flag 6 says that
+// it is not a call of its own. An entry's session defaults to its id in hex, and its thread to its session. Its
+// flags 4 and 5 say that it has a prompt and a response, and 6 that it is plain.
+// A session's parts 1 and 2 are the turns of its first prompt and last response, and flag 3 says that they are one.
 package catalog
 
 import (

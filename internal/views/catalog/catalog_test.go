@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/badger"
@@ -105,21 +107,30 @@ func (w *world) someEntry(id otlp.TraceID) *Entry {
 	e := &Entry{Arrived: 1_800_000_000 + rng.Int64N(99), Summary: turn.Summary{
 		ID: id, Session: pick(rng, pick(rng, sessions...), pick(rng, sessions...), id.String()), Agent: pick(rng, "a", "A", "b"),
 		User: pick(rng, users...), Start: w.someTime(), Outcome: turn.Outcome(rng.IntN(Outcomes)), Spans: 1 + rng.IntN(9),
-		Findings: turn.Findings(rng.IntN(32)), HasPrompt: rng.IntN(2) == 0, HasResponse: rng.IntN(2) == 0, Tokens: tokens(),
+		Findings: turn.Findings(rng.IntN(32)), HasPrompt: rng.IntN(2) == 0, HasResponse: rng.IntN(2) == 0,
 	}}
 	e.Thread, e.End = pick(rng, e.Session, "thread"), pick(rng, 0, e.Start, e.Start-5, e.Start+rng.Int64N(1e11))
 	if e.Session == "crowded" {
 		e.Agent = pick(rng, "a", fmt.Sprint("agent", rng.IntN(999)), fmt.Sprint("agent", rng.IntN(999)))
 	}
 	if rng.IntN(4) > 0 {
-		e.Models = []turn.ModelUse{{Model: pick(rng, "m", "n"), Calls: 2, Tokens: e.Tokens, UnreportedCalls: 2, Unreported: e.Tokens}}
+		for range rng.IntN(5) {
+			offer := price.Offer{Model: pick(rng, "m", "n"), Terms: dialect.Terms{Tier: pick(rng, "", "flex")}}
+			e.Charges = append(e.Charges, price.Charge{Offer: offer, Usage: price.Usage{
+				Minute: price.MinuteOf(e.Start) + price.Minute(rng.IntN(2)), Tokens: tokens(), NoCall: rng.IntN(9) == 0,
+				Extras: dialect.Extras{WebSearches: rng.Int32N(2)},
+			}})
+		}
 		e.Tools = []turn.ToolUse{{Name: pick(rng, "t", "u"), Calls: 3, Errors: rng.IntN(2), Nanos: rng.Int64N(1e9)}}
 	}
 	if rng.IntN(4) == 0 {
-		e.Models = append(e.Models, turn.ModelUse{Model: "z", Provider: "p", Calls: 1, Tokens: tokens(), ReportedNanoUSD: 7})
+		e.Charges = append(e.Charges, price.Charge{
+			Offer: price.Offer{Model: "z", Provider: "p"}, Usage: price.Usage{Tokens: tokens(), Basis: price.Reported, ReportedNanoUSD: 7},
+		})
 		e.Sources = []turn.SourceUse{{Name: "docs", Fetched: 4, Judged: 3, Used: rng.IntN(3)}}
 		e.Feedback, e.Scores = "good", []turn.Score{{Name: "s", Label: "good", Value: 0.25, HasValue: true}}
 	}
+	e.SumCharges()
 	return e
 }
 
@@ -334,8 +345,8 @@ func TestLayoutIsPinned(t *testing.T) {
 	w := newWorld(t, 0)
 	e := plainTurn(0, "S")
 	e.Arrived = e.Start / int64(time.Second)
-	e.Tokens = turn.Tokens{Input: 3, Output: 1}
-	e.Models = []turn.ModelUse{{Model: "m", Calls: 1, Tokens: e.Tokens, UnreportedCalls: 1, Unreported: e.Tokens}}
+	e.Charges = []price.Charge{{Offer: price.Offer{Model: "m"}, Usage: price.Usage{Minute: price.MinuteOf(e.Start), Tokens: turn.Tokens{Input: 3, Output: 1}}}}
+	e.SumCharges()
 	var got []string
 	for _, change := range w.file(map[otlp.TraceID]*Entry{e.ID: e}).Changes {
 		key := change.Key[1+len(w.space):]
@@ -349,11 +360,11 @@ a 6100 020161
 l 684888c0ebb17f3798988e8f6b2f0005738de0b3c47f112c5901 01
 l dc6250311f21f51398988e8f6b2f0005738de0b3c47f112c5901 01
 m 8de0b3c47f112c5998988e8f6b2f000000000001000000000000000000000000
-r 000098988e8f6b2f000016b7de529da4f96b 01610080868004060202020002
-r 010098988e8f6b2f00002421b87b07b66279 0161016d80c6b20406020202060202020002
+r 000098988e8f6b2f000016b7de529da4f96b 0161008046060202020002
+r 010098988e8f6b2f00002421b87b07b66279 0161016d8046060202020002
 s 738de0b3c47f112c5901 1e01538080f8b2eda3c798310a02000000000000020161020203616c6c020000000001000000000000000000000000000a
 u 5ef5ef0364b6939c738de0b3c47f112c5901
-w 98988e8f6b2f000000000001000000000000000000000000 ca010153016103616c6c0a00000002016d000206020000000000
+w 98988e8f6b2f000000000001000000000000000000000000 6a0153016103616c6c0a000000020200016d0000060200
 `))
 }
 

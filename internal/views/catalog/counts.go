@@ -39,43 +39,9 @@ type Counts struct {
 	// Spans is for turns, and Tokens for turns and models.
 	Spans  int64
 	Tokens turn.Tokens
-	// Spend is for models. The rest are as in turn.ToolUse and turn.SourceUse.
-	Spend                 Spend
+	// The rest are as in turn.ToolUse and turn.SourceUse.
 	Calls, Errors, Nanos  int64
 	Fetched, Judged, Used int64
-}
-
-// Spend sorts the calls to one model by what is known of their cost.
-type Spend struct {
-	Calls int64
-	// Reported calls came with a cost, Metered ones with tokens alone, and Unknown ones with neither.
-	// Usage on a span above the calls counts as one more of these.
-	Reported, Metered, Unknown int64
-	ReportedNanoUSD            int64
-	MeteredTokens              turn.Tokens
-}
-
-// SpendOf sorts a turn's calls to one model.
-func SpendOf(m *turn.ModelUse) Spend {
-	s := Spend{Calls: int64(m.Calls), Metered: int64(m.UnreportedCalls), ReportedNanoUSD: m.ReportedNanoUSD, MeteredTokens: m.Unreported}
-	if rest := max(0, s.Calls-s.Metered); m.ReportedNanoUSD != 0 || m.Tokens != m.Unreported {
-		s.Reported = max(1, rest)
-	} else {
-		s.Unknown = rest
-	}
-	return s
-}
-
-// Add adds other to s.
-func (s *Spend) Add(other Spend) { s.add(other, 1) }
-
-func (s *Spend) add(other Spend, sign int64) {
-	s.Calls += sign * other.Calls
-	s.Reported += sign * other.Reported
-	s.Metered += sign * other.Metered
-	s.Unknown += sign * other.Unknown
-	s.ReportedNanoUSD += sign * other.ReportedNanoUSD
-	addTokens(&s.MeteredTokens, other.MeteredTokens, sign)
 }
 
 // Turns is how many turns were counted.
@@ -86,16 +52,13 @@ func (c *Counts) Turns() (turns int64) {
 	return turns
 }
 
-const counters = 22 + Outcomes + Findings
+const counters = 12 + Outcomes + Findings
 
 // counters lists the numbers in the order that they are stored.
 func (c *Counts) counters() [counters]*int64 {
-	spend, metered := &c.Spend, &c.Spend.MeteredTokens
 	all := [counters]*int64{
 		&c.Spans, &c.Calls, &c.Errors, &c.Nanos, &c.Fetched, &c.Judged, &c.Used,
 		&c.Tokens.Input, &c.Tokens.Output, &c.Tokens.CacheRead, &c.Tokens.CacheWrite, &c.Tokens.Reasoning,
-		&spend.Calls, &spend.Reported, &spend.Metered, &spend.Unknown, &spend.ReportedNanoUSD,
-		&metered.Input, &metered.Output, &metered.CacheRead, &metered.CacheWrite, &metered.Reasoning,
 	}
 	for i := range c.ByOutcome {
 		all[counters-Findings-Outcomes+i] = &c.ByOutcome[i]
@@ -160,7 +123,6 @@ func (cells Cells) count(e *Entry, sign int64) {
 		if i == 0 || e.Models[i-1].Model != m.Model { // one model may be reached through two providers
 			c.join(e, sign)
 		}
-		c.Spend.add(SpendOf(m), sign)
 		addTokens(&c.Tokens, m.Tokens, sign)
 	}
 	for _, tool := range e.Tools {

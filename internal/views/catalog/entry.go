@@ -12,7 +12,6 @@ const (
 	entrySession = 1 << iota
 	entryThread
 	entryEnd
-	entryTokens
 	entryExtras
 	entryPrompt
 	entryResponse
@@ -24,7 +23,7 @@ const outcomeBits = 3
 func encodeEntry(e *Entry) []byte {
 	w := make(writer, 0, 128)
 	set := flags(len(e.Session) != 2*len(e.ID) || e.Session != e.ID.String(), e.Thread != e.Session, e.End != 0,
-		e.Tokens != tokensOf(e.Models), len(e.Sources)+len(e.Feedback)+len(e.Scores) > 0, e.HasPrompt, e.HasResponse, e.Plain)
+		len(e.Sources)+len(e.Feedback)+len(e.Scores) > 0, e.HasPrompt, e.HasResponse, e.Plain)
 	w.int(set)
 	if set&entrySession != 0 {
 		w.text(e.Session)
@@ -37,13 +36,8 @@ func encodeEntry(e *Entry) []byte {
 		w.int(e.End - e.Start)
 	}
 	w.int(e.Arrived-e.Start/int64(time.Second), int64(e.Outcome)|int64(e.Findings)<<outcomeBits)
-	w.count(e.Spans, len(e.Models))
-	for i := range e.Models {
-		w.model(&e.Models[i])
-	}
-	if set&entryTokens != 0 {
-		w.tokens(e.Tokens)
-	}
+	w.count(e.Spans)
+	w.charges(e)
 	w.count(len(e.Tools))
 	for _, tool := range e.Tools {
 		w.text(tool.Name)
@@ -81,14 +75,7 @@ func decodeEntry(ref Ref, value []byte) (*Entry, error) {
 		return nil, errDamaged
 	}
 	e.Spans = r.count()
-	e.Models = list[turn.ModelUse](&r)
-	for i := range e.Models {
-		e.Models[i] = r.model()
-	}
-	e.Tokens = tokensOf(e.Models)
-	if set&entryTokens != 0 {
-		e.Tokens = r.tokens()
-	}
+	r.charges(e)
 	e.Tools = list[turn.ToolUse](&r)
 	for i := range e.Tools {
 		e.Tools[i] = turn.ToolUse{Name: r.text(), Calls: r.count(), Errors: r.count(), Nanos: r.int()}
@@ -97,36 +84,6 @@ func decodeEntry(ref Ref, value []byte) (*Entry, error) {
 		r.extras(e)
 	}
 	return e, r.close()
-}
-
-func (w *writer) model(m *turn.ModelUse) {
-	w.text(m.Model, m.Provider)
-	w.count(m.Calls)
-	w.tokens(m.Tokens)
-	if m.UnreportedCalls == m.Calls && m.Unreported == m.Tokens && m.ReportedNanoUSD == 0 {
-		w.count(0)
-		return
-	}
-	w.count(1, m.UnreportedCalls)
-	w.int(m.ReportedNanoUSD)
-	w.tokens(m.Unreported)
-}
-
-func (r *reader) model() turn.ModelUse {
-	m := turn.ModelUse{Model: r.text(), Provider: r.text(), Calls: r.count(), Tokens: r.tokens()}
-	m.UnreportedCalls, m.Unreported = m.Calls, m.Tokens
-	if r.count() != 0 {
-		m.UnreportedCalls, m.ReportedNanoUSD, m.Unreported = r.count(), r.int(), r.tokens()
-	}
-	return m
-}
-
-func (w *writer) tokens(t turn.Tokens) {
-	w.int(t.Input, t.Output, t.CacheRead, t.CacheWrite, t.Reasoning)
-}
-
-func (r *reader) tokens() turn.Tokens {
-	return turn.Tokens{Input: r.int(), Output: r.int(), CacheRead: r.int(), CacheWrite: r.int(), Reasoning: r.int()}
 }
 
 // extras are the parts that most turns lack.
@@ -154,13 +111,6 @@ func (r *reader) extras(e *Entry) {
 	for i := range e.Scores {
 		e.Scores[i] = turn.Score{Name: r.text(), Label: r.text(), HasValue: r.int() != 0, Value: math.Float64frombits(uint64(r.int()))}
 	}
-}
-
-func tokensOf(models []turn.ModelUse) (sum turn.Tokens) {
-	for i := range models {
-		addTokens(&sum, models[i].Tokens, 1)
-	}
-	return sum
 }
 
 func addTokens(sum *turn.Tokens, t turn.Tokens, sign int64) {
