@@ -107,11 +107,11 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		kind            lens.ProblemType
 		pointer, detail string
 	}{
-		`{"name":7}`:   {lens.ProblemTypeInvalidData, "/name", "wrong type"},
+		`{"name":7}`:   {lens.ProblemTypeInvalidData, "/name", "must be a string"},
 		`{"value":[]}`: {lens.ProblemTypeInvalidData, "/value", "a number, a label"},
-		`{"score":1}`:  {lens.ProblemTypeUnknownMember, "/score", "not a member"},
-		`{"value":1`:   {lens.ProblemTypeInvalidData, "", "not JSON"},
-		``:             {lens.ProblemTypeInvalidData, "", "not JSON"},
+		`{"score":1}`:  {lens.ProblemTypeUnknownMember, "/score", "not a known member"},
+		`{"value":1`:   {lens.ProblemTypeInvalidData, "", "not valid JSON"},
+		``:             {lens.ProblemTypeInvalidData, "", "not valid JSON"},
 		`[]`:           {lens.ProblemTypeInvalidData, "", "JSON object"},
 	} {
 		problem := c.problem(http.StatusBadRequest, http.MethodPost, feedback, body)

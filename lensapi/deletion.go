@@ -4,10 +4,11 @@ import (
 	"net/http"
 
 	"github.com/lenscol/lenscol/internal/deletion"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 )
 
 func (s *server) deletions(r *http.Request) *deletion.Instance {
-	return deletion.In(s.store, holderOf(r).Instance)
+	return deletion.In(s.store, httpkit.Holder(r).Instance)
 }
 
 func (s *server) retention(r *http.Request) (deletion.Retention, error) {

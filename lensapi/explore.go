@@ -2,12 +2,13 @@ package lensapi
 
 import (
 	"cmp"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 	"github.com/lenscol/lenscol/internal/model/lens"
@@ -71,7 +72,7 @@ func (s *server) turnOTLP(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	writeBody(w, http.StatusOK, mediaType, body)
+	httpkit.WriteBody(w, http.StatusOK, mediaType, body)
 	return nil
 }
 
@@ -87,7 +88,7 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.streamed(w, r, export.Format.MediaType(), func(out *stream) error { return s.in(r).Export(r.Context(), export, out) })
+	return s.streamed(w, r, export.Format.MediaType(), func(out *httpkit.Stream) error { return s.in(r).Export(r.Context(), export, out) })
 }
 
 // heartbeat is how often a quiet tail writes, which keeps proxies from closing it.
@@ -99,22 +100,21 @@ func (s *server) tail(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
-	return s.streamed(w, r, "text/event-stream", func(out *stream) error {
+	return s.streamed(w, r, httpkit.EventStream, func(out *httpkit.Stream) error {
 		beats := time.NewTicker(heartbeat)
 		defer beats.Stop()
-		_, err := io.WriteString(out, ": watching\n\n")
+		err := out.Comment("watching")
 		for err == nil {
 			select {
 			case turn, open := <-turns:
 				if !open {
 					return nil
 				}
-				if _, err = s.authenticate(r); err == nil {
-					err = out.event("turn", &turn)
+				if _, err = s.door.Keyring.Authenticate(r.Context(), auth.SecretFrom(r.Header)); err == nil {
+					err = out.Event("", "turn", &turn)
 				}
 			case <-beats.C:
-				_, err = io.WriteString(out, ":\n\n")
+				err = out.Comment("watching")
 			case <-s.stopping:
 				return nil
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/lens"
@@ -29,14 +30,14 @@ func (s *server) importRequest(r *http.Request) (imported, error) {
 	default:
 		return imported{}, newProblem(lens.ProblemTypeUnavailable, "other imports are under way: try again")
 	}
-	request, err := readBody(r, limits.RequestBytes)
+	request, err := httpkit.ReadBody(r, limits.RequestBytes)
 	if err != nil {
 		return imported{}, err
 	}
 	ctx := diagnostics.WithSender(r.Context(), diagnostics.Sender{Transport: "import", UserAgent: r.UserAgent()})
-	receipt, err := s.store.Ingest(ctx, holderOf(r).Instance, signal, request)
+	receipt, err := s.store.Ingest(ctx, httpkit.Holder(r).Instance, signal, request)
 	if errors.Is(err, otlp.ErrTooMany) {
-		err = errTooLarge(err.Error())
+		err = httpkit.Refuse(http.StatusRequestEntityTooLarge, "%s", err)
 	} else if errors.Is(err, lensstore.ErrMalformed) {
 		err = newProblem(lens.ProblemTypeInvalidData, err.Error())
 	}

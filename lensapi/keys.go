@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 )
 
 type keyHolder struct {
@@ -14,7 +15,7 @@ type keyHolder struct {
 }
 
 func describeKey(r *http.Request) (keyHolder, error) {
-	holder := holderOf(r)
+	holder := httpkit.Holder(r)
 	return keyHolder{holder.KeyID, holder.Instance, holder.Scope, holder.Owner}, nil
 }
 
@@ -34,7 +35,7 @@ func (s *server) createInstance(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusCreated, instance)
+	return httpkit.WriteJSON(w, http.StatusCreated, instance)
 }
 
 func (s *server) listKeys(r *http.Request) (items[auth.Key], error) {
@@ -54,7 +55,7 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusCreated, struct {
+	return httpkit.WriteJSON(w, http.StatusCreated, struct {
 		auth.Key
 		Secret string `json:"secret"`
 	}{key, secret})

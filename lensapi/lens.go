@@ -9,12 +9,15 @@ import (
 	"strconv"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
 // in returns the queries of the instance whose key was admitted.
-func (s *server) in(r *http.Request) *query.Instance { return s.queries.Instance(holderOf(r).Instance) }
+func (s *server) in(r *http.Request) *query.Instance {
+	return s.queries.Instance(httpkit.Holder(r).Instance)
+}
 
 func (s *server) listAgents(r *http.Request) (lens.AgentList, error) {
 	return s.in(r).Agents(r.Context())

@@ -3,6 +3,7 @@ package lensapi
 import (
 	"net/http"
 
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
@@ -27,7 +28,7 @@ func (s *server) readiness(r *http.Request) (health, error) {
 }
 
 func (s *server) diagnostics(r *http.Request) (items[diagnostics.Report], error) {
-	holder, board := holderOf(r), s.store.Diagnostics()
+	holder, board := httpkit.Holder(r), s.store.Diagnostics()
 	reports := board.Reports(holder.Instance)
 	if holder.Owner {
 		reports = append(reports, board.Reports(diagnostics.NoInstance)...)
@@ -56,5 +57,5 @@ func (s *server) compact(r *http.Request) (storage, error) {
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
-	return s.streamed(w, r, "application/zstd", func(out *stream) error { return transfer.Backup(r.Context(), s.store.Engine(), out) })
+	return s.streamed(w, r, "application/zstd", func(out *httpkit.Stream) error { return transfer.Backup(r.Context(), s.store.Engine(), out) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -27,7 +28,7 @@ var openAPI = func() []byte {
 }()
 
 func serveOpenAPIYAML(w http.ResponseWriter, _ *http.Request) error {
-	writeBody(w, http.StatusOK, "application/yaml", openAPI)
+	httpkit.WriteBody(w, http.StatusOK, "application/yaml", openAPI)
 	return nil
 }
 
@@ -36,7 +37,7 @@ func serveOpenAPIJSON(w http.ResponseWriter, _ *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, document)
+	return httpkit.WriteJSON(w, http.StatusOK, document)
 }
 
 var parsedOpenAPI = sync.OnceValues(func() (document map[string]any, err error) {

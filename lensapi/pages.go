@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/lensapi/web"
 )
@@ -12,9 +13,9 @@ import (
 func (s *server) pages() http.Handler {
 	return web.New(web.Options{
 		Store: s.store, Queries: s.queries, OTLPEndpoint: s.config.OTLPEndpoint,
-		Explain: func(r *http.Request, err error) lens.Problem { return lens.Problem(*s.explain(r, err)) },
+		Explain: func(r *http.Request, err error) lens.Problem { return inLensForm(s.door.Explain(r, err)) },
 		Stream: func(w http.ResponseWriter, r *http.Request, mediaType string, write func(io.Writer) error) error {
-			return s.streamed(w, r, mediaType, func(out *stream) error { return write(out) })
+			return s.streamed(w, r, mediaType, func(out *httpkit.Stream) error { return write(out) })
 		},
 	})
 }

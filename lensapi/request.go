@@ -1,21 +1,19 @@
 package lensapi
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
 	"unicode/utf8"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
@@ -62,7 +60,7 @@ var (
 )
 
 // checkPath checks all of a route's path parameters by name, so that handlers can take them as valid.
-func checkPath(r *http.Request) error {
+func checkPath(r *http.Request, _ auth.Principal) error {
 	var found faults
 	for _, name := range chi.RouteContext(r.Context()).URLParams.Keys {
 		value := pathParam(r, name)
@@ -93,44 +91,22 @@ func ask[Question, Answer any](r *http.Request, parse func(url.Values) (Question
 	return get(r.Context(), question)
 }
 
-func errTooLarge(detail string) error {
-	refusal := newProblem(lens.ProblemTypeInvalidData, detail)
-	refusal.Status = http.StatusRequestEntityTooLarge
-	return refusal
-}
-
-func readBody(r *http.Request, most int64) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, most))
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, errTooLarge(fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit))
-	}
-	if err != nil {
-		return nil, newProblem(lens.ProblemTypeInvalidData, "the body could not be read: "+err.Error())
-	}
-	return body, nil
-}
-
 // readJSON decodes a request's body, whatever media type it claims: curl's default is a form's.
 func readJSON(r *http.Request, into any) error {
-	body, err := readBody(r, limits.APIBodyBytes)
+	body, err := httpkit.ReadBody(r, limits.APIBodyBytes)
 	if err != nil {
 		return err
 	}
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true))
-	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
-		fault := lens.FieldError{Pointer: string(wrong.JSONPointer), Detail: "has the wrong type or form"}
-		if !errors.Is(err, json.ErrUnknownName) {
-			return query.Invalid{fault}
-		}
-		fault.Detail = "is not a member of this request"
-		return newProblem(lens.ProblemTypeUnknownMember, query.Invalid{fault}.Error(), fault)
+	bad := httpkit.DecodeJSON(body, into, jsontext.AllowInvalidUTF8(true))
+	switch {
+	case bad == nil:
+		return nil
+	case bad.Malformed, bad.Pointer == "":
+		return newProblem(lens.ProblemTypeInvalidData, "the body "+bad.Detail)
 	}
-	if malformed, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return newProblem(lens.ProblemTypeInvalidData, fmt.Sprintf("the body is not JSON: %v, at byte %d", malformed.Err, malformed.ByteOffset))
+	faults := query.Invalid{{Pointer: string(bad.Pointer), Detail: bad.Detail}}
+	if bad.Unknown {
+		return newProblem(lens.ProblemTypeUnknownMember, faults.Error(), faults...)
 	}
-	if err != nil || jsontext.Value(body).Kind() != '{' {
-		return newProblem(lens.ProblemTypeInvalidData, "the body must be a JSON object")
-	}
-	return nil
+	return faults
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/lensapi/mcpserver"
 )
@@ -21,13 +22,14 @@ const (
 // operation is one operation of openapi.yaml. Without a rule it needs no key.
 type operation struct {
 	method, path string
-	allows       rule
-	handle       handler
+	allows       httpkit.Rule
+	handle       httpkit.Handler
 }
 
 func (s *server) operations() []operation {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
-	read, ingest, full := scope(auth.Read), scope(auth.Ingest), scope(auth.Full)
+	read, ingest, full := ownInstance(auth.Read), ownInstance(auth.Ingest), ownInstance(auth.Full)
+	anyKey, owner := httpkit.AnyKey, httpkit.Owner
 	return []operation{
 		{get, "/health/liveness", nil, answer(s.liveness)},
 		{get, "/health/readiness", nil, answer(s.readiness)},
@@ -78,26 +80,22 @@ func (s *server) operations() []operation {
 
 func (s *server) routes(listening net.Addr) http.Handler {
 	mux := chi.NewRouter()
-	mux.Use(s.recoverPanics)
 	for _, op := range s.operations() {
 		if op.allows == nil {
-			mux.Method(op.method, op.path, s.serve(op.handle))
-			mux.Head(op.path, s.serve(op.handle)) // as some health checks ask
+			mux.Method(op.method, op.path, s.door.Serve(op.handle))
+			mux.Head(op.path, s.door.Serve(op.handle)) // as some health checks ask
 		} else {
-			mux.Method(op.method, op.path, s.admit(op.allows, op.handle))
+			mux.Method(op.method, op.path, s.door.Admit(op.handle, checkPath, op.allows))
 		}
 	}
 	mcp := mcpserver.Handler(s.queries, s.settings.BuildInfo.Version)
-	mux.Handle("/mcp", s.admit(reader, func(w http.ResponseWriter, r *http.Request) error {
-		mcp.ServeHTTP(w, r)
-		return nil
-	}))
-	mux.MethodNotAllowed(s.serve(func(w http.ResponseWriter, r *http.Request) error {
+	mux.Handle("/mcp", s.door.Admit(httpkit.Mount(mcp), httpkit.Scope(auth.Read)))
+	mux.MethodNotAllowed(s.door.Serve(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", allowedMethods(mux, r))
 		return newProblem(lens.ProblemTypeMethod, "this path takes "+w.Header().Get("Allow"))
 	}))
 
-	unknown := s.serve(noRoute)
+	unknown := s.door.Serve(noRoute)
 	pages := s.guardPages(listening, s.pages())
 	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "api" || first == "iris" || first == "v1" {

@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/collector/extension/extensioncapabilities"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -30,6 +31,7 @@ type server struct {
 
 	store   *lensstore.Store
 	queries *query.Service
+	door    *httpkit.Door
 	ready   atomic.Bool
 	imports chan struct{} // holds one for each under way
 
@@ -62,6 +64,7 @@ func (s *server) Start(ctx context.Context, host component.Host) (err error) {
 	if s.store, err = lensstore.From(host, s.config.Store); err != nil {
 		return err
 	}
+	s.door = newDoor(s.store.Keyring(), s.settings.Logger)
 	s.queries = query.New(queryStore{s.store})
 
 	listener, err := s.config.Server.ToListener(ctx)

@@ -77,8 +77,8 @@ func (s *server) open(ctx context.Context, host component.Host, config engine.Co
 	}
 	var streams context.Context
 	streams, s.endStreams = context.WithCancel(context.WithoutCancel(ctx))
-	handler := httpapi.New(streams, s.engine, s.store.Keyring().Authenticate, tools)
-	s.store.SetRouter(handler)
+	handler := httpapi.New(streams, s.engine, s.store.Keyring(), tools)
+	s.store.Router.Store(s.engine)
 	s.http, err = s.config.Server.ToServer(ctx, host.GetExtensions(), s.settings.TelemetrySettings, handler)
 	return err
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/otel/metric"
@@ -27,6 +27,7 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/store/badger"
 	"github.com/lenscol/lenscol/internal/storage/store/mongo"
 	"github.com/lenscol/lenscol/internal/storage/transfer"
+	"github.com/lenscol/lenscol/router/engine"
 )
 
 // Store is the open store and what goes with it. Its methods work between Start and Shutdown.
@@ -50,7 +51,8 @@ type Store struct {
 
 	mu      sync.Mutex
 	onErase []EraseHook
-	router  http.Handler
+
+	Router atomic.Pointer[engine.Engine]
 }
 
 // BadgerDirectory is where a data folder keeps its Badger store.
@@ -189,20 +191,6 @@ func (s *Store) MaskText(text string) string { return s.masker.Content(text) }
 
 // Aliases returns the ids under which a user or a session may be stored: its own, and that which masking makes of it.
 func (s *Store) Aliases(id string) []string { return mask.Aliases(id, s.salt) }
-
-// SetRouter offers the router's HTTP API to the components that share the store.
-func (s *Store) SetRouter(router http.Handler) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.router = router
-}
-
-// Router returns what SetRouter offered, or nil. Receivers start after extensions, so ask for each request.
-func (s *Store) Router() http.Handler {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.router
-}
 
 // EraseHook erases what a component keeps about turns and their sessions. A session may have no turn yet.
 // It returns further turns to erase, which are then dropped if they arrive later.

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -16,39 +15,27 @@ import (
 
 var errNoRouter = refusal{http.StatusNotFound, "No router", "This collector runs without one. List the receiver \"router\" in a traces pipeline to add it."}
 
-// answer collects a reply within this process.
-type answer struct {
-	bytes.Buffer
-	header http.Header
-	status int
+// tasksShown is the length of a page of tasks.
+const tasksShown = 15
+
+// routed serves a page with the router of this process, as the visitor.
+func routed(handle func(*visit, *engine.Engine) error) handler {
+	return func(v *visit) error {
+		router := v.site.Store.Router.Load()
+		if router == nil {
+			return errNoRouter
+		}
+		v.Request = v.WithContext(auth.WithPrincipal(v.Context(), v.holder))
+		return inRouterWords(handle(v, router))
+	}
 }
 
-func (a *answer) Header() http.Header    { return a.header }
-func (a *answer) WriteHeader(status int) { a.status = status }
-
-// askRouter calls the router's own API as the visitor. With a body the call is a POST.
-func (v *visit) askRouter(path string, body, into any) error {
-	router := v.site.Store.Router()
-	if router == nil {
-		return errNoRouter
+// inRouterWords words an error as the router's API does.
+func inRouterWords(err error) error {
+	if p := httpapi.ProblemOf(err); p != nil {
+		return refusal{p.Status, http.StatusText(p.Status), sentence(p.Detail)}
 	}
-	method, sent := http.MethodGet, []byte(nil)
-	if body != nil {
-		method, sent = http.MethodPost, task.Encode(body)
-	}
-	r, err := http.NewRequestWithContext(auth.WithPrincipal(v.Context(), v.holder), method, path, bytes.NewReader(sent))
-	if err != nil {
-		return err
-	}
-	reply := &answer{header: http.Header{}}
-	if router.ServeHTTP(reply, r); reply.status < http.StatusMultipleChoices {
-		return task.Decode(reply.Bytes(), into)
-	}
-	var problem task.Error
-	if err := task.Decode(reply.Bytes(), &problem); err != nil {
-		return err
-	}
-	return refusal{reply.status, http.StatusText(reply.status), sentence(problem.Detail)}
+	return err
 }
 
 type routerPage struct {
@@ -60,80 +47,69 @@ type routerPage struct {
 	refused string
 }
 
-func routerScreen(v *visit) error { return v.showRouter(http.StatusOK, &routerPage{}) }
+func routerScreen(v *visit, router *engine.Engine) error {
+	return v.showRouter(router, http.StatusOK, &routerPage{})
+}
 
-func (v *visit) showRouter(status int, page *routerPage) error {
-	for path, into := range map[string]any{
-		"/v1/budget": &page.spending, "/v1/backends": &page.known,
-		link("/v1/tasks", "limit", "15", "before", v.params.Get("cursor")): &page.tasks,
-	} {
-		if err := v.askRouter(path, nil, into); err != nil {
-			return err
-		}
+func (v *visit) showRouter(router *engine.Engine, status int, page *routerPage) (err error) {
+	ctx, instance := v.Context(), v.holder.Instance
+	if page.spending, err = router.Spending(ctx, instance); err != nil {
+		return err
+	}
+	if page.known, err = router.Overview(ctx, instance); err != nil {
+		return err
+	}
+	if page.tasks, err = httpapi.PageOf(ctx, router, instance, v.params.Get("cursor"), tasksShown, ""); err != nil {
+		return err
 	}
 	return v.render(status, "Router", routerView(page))
 }
 
-func submitTask(v *visit) error {
-	created, err := v.createTask()
+func submitTask(v *visit, router *engine.Engine) error {
+	ticket, err := v.createTask(router)
 	if err != nil {
-		refused := v.explain(err)
-		return v.showRouter(refused.status, &routerPage{form: v.PostForm, refused: refused.detail})
+		refused := v.explain(inRouterWords(err))
+		return v.showRouter(router, refused.status, &routerPage{form: v.PostForm, refused: refused.detail})
 	}
-	return v.redirect("/router/" + created.ID)
+	return v.redirect("/router/" + ticket.ID.String())
 }
 
-func (v *visit) createTask() (created task.Resource, err error) {
-	var spending engine.Spending
-	if err := v.askRouter("/v1/budget", nil, &spending); err != nil {
-		return created, err
-	}
-	budget := spending.Budget
+func (v *visit) createTask(router *engine.Engine) (engine.Ticket, error) {
+	options := task.Options{Mode: task.Mode(v.PostFormValue("mode")), Budget: router.Budget}
 	if typed := v.PostFormValue("budget"); typed != "" {
-		if budget.PerTask, err = strconv.ParseFloat(typed, 64); err != nil || !(budget.PerTask >= 0 && budget.PerTask <= task.Unlimited.USD()) {
-			return created, refusal{http.StatusBadRequest, "Invalid request", "The budget must be a number of dollars."}
+		dollars, err := strconv.ParseFloat(typed, 64)
+		if err != nil || !(dollars >= 0 && dollars <= task.Unlimited.USD()) {
+			return engine.Ticket{}, refusal{http.StatusBadRequest, "Invalid request", "The budget must be a number of dollars."}
 		}
+		options.Budget.PerTask = task.USD(dollars)
 	}
-	text := strings.ReplaceAll(v.PostFormValue("task"), "\r\n", "\n")
-	err = v.askRouter("/v1/tasks", map[string]any{"task": text, "mode": v.PostFormValue("mode"), "budget": budget}, &created)
-	return created, err
+	return router.Submit(engine.Request{
+		Caller: engine.CallerOf(v.Context(), httpapi.CreateRoute, nil), Options: options,
+		Text: strings.ToValidUTF8(strings.ReplaceAll(v.PostFormValue("task"), "\r\n", "\n"), "\ufffd"),
+	})
 }
 
-// taskPath is that of the URL's task in the router's API.
-func (v *visit) taskPath() (string, error) {
+func taskScreen(v *visit, router *engine.Engine) error {
 	id, ok := task.ParseID(v.PathValue("task"))
 	if !ok {
-		return "", errNoPage
+		return errNoPage
 	}
-	return "/v1/tasks/" + id.String(), nil
-}
-
-func taskScreen(v *visit) error {
-	path, err := v.taskPath()
+	record, err := router.Task(v.Context(), v.holder.Instance, id)
 	if err != nil {
 		return err
 	}
-	var t task.Resource
-	var run task.Execution
-	if err := v.askRouter(path, nil, &t); err != nil {
-		return err
-	}
-	if err := v.askRouter(path+"/execution", nil, &run); err != nil {
-		return err
-	}
-	return v.show(t.Task, taskView(&t, &run))
+	return v.show(record.Text, taskView(new(record.Resource("")), new(record.Execution())))
 }
 
-func cancelTask(v *visit) error {
-	path, err := v.taskPath()
-	if err != nil {
+func cancelTask(v *visit, router *engine.Engine) error {
+	id, ok := task.ParseID(v.PathValue("task"))
+	if !ok {
+		return errNoPage
+	}
+	if _, err := router.Cancel(v.Context(), v.holder.Instance, id, engine.CallerOf(v.Context(), "", nil).Requester); err != nil {
 		return err
 	}
-	var t task.Resource
-	if err := v.askRouter(path+"/cancel", struct{}{}, &t); err != nil {
-		return err
-	}
-	return v.redirect("/router/" + t.ID)
+	return v.redirect("/router/" + id.String())
 }
 
 var taskTones = map[string]string{

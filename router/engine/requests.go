@@ -1,19 +1,16 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
-	"reflect"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/router/prose"
 	"github.com/lenscol/lenscol/router/task"
 	"github.com/lenscol/lenscol/router/tracing"
@@ -41,25 +38,12 @@ type Invalid struct{ Member, Problem string }
 
 func (e *Invalid) Error() string { return e.Member + ": " + e.Problem }
 
-// DecodeRequest reads a caller's JSON. It refuses unknown and repeated members, since a misspelt
-// budget that was ignored would not hold.
+// DecodeRequest reads a caller's JSON strictly. It fails with *Invalid.
 func DecodeRequest(data []byte, into any) error {
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into, json.RejectUnknownMembers(true))
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return &Invalid{memberAt(syntax.JSONPointer), "is not valid JSON: " + syntax.Err.Error()}
+	if bad := httpkit.DecodeJSON(data, into); bad != nil {
+		return &Invalid{memberAt(bad.Pointer), bad.Detail}
 	}
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return err
-	}
-	if errors.Is(err, json.ErrUnknownName) {
-		return &Invalid{memberAt(semantic.JSONPointer), "is not a known member"}
-	}
-	kind := map[reflect.Kind]string{
-		reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array",
-		reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Int64: "a whole number",
-	}[semantic.GoType.Kind()]
-	return &Invalid{memberAt(semantic.JSONPointer), "must be " + cmp.Or(kind, "an object")}
+	return nil
 }
 
 // memberAt writes /webhooks/0/url as webhooks[0].url.

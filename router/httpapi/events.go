@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -45,39 +44,41 @@ func (a *api) events(w http.ResponseWriter, r *http.Request, instance string) er
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
-	stream := http.NewResponseController(w)
-	write := func(record *task.Record) error {
-		_ = stream.SetWriteDeadline(time.Now().Add(writePatience)) // An in-process caller has no deadline to set.
-		for ; sent < len(record.Events); sent++ {
-			writeFrame(w, Frame{TaskID: id.String(), Seq: sent + 1, Event: record.Events[sent]})
-		}
-		return stream.Flush()
-	}
-	for {
-		ctx, cancel := context.WithTimeout(r.Context(), keepAliveEvery)
-		stop := context.AfterFunc(a.streams, cancel)
-		err := a.engine.Follow(ctx, instance, id, write)
-		stop()
-		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) || r.Context().Err() != nil {
-			// After any failure the client reconnects, and learns its cause then.
+	return a.door.Stream(w, r, httpkit.EventStream, writePatience, func(out *httpkit.Stream) error {
+		write := func(record *task.Record) error {
+			for ; sent < len(record.Events); sent++ {
+				frame := frameOf(record, sent+1)
+				if err := out.Event(strconv.Itoa(frame.Seq), frame.Kind, frame); err != nil {
+					return err
+				}
+			}
 			return nil
 		}
-		fmt.Fprint(w, ": still working\n\n")
-	}
+		// The headers go at once, even if no event is due.
+		_, err := out.Write(nil)
+		for err == nil && a.outlasts(r.Context(), instance, id, write) {
+			err = out.Comment("still working")
+		}
+		// After any failure the client reconnects, and learns its cause then.
+		return nil
+	})
 }
 
-func writeFrame(w io.Writer, frame Frame) {
+// outlasts follows a task for keepAliveEvery, and reports whether there is more to follow.
+func (a *api) outlasts(ctx context.Context, instance string, id task.ID, visit func(*task.Record) error) bool {
+	while, cancel := context.WithTimeout(ctx, keepAliveEvery)
+	defer cancel()
+	defer context.AfterFunc(a.streams, cancel)()
+	return errors.Is(a.engine.Follow(while, instance, id, visit), context.DeadlineExceeded) && ctx.Err() == nil
+}
+
+func frameOf(record *task.Record, seq int) Frame {
+	frame := Frame{TaskID: record.ID.String(), Seq: seq, Kind: "output", Event: record.Events[seq-1]}
 	switch {
 	case frame.State.Ended():
 		frame.Kind = "end"
 	case frame.State != "":
 		frame.Kind = "state"
-	default:
-		frame.Kind = "output"
 	}
-	fmt.Fprintf(w, "id: %d\nevent: %s\ndata: %s\n\n", frame.Seq, frame.Kind, task.Encode(frame))
+	return frame
 }

@@ -4,21 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/task"
 )
 
+// CreateRoute also names the turn of each task that it makes.
+const CreateRoute = "POST /v1/tasks"
+
 func invalid(member, problem string) error { return &engine.Invalid{Member: member, Problem: problem} }
 
 func readRequest(r *http.Request) (engine.Request, error) {
-	request := engine.Request{Caller: engine.CallerOf(r.Context(), "POST /v1/tasks", r.Header), IdempotencyKey: r.Header.Get("Idempotency-Key")}
+	request := engine.Request{Caller: engine.CallerOf(r.Context(), CreateRoute, r.Header), IdempotencyKey: r.Header.Get("Idempotency-Key")}
 	var body struct {
 		Task   *string    `json:"task"`
 		Mode   *task.Mode `json:"mode"`
@@ -28,7 +31,7 @@ func readRequest(r *http.Request) (engine.Request, error) {
 		} `json:"budget"`
 		Webhooks []task.Webhook `json:"webhooks"`
 	}
-	data, err := io.ReadAll(r.Body)
+	data, err := httpkit.ReadBody(r, limits.RouterRequestBytes)
 	if err == nil {
 		err = engine.DecodeRequest(data, &body)
 	}
@@ -100,7 +103,7 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, status int, ticket e
 func show(w http.ResponseWriter, r *http.Request, status int, record *task.Record) error {
 	w.Header().Set("Lens-Turn", record.Turn.Link(record.Instance, record.ID).Path)
 	resource := record.Resource(origin(r))
-	return reply(w, status, &resource)
+	return httpkit.WriteJSON(w, status, &resource)
 }
 
 func origin(r *http.Request) string {
@@ -139,7 +142,7 @@ func (a *api) execution(w http.ResponseWriter, r *http.Request, instance string)
 	if err != nil {
 		return err
 	}
-	return reply(w, http.StatusOK, record.Execution())
+	return httpkit.WriteJSON(w, http.StatusOK, record.Execution())
 }
 
 func (a *api) cancel(w http.ResponseWriter, r *http.Request, instance string) error {
@@ -169,20 +172,28 @@ func (a *api) list(w http.ResponseWriter, r *http.Request, instance string) erro
 	if err != nil || limit < 1 || limit > limits.TaskPage {
 		return invalid("limit", fmt.Sprintf("must be from 1 to %d", limits.TaskPage))
 	}
-	before, ok := task.ParseID(query.Get("before"))
-	if !ok && query.Get("before") != "" {
-		return invalid("before", "must be a task's id, such as the next of an earlier page")
-	}
-	records, err := a.engine.Tasks(r.Context(), instance, before, limit+1)
+	page, err := PageOf(r.Context(), a.engine, instance, query.Get("before"), limit, origin(r))
 	if err != nil {
 		return err
 	}
-	var page Page
+	return httpkit.WriteJSON(w, http.StatusOK, page)
+}
+
+// PageOf lists the tasks before an id, which may be empty. Their links start with origin.
+func PageOf(ctx context.Context, e *engine.Engine, instance, before string, limit int, origin string) (page Page, err error) {
+	bound, ok := task.ParseID(before)
+	if !ok && before != "" {
+		return page, invalid("before", "must be a task's id, such as the next of an earlier page")
+	}
+	records, err := e.Tasks(ctx, instance, bound, limit+1)
+	if err != nil {
+		return page, err
+	}
 	for _, record := range records[:min(limit, len(records))] {
-		page.Tasks = append(page.Tasks, record.Resource(origin(r)))
+		page.Tasks = append(page.Tasks, record.Resource(origin))
 	}
 	if len(records) > limit {
 		page.Next = &page.Tasks[limit-1].ID
 	}
-	return reply(w, http.StatusOK, page)
+	return page, nil
 }
