@@ -58,6 +58,10 @@ const (
 	// Candidates bounds the documents listed for one retrieval, as in Iris. The true count is kept.
 	Candidates = 100
 
+	// JudgedCandidates bounds the documents of one retrieval that are looked for in prompts, which ingest
+	// pays for. The use of the rest is not known.
+	JudgedCandidates = 2000
+
 	// NamesPerTurn bounds the models, tools, sources and scores that a turn's summary tells apart,
 	// since each costs index keys in one atomic write. The rest of the first three are summed as "(other)".
 	NamesPerTurn = 200

@@ -97,7 +97,7 @@ func (a *codingAgent) get(r *otlp.Record, key string) string {
 	return value.Text()
 }
 
-func eventError(r *otlp.Record) string { return first(r.Attrs, "error", "error.message").Text() }
+func eventError(r *otlp.Record) string { return first(r.Attrs, eventErrorKey, errorMessageKey).Text() }
 
 func isCaptured(value otlp.Value) bool { return value.Encoded() != "" && !isWithheld(value.Str()) }
 

@@ -41,9 +41,19 @@ type Body struct {
 // Availability reads the body's markers.
 func (b Body) Availability() Availability { return AvailabilityOf(b.Text) }
 
+// Lost says why some of the bodies have no text, or is Available.
+func Lost(bodies []Body) (why Availability) {
+	for _, body := range bodies {
+		why = max(why, Absence(body.Text))
+	}
+	return why
+}
+
 // Messages parses a prompt or a completion. A body of another kind is one message, and one without
 // text is none.
-func (b Body) Messages() []Message {
+func (b Body) Messages() []Message { return b.messages(parser{}) }
+
+func (b Body) messages(p parser) []Message {
 	if b.Text == "" || Absence(b.Text) != Available {
 		return nil
 	}
@@ -56,7 +66,7 @@ func (b Body) Messages() []Message {
 	case b.Kind == KindToolArguments:
 		return []Message{{Role: RoleAssistant, Parts: []Part{{Type: PartToolCall, Text: b.Text}}}}
 	case b.Kind == KindToolResult:
-		return []Message{{Role: RoleTool, Parts: []Part{{Type: PartToolResult, Text: PlainText(b.Text)}}}}
+		return []Message{{Role: RoleTool, Parts: []Part{toolResultOf(b.Text)}}}
 	case b.Kind != KindPrompt:
 		return []Message{textMessage(RoleTool, b.Text)}
 	}
@@ -64,9 +74,12 @@ func (b Body) Messages() []Message {
 		return []Message{textMessage(role, b.Text)}
 	}
 	if b.nested {
-		return unnest(ParseMessages(b.Text, role))
+		return unnest(p.messages(b.Text, role))
 	}
-	return ParseMessages(b.Text, role)
+	if b.Kind == KindCompletion {
+		return joinChunks(p.messages(b.Text, role))
+	}
+	return p.messages(b.Text, role)
 }
 
 // Content reads the content of one step. Nothing is parsed or rendered until it is asked for.
@@ -137,9 +150,13 @@ func (c *Content) CompletionBodies() []Body {
 }
 
 // Prompt returns the messages that the step was given, instructions first.
-func (c *Content) Prompt() (messages []Message) {
-	for _, body := range c.PromptBodies(new(Renderer)) {
-		switch parsed := body.Messages(); {
+func (c *Content) Prompt() []Message { return promptOf(c.PromptBodies(new(Renderer)), parser{}) }
+
+func promptOf(bodies []Body, p parser) (messages []Message) {
+	for _, body := range bodies {
+		switch parsed := body.messages(p); {
+		case !body.System && messages == nil:
+			messages = parsed
 		case !body.System:
 			messages = append(messages, parsed...)
 		case len(parsed) > 0 && (len(messages) == 0 || messages[0].Text() != parsed[0].Text()): // some send them twice
@@ -147,6 +164,14 @@ func (c *Content) Prompt() (messages []Message) {
 		}
 	}
 	return messages
+}
+
+// Input returns what any step says that it was given, which for a step inside a framework can be its state.
+func (c *Content) Input() []Message {
+	if messages := c.Prompt(); len(messages) > 0 {
+		return messages
+	}
+	return Body{Kind: KindPrompt, Text: c.view.text(fieldInput)}.Messages()
 }
 
 // Completion returns the step's reply.
@@ -261,15 +286,8 @@ func (c *Content) Name() string {
 	return strings.TrimSpace(c.event + " " + first(c.Record.Attrs, "tool_name", "model").Text())
 }
 
-// ErrorMessage returns what the producer said of the step's failure, or "".
-func (c *Content) ErrorMessage() string {
-	if c.agent != nil {
-		return eventError(c.Record)
-	}
-	for _, event := range c.Record.Events {
-		if event.Name == "exception" && c.Record.StatusMessage == "" {
-			return event.Attrs.Get("exception.message").Text()
-		}
-	}
-	return c.Record.StatusMessage
+// IsCheck reports a step that its producer calls a guardrail or an evaluator.
+func (c *Content) IsCheck() bool {
+	kind := first(c.Record.Attrs, "openinference.span.kind", "langfuse.observation.type", "mlflow.spanType").Str()
+	return strings.EqualFold(unquote(kind), "guardrail") || strings.EqualFold(unquote(kind), "evaluator")
 }

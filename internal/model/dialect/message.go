@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -9,6 +10,7 @@ import (
 // The usual roles. A message may have any other.
 const (
 	RoleSystem    = "system"
+	RoleDeveloper = "developer"
 	RoleUser      = "user"
 	RoleAssistant = "assistant"
 	RoleTool      = "tool"
@@ -41,10 +43,19 @@ type Part struct {
 	Type PartType
 	// Text is the text, a tool call's arguments, a tool's result, or the JSON of an unknown part.
 	Text string
-	// ID and Name are those of a tool call.
+	// ID and Name are those of a tool call. A document may have a Name too.
 	ID, Name string
 	// Media has a Modality (image, audio, video or file) and a URL, which is a data URL if it came inline.
+	// A document of plain text has Text in its place.
 	Modality, MediaType, URL string
+}
+
+// IsInstruction reports a message that is the application's, and not a part of what was said.
+func (m Message) IsInstruction() bool { return m.Role == RoleSystem || m.Role == RoleDeveloper }
+
+// Equal reports that a model is given the same by both messages, byte for byte.
+func (m Message) Equal(other Message) bool {
+	return m.Role == other.Role && m.Name == other.Name && slices.Equal(m.Parts, other.Parts)
 }
 
 // Text returns what the message says, without reasoning, tool traffic or media.
@@ -57,7 +68,7 @@ func (m Message) Text() string {
 	})
 }
 
-// FullText returns every part but media as text, a tool call as its name and its arguments.
+// FullText returns every part's text, a tool call as its name and its arguments.
 func (m Message) FullText() string {
 	return m.join(func(p Part) string {
 		if p.Type == PartToolCall {
@@ -90,6 +101,44 @@ func (m *Message) markToolResult(callID string) {
 			part.Type, part.ID, part.Name = PartToolResult, callID, m.Name
 		}
 	}
+}
+
+// readPlaceholders reads what Mastra writes for the tool traffic of a history: a tool's name, and no more.
+func (m *Message) readPlaceholders() {
+	for i := range m.Parts {
+		part := &m.Parts[i]
+		if name, found := placeholder(part.Text, "[tool: "); found && part.Type == PartText && m.Role == RoleAssistant {
+			*part = Part{Type: PartToolCall, Name: name}
+		} else if name, found := placeholder(part.Text, "[tool-result: "); found && part.Type == PartToolResult {
+			part.Name, part.Text = name, ""
+		}
+	}
+}
+
+func placeholder(text, opening string) (name string, found bool) {
+	name, opens := strings.CutPrefix(text, opening)
+	name, closes := strings.CutSuffix(name, "]")
+	return name, opens && closes && !strings.ContainsAny(name, " \n]")
+}
+
+// joinChunks makes one message of a reply that was recorded as a message for each streamed piece. Choices
+// differ from pieces in that each says why it ended, or starts with a word of its own.
+func joinChunks(reply []Message) []Message {
+	var text strings.Builder
+	midSentence := false
+	for i, m := range reply {
+		if m.Role != RoleAssistant || len(m.Parts) != 1 || m.Parts[0].Type != PartText || m.Finish != "" && i < len(reply)-1 {
+			return reply
+		}
+		midSentence = midSentence || i > 0 && strings.HasPrefix(m.Parts[0].Text, " ")
+		text.WriteString(m.Parts[0].Text)
+	}
+	if !midSentence {
+		return reply
+	}
+	whole := textMessage(RoleAssistant, text.String())
+	whole.Finish = reply[len(reply)-1].Finish
+	return []Message{whole}
 }
 
 func normalRole(role string) string {
@@ -162,6 +211,10 @@ func appendPartJSON(dst []byte, p *Part) []byte {
 	case PartToolResult:
 		dst = appendRequired(appendMember(open(p.Type), "id", p.ID), "response", p.Text)
 	case PartMedia:
+		if p.Text != "" {
+			dst = appendRequired(open(PartText), "content", p.Text)
+			break
+		}
 		if _, data, inline := strings.Cut(p.URL, ";base64,"); inline && strings.HasPrefix(p.URL, "data:") {
 			dst = appendRequired(open("blob"), "content", data)
 		} else {

@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -12,9 +13,14 @@ import (
 
 // ParseMessages reads a prompt or a completion in the form of any provider or framework. What has
 // no role gets the given one, and what is no known form is one message of text.
-func ParseMessages(text, role string) []Message {
+func ParseMessages(text, role string) []Message { return parser{}.messages(text, role) }
+
+// parser reads messages. With a PromptReader it skips those that it has read before.
+type parser struct{ reader *PromptReader }
+
+func (p parser) messages(text, role string) []Message {
 	if value := parseContainer(text); value.Exists() {
-		messages := appendMessages(nil, value, role, 0)
+		messages := p.appendMessages(nil, value, role, 0)
 		if len(messages) > 0 || isEmptyContainer(text) {
 			return withOtherMembers(messages, value)
 		}
@@ -36,7 +42,7 @@ func withOtherMembers(messages []Message, value gjson.Result) []Message {
 	for i, other := range o {
 		if i != taken && !isEmptyContainer(other.value.Raw) {
 			name := otlp.AppendJSONString([]byte("{"), other.name)
-			m.Parts = append(m.Parts, Part{Type: PartOther, Text: string(name) + ":" + other.value.Raw + "}"})
+			m.Parts = append(slices.Clip(m.Parts), Part{Type: PartOther, Text: string(name) + ":" + other.value.Raw + "}"})
 		}
 	}
 	return messages
@@ -53,10 +59,18 @@ func PlainText(text string) string {
 }
 
 // appendMessages reads a message, a list of them, or a request or response around them.
-func appendMessages(messages []Message, value gjson.Result, role string, depth int) []Message {
-	if depth > limits.MessageDepth {
+func (p parser) appendMessages(messages []Message, value gjson.Result, role string, depth int) []Message {
+	switch {
+	case depth > limits.MessageDepth:
 		return messages
+	case p.reader != nil && len(value.Raw) >= shortList && value.IsArray() && strings.HasPrefix(strings.TrimSpace(value.Raw[1:]), "{"):
+		return p.reader.appendList(messages, value.Raw, role, depth)
 	}
+	return p.appendItems(messages, value, role, depth, func(gjson.Result, int) {})
+}
+
+// appendItems tells ended of each item that ends a message, with the count of messages so far.
+func (p parser) appendItems(messages []Message, value gjson.Result, role string, depth int, ended func(item gjson.Result, count int)) []Message {
 	var loose []Part // parts with no message around them
 	flush := func() {
 		if len(loose) > 0 {
@@ -70,11 +84,12 @@ func appendMessages(messages []Message, value gjson.Result, role string, depth i
 			loose = appendText(loose, item.Str)
 		case item.IsArray():
 			flush()
-			if pair := item.Array(); len(pair) == 2 && isUsualRole(normalRole(pair[0].Str)) { // LangChain's (role, text)
-				messages = append(messages, Message{Role: normalRole(pair[0].Str), Parts: appendParts(nil, pair[1], depth+1)})
+			if speaker := normalRole(firstString(item)); isUsualRole(speaker) && item.Get("#").Int() == 2 { // LangChain's (role, text)
+				messages = append(messages, Message{Role: speaker, Parts: appendParts(nil, item.Get("1"), depth+1)})
 			} else {
-				messages = appendMessages(messages, item, role, depth+1)
+				messages = p.appendMessages(messages, item, role, depth+1)
 			}
+		case isToolDefinition(o):
 		case roleOf(o) != "":
 			flush()
 			messages = append(messages, readMessage(o, role, depth))
@@ -83,7 +98,7 @@ func appendMessages(messages []Message, value gjson.Result, role string, depth i
 			switch own := partRole(part, role); {
 			case !known:
 				flush()
-				messages = appendEnvelope(messages, o, role, depth+1)
+				messages = p.appendEnvelope(messages, o, role, depth+1)
 			case own != role:
 				flush()
 				messages = append(messages, Message{Role: own, Parts: []Part{part}})
@@ -91,9 +106,30 @@ func appendMessages(messages []Message, value gjson.Result, role string, depth i
 				loose = append(loose, part)
 			}
 		}
+		if len(loose) == 0 {
+			ended(item, len(messages))
+		}
 	})
 	flush()
 	return messages
+}
+
+// firstString returns an array's first item if that is a string, and reads no further.
+func firstString(array gjson.Result) string {
+	if !strings.HasPrefix(strings.TrimSpace(array.Raw[1:]), `"`) {
+		return ""
+	}
+	return array.Get("0").Str
+}
+
+// isToolDefinition knows the tools that Langfuse's handler for LangChain lists among a prompt's messages.
+func isToolDefinition(o object) bool {
+	if o.get("role").Str != RoleTool || o.get("tool_call_id").Exists() {
+		return false
+	}
+	content := objectOf(o.get("content"))
+	return content.get("type").Str == "function" && content.get("function").IsObject() ||
+		content.get("name").Exists() && content.get("input_schema").Exists()
 }
 
 // partRole returns whose a part is that stands among messages, as tool traffic does in OpenAI's Responses API.
@@ -113,8 +149,12 @@ func isUsualRole(role string) bool {
 
 // roleOf returns the role of a message, and "" for any other object. LangChain has it as the type.
 func roleOf(o object) string {
-	if role := o.get("role").Str; role != "" {
-		return normalRole(role)
+	if role := normalRole(o.get("role").Str); isUsualRole(role) || role == RoleDeveloper {
+		return role
+	} else if role != "" && o.get("additional_kwargs").Exists() { // Langfuse puts a tool's name in the place of its role
+		return RoleTool
+	} else if role != "" {
+		return role
 	}
 	if role := normalRole(o.get("type").Str); isUsualRole(role) && o.get("content").Exists() {
 		return role
@@ -123,14 +163,14 @@ func roleOf(o object) string {
 }
 
 // appendEnvelope finds the messages in a request, a response, or the arguments of a traced function.
-func appendEnvelope(messages []Message, o object, role string, depth int) []Message {
+func (p parser) appendEnvelope(messages []Message, o object, role string, depth int) []Message {
 	before := len(messages)
 	if class := o.get("id").Array(); o.get("lc").Exists() && len(class) > 0 { // a serialised LangChain message
 		if classRole := normalRole(class[len(class)-1].Str); isUsualRole(classRole) {
 			return append(messages, readMessage(objectOf(o.get("kwargs")), classRole, depth))
 		}
 	}
-	inner := []string{"choices", "candidates", "generations", "message", "output", "outputs", "messages", "data", "response", "result", "answer"}
+	inner := []string{"choices", "candidates", "generations", "message", "output", "outputs", "messages", "data", "response", "result", "answer", "raw"}
 	if role != RoleAssistant {
 		inner = []string{"messages", "contents", "input", "prompt", "prompts", "inputs", "message", "data", "query", "question", "args", "kwargs"}
 		system := o.get("system", "instructions", "system_instruction", "systemInstruction")
@@ -146,13 +186,13 @@ func appendEnvelope(messages []Message, o object, role string, depth int) []Mess
 	}
 	withSystem := len(messages)
 	for _, name := range inner {
-		if messages = appendMessages(messages, o.get(name), role, depth); len(messages) > withSystem {
+		if messages = p.appendMessages(messages, o.get(name), role, depth); len(messages) > withSystem {
 			break
 		}
 	}
 	if len(messages) == withSystem {
 		if content := o.get("content"); roleOf(objectOf(content)) != "" { // Gemini's candidate
-			messages = appendMessages(messages, content, role, depth)
+			messages = p.appendMessages(messages, content, role, depth)
 		} else if m := readMessage(o, role, depth); len(m.Parts) > 0 {
 			messages = append(messages, m)
 		}
@@ -170,9 +210,19 @@ func finishOf(o object) string {
 
 func readMessage(o object, role string, depth int) Message {
 	m := Message{Role: cmp.Or(roleOf(o), role), Name: o.get("name").Str, Finish: finishOf(o)}
-	m.Parts = appendParts(nil, o.get("parts", "content", "text", "refusal"), depth+1)
-	if !hasToolCall(m.Parts) { // LangChain lists Anthropic's calls in both places
-		each(o.get("tool_calls", "toolCalls", "function_call"), func(call gjson.Result) {
+	if sent := o.get("role").Str; m.Role == RoleTool && sent != "" && normalRole(sent) != RoleTool {
+		m.Name = cmp.Or(m.Name, sent)
+	}
+	extra := objectOf(o.get("additional_kwargs")) // where LangChain keeps what the provider sent
+	if reasoning := cmp.Or(o.get("reasoning_content", "reasoning").Str, extra.get("reasoning_content").Str); reasoning != "" {
+		m.Parts = []Part{{Type: PartReasoning, Text: reasoning}}
+	}
+	m.Parts = appendParts(m.Parts, o.get("parts", "content", "text", "refusal"), depth+1)
+	for _, holder := range [...]object{o, extra} {
+		if hasToolCall(m.Parts) { // LangChain lists a call in several places
+			break
+		}
+		each(holder.get("tool_calls", "toolCalls", "function_call"), func(call gjson.Result) {
 			if call.IsObject() {
 				m.Parts = append(m.Parts, toolCallPart(objectOf(call)))
 			}
@@ -183,6 +233,7 @@ func readMessage(o object, role string, depth int) Message {
 	} else {
 		m.markToolResult(callID)
 	}
+	m.readPlaceholders()
 	return m
 }
 

@@ -20,13 +20,21 @@ func appendParts(parts []Part, content gjson.Result, depth int) []Part {
 	each(content, func(item gjson.Result) {
 		if item.Type == gjson.String {
 			parts = appendText(parts, item.Str)
-		} else if part, known := readPart(objectOf(item), depth); known {
+			return
+		}
+		o := objectOf(item)
+		if part, known := readPart(o, depth); known {
 			parts = append(parts, part)
-		} else {
+		} else if !isStreamMarker(o) {
 			parts = append(parts, Part{Type: PartOther, Text: item.Raw})
 		}
 	})
 	return parts
+}
+
+// isStreamMarker knows the parts with which the Vercel AI SDK notes an event of a provider's stream.
+func isStreamMarker(o object) bool {
+	return len(o) == 2 && o.get("type").Str == "custom" && o.get("kind").Exists() || len(o) == 1 && o.get("type").Str == "step-start"
 }
 
 // appendEmbedded reads a message's content from an attribute, which is text or else parts as JSON.
@@ -146,6 +154,11 @@ func readMedia(o object, partType string) Part {
 	if inner := o.get("image_url", "source", "input_audio", "file"); inner.IsObject() {
 		o = append(objectOf(inner), o...)
 	}
-	return mediaPart(modality, o.get("mime_type", "mimeType", "media_type", "mediaType").Str,
-		o.get("url", "uri", "image_url", "file_uri", "fileUri", "file_url").Str, o.get("data", "content", "image", "file_data").Str)
+	mediaType, data := o.get("mime_type", "mimeType", "media_type", "mediaType").Str, o.get("data", "content", "image", "file_data")
+	if source := o.get("type").Str; source == "text" || source == "content" { // Anthropic's documents of plain text
+		return Part{Type: PartMedia, Modality: "file", MediaType: mediaType, Name: o.get("title").Str, Text: contentText(data, 0)}
+	}
+	part := mediaPart(modality, mediaType, o.get("url", "uri", "image_url", "file_uri", "fileUri", "file_url", "file_id").Str, data.Str)
+	part.Name = o.get("title", "filename").Str
+	return part
 }

@@ -35,6 +35,8 @@ func useOf(used, known bool) Use {
 type Retrieval struct {
 	// Documents are in the source's order, and at most limits.Candidates.
 	Documents []Document
+	// Unlisted are those that follow, as far as limits.JudgedCandidates.
+	Unlisted []Document
 	// Fetched is the true total, or -1 if the span does not tell.
 	Fetched int
 	// Used is the count that the producer gave, or -1.
@@ -80,11 +82,16 @@ func (c *Content) Retrieval() *Retrieval {
 		kind, snapshot = KindPlaybookEntry, KindPlaybookSnapshot
 	}
 	total, known := c.eachDocument(func(read func() Document) {
-		if r.Fetched++; len(r.Documents) < limits.Candidates {
-			d := read()
-			d.Text = Body{Kind: kind, Text: cmp.Or(d.Text.Text, MarkerNotCaptured)}
-			d.Snapshot.Kind, d.EntryKey.Kind = snapshot, KindPlaybookEntry
+		if r.Fetched++; r.Fetched > limits.JudgedCandidates {
+			return
+		}
+		d := read()
+		d.Text = Body{Kind: kind, Text: cmp.Or(d.Text.Text, MarkerNotCaptured)}
+		d.Snapshot.Kind, d.EntryKey.Kind = snapshot, KindPlaybookEntry
+		if len(r.Documents) < limits.Candidates {
 			r.Documents = append(r.Documents, d)
+		} else {
+			r.Unlisted = append(r.Unlisted, d)
 		}
 	})
 	r.Fetched = max(r.Fetched, total)
@@ -153,7 +160,7 @@ func offerRemains(remains gjson.Result, marker string, offer func(read func() Do
 // documentList returns the array of documents in a value, or else the value as one document.
 func documentList(text string) gjson.Result {
 	list := parseContainer(text)
-	if inner := objectOf(list).get("documents", "docs", "results", "matches", "nodes", "chunks", "output", "outputs", "result"); inner.IsArray() {
+	if inner := objectOf(list).get("documents", "docs", "results", "matches", "points", "nodes", "chunks", "output", "outputs", "result"); inner.IsArray() {
 		return inner
 	}
 	if !list.Exists() {
@@ -167,6 +174,9 @@ var (
 	candidateMembers = []string{"type", "created_at"}
 	componentMembers = []string{"version", "selection", "content_digest", "capture", "session_id"}
 )
+
+// textMembers are the names under which a document has its text.
+var textMembers = []string{"text", "content", "page_content", "pageContent", "document", "document.content", "snippet", "chunk", "chunk_text", "body"}
 
 // documentGroups names the objects inside a document that hold a group's members.
 var documentGroups = map[Group]string{GroupPlaybook: ComponentPlaybook, GroupMemory: ComponentMemory}
@@ -190,14 +200,14 @@ func jsonDocument(value gjson.Result) Document {
 	if inner := o.get("kwargs", "node", "document"); inner.IsObject() { // LangChain's, LlamaIndex's and others' wrappers
 		o = append(objectOf(inner), o...)
 	}
-	metadata := objectOf(o.get("metadata"))
+	metadata := objectOf(o.get("metadata", "payload", "properties", "entity", "_source")) // where vector stores keep the text too
 	id := o.get("id", "id_", "doc_id", "document_id", "document.id")
 	if !id.Exists() || id.IsArray() {
 		id = metadata.get("id", "doc_id", "doc_uri", "source")
 	}
 	d := plainDocument(otlp.StringValue(jsonText(id)),
 		otlp.StringValue(cmp.Or(o.text("score", "relevance_score", "similarity", "document.score"), metadata.text("score", "relevance_score"))),
-		otlp.StringValue(o.text("text", "content", "page_content", "pageContent", "document", "document.content", "snippet", "chunk", "body")))
+		otlp.StringValue(cmp.Or(o.text(textMembers...), metadata.text(textMembers...))))
 	if hash := strings.ToLower(o.get("hash").Str); len(hash) == 64 {
 		if _, err := hex.DecodeString(hash); err == nil {
 			d.Hash = strings.Clone(hash)

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -34,6 +35,27 @@ func toolEvent(r *otlp.Record, v *view, conversation field, eventName, key strin
 		return messages[0].Parts[0].Text
 	}
 	return text
+}
+
+// toolResultOf takes a tool's result out of the message or the list of text blocks that a framework put it in.
+func toolResultOf(text string) Part {
+	value := parseContainer(text)
+	if value.IsArray() && gjson.Valid(text) {
+		return Part{Type: PartToolResult, Text: contentText(value, 0)}
+	}
+	o := objectOf(value)
+	if wrapped := o.get("output"); len(o) == 1 && wrapped.IsObject() {
+		o = objectOf(wrapped)
+	}
+	if o.get("lc").Exists() {
+		o = objectOf(o.get("kwargs"))
+	} else if o.get("type").Str == RoleTool && o.get("data").IsObject() {
+		o = objectOf(o.get("data"))
+	}
+	if id, content := o.text("tool_call_id"), o.get("content"); id != "" && content.Exists() {
+		return Part{Type: PartToolResult, ID: id, Text: contentText(content, 0)}
+	}
+	return Part{Type: PartToolResult, Text: PlainText(text)}
 }
 
 // ToolDefinition is a tool that a model was offered.
@@ -81,6 +103,12 @@ func (c *Content) Tools() (tools []ToolDefinition) {
 		if list = request.Get("tools"); !list.Exists() {
 			list = request.Get("config.tools")
 		}
+	} else if !list.Exists() && request.IsArray() && strings.Contains(request.Raw, `"parameters"`) {
+		each(request, func(message gjson.Result) {
+			if o := objectOf(message); isToolDefinition(o) {
+				add(o.get("content"))
+			}
+		})
 	}
 	each(list, add)
 	return tools

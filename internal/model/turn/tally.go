@@ -304,7 +304,7 @@ func (t *Tally) outcome(root *node) Outcome {
 			return OutcomeUnset
 		}
 	}
-	if root.facts.Errored {
+	if root.facts.Failed {
 		return OutcomeFailed
 	}
 	return OutcomeCompleted
