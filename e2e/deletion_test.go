@@ -82,3 +82,43 @@ func TestUIAsksBeforeItDeletes(t *testing.T) {
 		require.Equal(t, deletion.Retention{MaxBytes: 10_000}, getAs[deletion.Retention](c, c.v1+"/retention"))
 	})
 }
+
+func TestServeSaysWhatAChangedRetentionDeletes(t *testing.T) {
+	c := cliOf(t, startAPI(t))
+	c.sendBulkyTurn()
+	c.server.Stop()
+	const count = "The retention has changed. This deletes 1 turn for good"
+	refused := c.fed([]byte("n\n")).onTerminal("serve", "--data", c.server.Data, "--max-size", "10kB",
+		"--otlp-http", "0", "--otlp-grpc", "0", "--http", "0", "--router-http", "0")
+	assert.Contains(t, refused, count)
+	assert.Contains(t, refused, "nothing was changed")
+	c.server.Args = append(c.server.Args, "--max-size", "10kB")
+	c.server.Restart()
+	assert.Contains(t, c.server.Output(), count)
+}
+
+func TestErasureCoversATurnWhoseRootComesLater(t *testing.T) {
+	c := startAPI(t, "--mask", "email")
+	call := chatTurn(1, "", 0)
+	call.id, call.parent = 2, 1
+	c.send(call)
+	c.ok(http.MethodDelete, c.v1+"/users/ada@example.com", nil)
+	c.server.Restart()
+	c.send(plainSpan{turn: 1, id: 1, attributes: map[string]any{"user.id": "ada@example.com"}}, chatTurn(2, "new", 0, "user.id", "ada@example.com"))
+	c.problem(http.StatusNotFound, http.MethodGet, c.v1+"/turns/"+turnNumbered(1), nil)
+	c.turn(turnNumbered(2))
+}
+
+func TestExpiredContentLeavesOnlyWhatIsKept(t *testing.T) {
+	c := startAPI(t, "--content-retention", "1s", "--keep-attribute", "app.note")
+	c.send(chatTurn(1, "s", 0, "crew.thought", "she has diabetes", "app.note", "stays in full", "app.plan", "team"))
+	stored := func() string { return string(c.ok(http.MethodGet, c.v1+"/turns/"+turnNumbered(1)+"/otlp", nil)) }
+	c.server.Await(func() bool { return !strings.Contains(stored(), "diabetes") })
+	c.ok(http.MethodPost, "/api/v1/compact", nil)
+
+	c.server.Args = nil
+	c.server.Restart()
+	assert.NotContains(t, stored(), "diabetes")
+	assert.Contains(t, stored(), "stays in full")
+	assert.Contains(t, stored(), `"team"`)
+}

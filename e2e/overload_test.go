@@ -10,9 +10,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -168,8 +170,17 @@ func TestOverloadBySlowSendersEnds(t *testing.T) {
 	stream, err := dialGRPC(t, s.GRPC).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod)
 	require.NoError(t, err)
 	_, replies := stalledRequest(t, s, 100)
-	require.Equal(t, http.StatusRequestTimeout, nextStatus(t, replies))
+	require.Equal(t, http.StatusServiceUnavailable, nextStatus(t, replies))
 	require.Equal(t, codes.DeadlineExceeded, status.Code(stream.RecvMsg(&coltrace.ExportTraceServiceResponse{})))
+}
+
+func TestARequestThatIsSlowToStoreStillGetsItsReply(t *testing.T) {
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(1200 * time.Millisecond) }))
+	defer slow.Close()
+	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 500ms",
+		"--config", fmt.Sprintf("yaml:exporters::otlp_http: {endpoint: %q, sending_queue: {enabled: false}}", slow.URL),
+		"--config", "yaml:service::pipelines::traces::exporters: [lens, otlp_http]")
+	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(loneSpan())).Status)
 }
 
 func TestSIGTERMFinishesWhatWasAccepted(t *testing.T) {

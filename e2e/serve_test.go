@@ -28,7 +28,7 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 	for cause, args := range map[string][]string{
 		s.GRPC + " is already in use: stop what listens there, or give --otlp-grpc": {"--otlp-grpc", s.GRPC},
 		"the data folder " + s.Data:         {"--data", s.Data},
-		`--retention: "30" is not a period`: {"--retention", "30"},
+		`--retention needs a unit`: {"--retention", "30"},
 		`--http: "here" is not an address`:  {"--http", "here"},
 		`there is no masking rule "phone"`:  {"--mask", "phone"},
 	} {

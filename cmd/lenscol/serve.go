@@ -20,7 +20,9 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/doors/apiclient"
+	"github.com/lenscol/lenscol/internal/doors/terminal"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/receiver/lensreceiver"
 	"github.com/lenscol/lenscol/router"
@@ -38,7 +40,7 @@ type serveOptions struct {
 	masking                                      mask.Config
 	logLevel                                     string
 	overrides                                    []string
-	printConfig                                  bool
+	printConfig, yes                             bool
 }
 
 func newServeCommand() *cobra.Command {
@@ -48,7 +50,13 @@ func newServeCommand() *cobra.Command {
 		Short: "Receive OTLP, and serve the API, the UI and the router",
 		Long:  "Receive OTLP, and serve the API, the UI and the router.\n\nAn address is HOST:PORT, or a port alone for 127.0.0.1. Port 0 takes any free one.",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), cmd.OutOrStdout()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			if !o.yes && terminal.Is(cmd.InOrStdin()) {
+				ctx = deletion.WithConfirm(ctx, func(question string) error { return confirm(cmd.Context(), cmd, question) })
+			}
+			return o.run(ctx, cmd.OutOrStdout())
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -62,6 +70,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&o.retention, "retention", "", "delete turns this `period` after they arrive, as in 30d (default never)")
 	flags.StringVar(&o.contentRetention, "content-retention", "", "delete their content after this shorter `period`")
 	flags.StringVar(&o.maxSize, "max-size", "", "delete an instance's oldest turns beyond this `size`, as in 10GB")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask at a terminal before a changed retention deletes anything")
 	flags.StringSliceVar(&o.masking.Rules, "mask", nil, "mask text by these `rules`: "+strings.Join(mask.RuleNames(), ", "))
 	flags.StringArrayVar(&o.masking.Patterns, "mask-pattern", nil, "mask the matches of a `regexp`; may be repeated")
 	flags.StringSliceVar(&o.masking.Attributes, "mask-attribute", nil, "mask the whole values of these `keys`, in which * matches any part")

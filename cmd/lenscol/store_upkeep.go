@@ -9,7 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/storage/archive"
+	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/badger"
 )
@@ -27,7 +29,11 @@ func upkeepCommand(use, short string, do func(*upkeep, context.Context) error) *
 	flags := addStoreFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return withStore(cmd.Context(), flags.data, flags.uri(), func(engine store.Engine) error {
-			opened, err := archive.Open(cmd.Context(), engine, archive.Options{Manual: true})
+			defaults, err := deletion.LastDefaults(cmd.Context(), records.New(engine))
+			if err != nil && use == "compact" { // the others remove nothing, and must work on a damaged store
+				return err
+			}
+			opened, err := archive.Open(cmd.Context(), engine, archive.Options{Manual: true, Removal: defaults.Removal})
 			if err != nil {
 				return err
 			}

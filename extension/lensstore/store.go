@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -91,11 +92,15 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	if err := transfer.CheckFinished(ctx, s.engine); err != nil {
 		return err
 	}
-	s.archive, err = archive.Open(ctx, s.engine, archive.Options{Logger: logger, Retention: config.Retention.ForArchive()})
+	s.records = records.New(s.engine)
+	defaults := deletion.Defaults{Retention: config.Retention.ForArchive(), Removal: s.masker.Removal()}
+	if err := deletion.Adopt(ctx, s.engine, s.records, defaults, logger); err != nil {
+		return err
+	}
+	s.archive, err = archive.Open(ctx, s.engine, archive.Options{Logger: logger, Retention: defaults.Retention, Removal: defaults.Removal})
 	if err != nil {
 		return err
 	}
-	s.records = records.New(s.engine)
 	if s.runner, err = jobs.Start(s.records, logger); err != nil {
 		return err
 	}

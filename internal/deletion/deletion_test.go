@@ -97,6 +97,22 @@ func TestAReviewCountsWhatGoesAndNamesWhatStays(t *testing.T) {
 	f.erases(Owner{User, "ann"}, Erasure{})
 }
 
+func TestErasureCoversTurnsInFlight(t *testing.T) {
+	for _, owner := range []Owner{{User, "ANN"}, {Session, "s"}} {
+		f := newFixture(t)
+		f.ago.Store(int64(time.Minute))
+		f.send(1, "", "", "her history")
+		f.send(2, "", "", "his history")
+		f.ago.Store(int64(time.Second))
+		f.erases(owner, Erasure{})
+		f.ago.Store(0)
+		f.send(1, "s", "ann", "her history")
+		f.send(2, "t", "bo", "his history")
+		f.send(3, "s", "ann", "a new start")
+		require.Equal(t, []byte{2, 3}, f.left(), owner)
+	}
+}
+
 // cutShort is a store whose erasures fail after their first turn.
 type cutShort struct{ Store }
 

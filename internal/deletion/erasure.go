@@ -60,6 +60,18 @@ func (in *Instance) Erase(ctx context.Context, owner Owner) (Erasure, error) {
 	if err != nil {
 		return Erasure{}, err
 	}
+	// A turn names its owner in its root, which comes last. The marks catch those that do so from now on,
+	// and the second selection those that did since the first.
+	marked := archive.Owners{Sessions: s.sessions}
+	if owner.Kind == User {
+		marked.Users = in.store.Aliases(owner.ID)
+	}
+	if err := in.archive.EraseOwners(ctx, marked); err != nil {
+		return Erasure{}, err
+	}
+	if s, err = in.selectFor(ctx, owner); err != nil {
+		return Erasure{}, err
+	}
 	ids, sessions := make([]otlp.TraceID, len(s.turns)), s.sessions
 	for i := range s.turns {
 		ids[i], sessions = s.turns[i].ID, append(sessions, s.turns[i].Session)

@@ -3,7 +3,6 @@ package deletion
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -114,11 +113,11 @@ func (in *Instance) ReviewRetention(ctx context.Context, r Retention) (Loss, err
 	if err != nil {
 		return Loss{}, err
 	}
-	return LossOf(ctx, in.archive, current, next, time.Now())
+	return lossOf(ctx, in.archive, current, next, time.Now())
 }
 
-// LossOf counts the turns that the current retention keeps and the next does not.
-func LossOf(ctx context.Context, in *archive.Instance, current, next archive.Retention, now time.Time) (loss Loss, err error) {
+// lossOf counts the turns that the current retention keeps and the next does not.
+func lossOf(ctx context.Context, in *archive.Instance, current, next archive.Retention, now time.Time) (loss Loss, err error) {
 	kept, err := cutoffsOf(ctx, in, current, now)
 	if err != nil {
 		return loss, err
@@ -159,33 +158,9 @@ func cutoffsOf(ctx context.Context, in *archive.Instance, r archive.Retention, n
 	if r.Content > 0 {
 		c.content = now.Add(-r.Content)
 	}
-	bySize, err := sizeCutoff(ctx, in, r.MaxBytes)
-	if bySize.After(c.turns) {
+	millis, err := in.SizeCutoff(ctx, r.MaxBytes)
+	if bySize := time.UnixMilli(millis); millis > 0 && bySize.After(c.turns) {
 		c.turns = bySize
 	}
 	return c, err
-}
-
-// sizeCutoff takes all turns to be of one size.
-func sizeCutoff(ctx context.Context, in *archive.Instance, maxBytes int64) (time.Time, error) {
-	const summaryBytes = 200
-	usage, err := in.Usage(ctx)
-	size := usage.StoredBytes + summaryBytes*usage.Turns
-	if err != nil || maxBytes == 0 || size <= maxBytes {
-		return time.Time{}, err
-	}
-	cat, err := in.Catalog(ctx)
-	if err != nil {
-		return time.Time{}, err
-	}
-	var arrivals []int64
-	err = cat.Scan(ctx, catalog.Walk{Window: catalog.Always}, func(e *catalog.Entry) bool {
-		arrivals = append(arrivals, e.Arrived)
-		return true
-	})
-	if len(arrivals) == 0 {
-		return time.Time{}, err
-	}
-	slices.Sort(arrivals)
-	return time.Unix(arrivals[int(float64(len(arrivals)-1)*float64(size-maxBytes)/float64(size))]+1, 0), err
 }

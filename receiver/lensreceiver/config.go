@@ -50,8 +50,10 @@ func defaultConfig() component.Config {
 	http := confighttp.NewDefaultServerConfig()
 	http.NetAddr.Endpoint = DefaultHTTPEndpoint
 	http.MaxRequestBodySize = limits.RequestBytes
-	// Left at zero, these follow RequestTimeout.
+	// RequestTimeout bounds reading a request, and writing its reply.
 	http.ReadHeaderTimeout, http.WriteTimeout = 0, 0
+	// Go's clients drop an idle connection after 90 seconds. A server that does so first can cut off a POST.
+	http.Keepalive.Get().IdleTimeout = 2 * time.Minute
 
 	return &Config{
 		Store:          lensstore.DefaultID,

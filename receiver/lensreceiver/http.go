@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"strconv"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/confighttp"
@@ -44,7 +45,6 @@ func (r *lensReceiver) startHTTP(ctx context.Context, host component.Host, confi
 	// The door inflates and limits bodies itself, within its budget.
 	config.CompressionAlgorithms, config.MaxRequestBodySize = []string{}, drainBytes
 	config.ReadTimeout = cmp.Or(config.ReadTimeout, r.config.RequestTimeout)
-	config.WriteTimeout = cmp.Or(config.WriteTimeout, 2*config.ReadTimeout)
 	server, err := config.ToServer(ctx, host.GetExtensions(), r.settings.TelemetrySettings, d)
 	if err != nil {
 		return err
@@ -87,6 +87,8 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		media, marshal = mediaJSON, protojson.Marshal
 	}
 	encoded, _ := marshal(reply) // it fails only on invalid UTF-8, of which replies hold none
+	// The server's own write timeout would count the time spent storing too, and then hang up on a stored request.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(d.config.RequestTimeout))
 	w.Header().Set("Content-Type", media)
 	w.WriteHeader(code)
 	_, _ = w.Write(encoded) // a sender that is gone will send again

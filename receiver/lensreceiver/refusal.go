@@ -36,7 +36,7 @@ var (
 	wrongScope   = cause{diagnostics.BadKey, http.StatusForbidden, codes.PermissionDenied, false}
 	wrongPath    = cause{diagnostics.WrongPath, http.StatusNotFound, codes.Unimplemented, false}
 	wrongMethod  = cause{diagnostics.WrongPath, http.StatusMethodNotAllowed, codes.Unimplemented, false}
-	tooSlow      = cause{diagnostics.TooSlow, http.StatusRequestTimeout, codes.DeadlineExceeded, false}
+	tooSlow      = cause{diagnostics.TooSlow, http.StatusServiceUnavailable, codes.DeadlineExceeded, true} // OTLP forbids retrying a 408
 	tooLarge     = cause{diagnostics.TooLarge, http.StatusRequestEntityTooLarge, codes.ResourceExhausted, false}
 	unsupported  = cause{diagnostics.Malformed, http.StatusUnsupportedMediaType, codes.Unimplemented, false}
 	busy         = cause{diagnostics.Overloaded, http.StatusTooManyRequests, codes.ResourceExhausted, true}

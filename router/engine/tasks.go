@@ -160,10 +160,10 @@ func (e *Engine) localRun(instance string, id task.ID) *run {
 	return nil
 }
 
-// Task returns a task as it was last saved.
+// Task returns a task as it was last saved. Only the key that sent it gets what masking took out.
 func (e *Engine) Task(ctx context.Context, instance string, id task.ID) (*task.Record, error) {
 	record, err := e.ledger.Task(ctx, instance, id)
-	if err != nil || !record.Masked {
+	if err != nil || !record.Masked || record.Requester != CallerOf(ctx, "", nil).Requester {
 		return record, err
 	}
 	if whole, ok := e.unmaskedTasks.Get(id); ok && record.State.Ended() && record.Text != dialect.MarkerExpired && time.Since(whole.FinishedAt) < e.DecisionTTL {

@@ -15,7 +15,7 @@ import (
 // keys of their own, so any text goes unless it is known to be something else.
 type Removal struct {
 	// Keep are the keys whose values stay, in lower case. A * matches any part.
-	Keep []string
+	Keep []string `json:"keep,omitempty"`
 }
 
 // statusDescriptionKey is OpenTelemetry's name for a span's status message, by which Keep can name it.
@@ -142,7 +142,7 @@ var nameKeys = []string{"service.name", "tool_name", "genkit:name", evaluationLa
 func suggestsContent(key string) bool {
 	switch strings.ToLower(key[strings.LastIndexAny(key, "._-:")+1:]) {
 	case "prompt", "prompts", "completion", "input", "inputs", "output", "outputs", "content", "text", "message", "messages", "query",
-		"question", "answer", "reply", "response", "transcript", "args", "arguments", "chunk", "delta":
+		"question", "answer", "reply", "response", "transcript", "args", "arguments", "result", "results", "chunk", "delta":
 		return !isAccount(key)
 	}
 	return false

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/base/lru"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/views/catalog"
@@ -36,6 +37,8 @@ type Options struct {
 	Now    func() time.Time
 	// Retention holds for instances that have none of their own.
 	Retention Retention
+	// Removal takes out content that has expired.
+	Removal dialect.Removal
 	// Manual leaves upkeep to the caller.
 	Manual bool
 	// VolumeBytes is how much text, or how many bytes of records, seal a volume.

@@ -172,6 +172,11 @@ func (in *Instance) fold(ctx context.Context, wanted func(volume) bool) (*head, 
 		if err := r.commit(ctx); err != nil && !errors.Is(err, errOvertaken) {
 			return nil, err
 		}
+		if len(r.late) > 0 {
+			if err := in.erase(ctx, r.late); err != nil {
+				return nil, err
+			}
+		}
 	}
 }
 
@@ -183,6 +188,8 @@ type round struct {
 	records       int
 	turns         []otlp.TraceID
 	arrivals      map[otlp.TraceID][]*record
+	// late are turns that turned out to be an erased owner's.
+	late []otlp.TraceID
 }
 
 // advance is how far a round takes a volume.
@@ -286,6 +293,7 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, p *p
 		return err
 	}
 	changes := make([]catalog.Change, 0, len(turns))
+	began := map[otlp.TraceID]int64{}
 	for i, id := range turns {
 		e, arrivals := entries[i], r.arrivals[id]
 		if erased[id] && !dialect.IsStream(id) { // a stream goes on with new turns
@@ -315,7 +323,15 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, p *p
 		p.unfinished = p.unfinished || f.unfinished
 		changes = in.refile(h, batch, e, f, changes)
 		batch.Put(in.entryKey(id), e.encode())
+		if h.Erasures > 0 {
+			began[id] = e.first
+		}
 	}
+	late, err := in.ofErasedOwners(ctx, changes, began)
+	if err != nil {
+		return err
+	}
+	r.late = append(r.late, late...)
 	in.announce(h, batch, changes)
 	return in.catalog.Apply(ctx, changes, batch)
 }

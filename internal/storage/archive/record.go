@@ -51,11 +51,18 @@ func (r *record) load(ctx context.Context, buffer []byte) (*otlp.Record, error) 
 	case err != nil:
 		return nil, err
 	case r.expired:
-		return withoutContent(loaded, dialect.MarkerExpired), nil
+		return r.in.options.Removal.Record(withoutLost(loaded), dialect.MarkerExpired), nil
 	case !whole:
 		return withoutContent(loaded, dialect.MarkerDamaged), nil
 	}
 	return loaded, nil
+}
+
+// withoutLost leaves other content to the removal, which may keep it.
+func withoutLost(r *otlp.Record) *otlp.Record {
+	return otlp.Rewrite(r, func(_ string, value otlp.Value) (otlp.Value, bool) {
+		return otlp.StringValue(dialect.MarkerExpired), content.IsLost(value)
+	})
 }
 
 func withoutContent(r *otlp.Record, marker string) *otlp.Record {

@@ -14,6 +14,10 @@ func (in *Instance) Erase(ctx context.Context, ids []otlp.TraceID) error {
 	if _, err := in.catchUp(ctx); err != nil || len(ids) == 0 {
 		return err
 	}
+	return in.erase(ctx, ids)
+}
+
+func (in *Instance) erase(ctx context.Context, ids []otlp.TraceID) error {
 	return updateEach(ctx, in, ids, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
 		named := map[otlp.TraceID]bool{}
 		for _, id := range p.items {

@@ -45,6 +45,12 @@ func (in *Instance) Retention(ctx context.Context) (Retention, error) {
 	return in.retention(h), nil
 }
 
+// HasOwnRetention reports that the archive's retention does not hold for the instance.
+func (in *Instance) HasOwnRetention(ctx context.Context) (bool, error) {
+	h, err := in.head(ctx)
+	return err == nil && h.Retention != nil, err
+}
+
 // SetRetention gives the instance a retention of its own.
 func (in *Instance) SetRetention(ctx context.Context, retention Retention) error {
 	if err := retention.Validate(); err != nil {
@@ -71,9 +77,18 @@ func (in *Instance) contentCutoff(h *head) int64 { return in.cutoff(in.retention
 // turnBytes is about what the derived tables take for one turn.
 const turnBytes = 200
 
+// SizeCutoff returns the time of arrival, in Unix milliseconds, before which a cap would have turns go, or 0.
+func (in *Instance) SizeCutoff(ctx context.Context, maxBytes int64) (int64, error) {
+	h, volumes, err := in.currentVolumes(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return in.sizeCutoff(ctx, h, volumes, maxBytes)
+}
+
 // sizeCutoff returns the time of arrival before which turns must go for the rest to fit, or 0.
-func (in *Instance) sizeCutoff(ctx context.Context, h *head, volumes []volume) (int64, error) {
-	room := float64(in.retention(h).MaxBytes)
+func (in *Instance) sizeCutoff(ctx context.Context, h *head, volumes []volume, maxBytes int64) (int64, error) {
+	room := float64(maxBytes)
 	if room == 0 {
 		return 0, nil
 	}
@@ -119,7 +134,7 @@ func (in *Instance) expire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cutoff, err := in.sizeCutoff(ctx, h, volumes)
+	cutoff, err := in.sizeCutoff(ctx, h, volumes, in.retention(h).MaxBytes)
 	if err != nil {
 		return err
 	}
