@@ -1,7 +1,7 @@
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)
 
-.PHONY: build run test race lint bench cluster release clean
+.PHONY: build run test race lint bench cluster prices release clean
 
 build:
 	go build -o bin/lenscol ./cmd/lenscol
@@ -29,6 +29,10 @@ bench:
 # A sharded MongoDB on this machine, from the mongod and mongos on PATH.
 cluster:
 	go run ./internal/storage/store/mongo/cluster/run $(ARGS)
+
+# The built-in price catalogue, from the latest genai-prices. It needs npm.
+prices:
+	internal/model/price/generate/run.sh
 
 release:
 	deploy/release.sh "$(VERSION)" $(PLATFORMS)

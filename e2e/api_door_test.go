@@ -44,6 +44,12 @@ func (c *apiClient) keyedRequests() []apiRequest {
 		{"", post, c.v1 + "/keys", `{"name":"ci","scope":"ingest"}`},
 		{"", http.MethodDelete, c.v1 + "/keys/" + spare.ID, nil},
 		{"", post, "/api/v1/compact", nil},
+		{"", http.MethodPut, "/api/v1/prices/models/m", `{"inputPerMTok":1,"outputPerMTok":2}`},
+		{"", get, "/api/v1/prices", nil},
+		{"", http.MethodDelete, "/api/v1/prices/models/m", nil},
+		{"", http.MethodPut, "/api/v1/prices/catalogue", `[{"id":"p","models":[{"id":"m","match":{"equals":"m"},"prices":{}}]}]`},
+		{"", http.MethodDelete, "/api/v1/prices/catalogue", nil},
+		{auth.Read, get, c.v1 + "/unpriced", nil},
 	}
 	for _, target := range []string{"/api/v1/instances", c.v1 + "/keys", "/api/v1/storage", "/api/v1/backup"} {
 		requests = append(requests, apiRequest{"", get, target, nil})

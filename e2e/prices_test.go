@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -121,4 +122,54 @@ func TestATurnCostsTheSameEverywhere(t *testing.T) {
 		}
 		assert.InDelta(t, total, sum, 1e-10, grouping)
 	}
+}
+
+func TestTheOwnerChangesPrices(t *testing.T) {
+	api := startAPI(t)
+	api.send(
+		plainSpan{turn: 1, attributes: modelCall("acme", "acme/m 1", 1000, 100, 0, 0)},
+		plainSpan{turn: 2, attributes: modelCall("openai", "gpt-99", 1000, 100, 0, 0)},
+		plainSpan{turn: 3, attributes: modelCall("openai", "gpt-4o", 1000, 100, 0, 0)},
+	)
+	assert.Equal(t, []query.UnpricedModel{{Model: "acme/m 1", Provider: "acme", Calls: 1, Tokens: 1100}, {Model: "gpt-99", Provider: "openai", Calls: 1, Tokens: 1100}},
+		getAs[query.UnpricedList](api, api.v1+"/unpriced").Items)
+	assert.Contains(t, api.server.Run("prices"), "gpt-99")
+
+	assert.Contains(t, api.server.Run("prices", "set", "acme/m 1", "--input", "2", "--output", "10"), "$10")
+	file := filepath.Join(t.TempDir(), "data.json")
+	catalogue := `[{"id": "openai", "models": [{"id": "gpt-99", "match": {"equals": "gpt-99"}, "prices": {"input_mtok": 1, "output_mtok": 1}}]}]`
+	require.NoError(t, os.WriteFile(file, []byte(catalogue), 0o600))
+	api.server.Run("prices", "update", file)
+	api.problem(http.StatusBadRequest, http.MethodPut, "/api/v1/prices/catalogue", `{"gpt-4o": {"input_cost_per_token": 1}}`)
+	api.problem(http.StatusBadRequest, http.MethodPut, "/api/v1/prices/models/m", `{"inputPerMTok": -1}`)
+	for range 2 {
+		assert.Equal(t, map[string]float64{turnNumbered(1): 0.003, turnNumbered(2): 0.0011, turnNumbered(3): 0.0035}, exportedCosts(t, api))
+		assert.Equal(t, 0.0076, *getAs[query.Stats](api, api.v1+"/stats").CostUSD)
+		assert.Empty(t, getAs[query.UnpricedList](api, api.v1+"/unpriced").Items)
+		api.server.Restart()
+	}
+
+	api.server.Run("prices", "remove", "ACME/M 1")
+	api.server.Run("prices", "reset")
+	assert.Equal(t, 0.0035, *getAs[query.Stats](api, api.v1+"/stats").CostUSD)
+}
+
+func TestUISetsAPrice(t *testing.T) {
+	newBrowser(t).run(t, "an unpriced model", func(t *testing.T, b *browser, c *apiClient) {
+		c.send(plainSpan{turn: 1, attributes: modelCall("acme", "m-1", 1000, 100, 0, 0)})
+		b.open("/settings/prices")
+		b.follow("a", "Set its price")
+		b.fill("[name=input]", "$2")
+		b.fill("[name=output]", "1,5")
+		b.follow("button", "Save the price")
+		b.expectStatus(http.StatusBadRequest)
+		b.sees("[role=alert]", "Output must be a number")
+		evaluate[string](b, "document.querySelector('[name=output]').value = '10'")
+		b.follow("button", "Save the price")
+		b.sees("main", "Every model that was called has a price", "m-1", "$10")
+		b.audit()
+		assert.Equal(t, 0.003, *getAs[query.Stats](c, c.v1+"/stats").CostUSD)
+		b.follow("button", "Remove")
+		b.sees("main", "Unpriced model")
+	})
 }

@@ -128,7 +128,7 @@ func uiMarkupStaysText(t *testing.T, b *browser, c *apiClient) {
 	pages := []string{
 		"/", "/sessions", "/turns", "/turns?q=hostile&sessionId=" + session, "/session?id=" + session, "/router",
 		turn, turn + "?tab=context&find=" + session, turn + "?tab=feedback", turn + "?span=" + spanNumbered(4) + "&tab=events",
-		"/compare?turn=" + turnNumbered(1) + "&turn=" + turnNumbered(2), "/settings", "/settings/keys", "/settings/erase?id=" + session,
+		"/compare?turn=" + turnNumbered(1) + "&turn=" + turnNumbered(2), "/settings", "/settings/keys", "/settings/prices", "/settings/erase?id=" + session,
 	}
 	for span := 1; span <= 4; span++ {
 		pages = append(pages, turn+"?span="+spanNumbered(span))

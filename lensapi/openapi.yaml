@@ -171,6 +171,20 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/unpriced:
+    get:
+      tags: [explore]
+      operationId: ListUnpriced
+      summary: List the models that have no price
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/filters"
+      responses:
+        "200":
+          description: Up to 200, the most called first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/UnpricedList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/instances/{instanceId}/tail:
     get:
       tags: [explore]
@@ -574,6 +588,68 @@ paths:
       responses:
         "204":
           description: The key no longer works.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/prices:
+    get:
+      tags: [owner]
+      operationId: GetPrices
+      summary: List your own prices
+      responses:
+        "200":
+          description: The prices in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/prices/models/{model}:
+    put:
+      tags: [owner]
+      operationId: SetPrice
+      summary: Set a model's price
+      parameters:
+        - {name: model, in: path, required: true, description: "A model, or provider/model.", schema: {$ref: "#/components/schemas/Name"}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Price"}}}
+      responses:
+        "200":
+          description: The prices in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [owner]
+      operationId: RemovePrice
+      summary: Remove your price of a model
+      parameters:
+        - {name: model, in: path, required: true, description: "A model, or provider/model.", schema: {$ref: "#/components/schemas/Name"}}
+      responses:
+        "200":
+          description: The prices in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/prices/catalogue:
+    put:
+      tags: [owner]
+      operationId: UpdateCatalogue
+      summary: Take in a newer price catalogue
+      requestBody:
+        required: true
+        description: The data.json of pydantic's genai-prices.
+        content: {application/json: {schema: {}}}
+      responses:
+        "200":
+          description: The prices in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [owner]
+      operationId: ResetCatalogue
+      summary: Go back to the built-in catalogue
+      responses:
+        "200":
+          description: The prices in force.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/storage:
@@ -1220,6 +1296,52 @@ components:
             spanId: {$ref: "#/components/schemas/SpanID"}
             kind: {$ref: "#/components/schemas/ContentKind"}
             role: {type: string}
+
+    Price:
+      type: object
+      description: In dollars for a million tokens, or for a call. A cache price that is left out is the input price.
+      properties:
+        inputPerMTok: {type: number}
+        outputPerMTok: {type: number}
+        cacheReadPerMTok: {type: number}
+        cacheWritePerMTok: {type: number}
+        cacheWrite1hPerMTok: {type: number}
+        perCall: {type: number}
+    Prices:
+      type: object
+      required: [catalogue, own]
+      properties:
+        catalogue:
+          type: object
+          required: [source, date, models]
+          properties:
+            source: {type: string}
+            date: {type: string, format: date}
+            models: {type: integer}
+        own:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Price"
+              - type: object
+                required: [model]
+                properties:
+                  model: {type: string}
+                  configured: {type: boolean, description: It comes from the config file.}
+    UnpricedList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [model, calls, tokens]
+            properties:
+              model: {type: string}
+              provider: {type: string}
+              calls: {type: integer}
+              tokens: {type: integer}
 
     Stats:
       allOf:

@@ -10,6 +10,7 @@ import (
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -61,7 +62,7 @@ func ownProblem(err error) *httpkit.Problem {
 	switch {
 	case errors.Is(err, query.ErrInvalidCursor):
 		return newProblem(lens.ProblemTypeInvalidCursor, err.Error(), lens.FieldError{Parameter: "cursor", Detail: "must come from a page with the same filters"})
-	case errors.Is(err, auth.ErrInvalid):
+	case errors.Is(err, auth.ErrInvalid), errors.As(err, new(pricing.Refusal)):
 		return newProblem(lens.ProblemTypeInvalidData, err.Error())
 	case errors.Is(err, query.ErrNotFound), errors.Is(err, auth.ErrNotFound):
 		return newProblem(lens.ProblemTypeNotFound, err.Error())

@@ -41,6 +41,7 @@ func newRootCommand() *cobra.Command {
 		newSessionsCommand(), newShowCommand(), newSearchCommand(), newStatsCommand(), newTailCommand(),
 		newImportCommand(), newExportCommand(), newDemoCommand(), newEraseCommand(), newRetentionCommand(),
 		newKeysCommand(),
+		newPricesCommand(),
 		newInstancesCommand(),
 		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
 		newCompactCommand(), newVerifyCommand(), newReindexCommand(),

@@ -21,6 +21,7 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
@@ -42,7 +43,7 @@ type Store struct {
 	runner  *jobs.Runner
 	archive *archive.Archive
 	keyring *auth.Keyring
-	prices  *price.Table
+	pricing *pricing.Keeper
 	masker  *mask.Masker
 	salt    []byte
 	board   diagnostics.Board
@@ -82,9 +83,6 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	if s.masker, err = mask.New(config.Masking); err != nil {
 		return err
 	}
-	if s.prices, err = price.New(config.Prices); err != nil {
-		return err
-	}
 	s.engine, err = openEngine(ctx, config.Directory, string(config.MongoDB), badger.Options{Logger: logger, MinFreeBytes: int64(config.MinFreeDisk)})
 	if err != nil {
 		return err
@@ -103,6 +101,12 @@ func (s *Store) Start(ctx context.Context, _ component.Host) (err error) {
 	}
 	if s.runner, err = jobs.Start(s.records, logger); err != nil {
 		return err
+	}
+	if s.pricing, err = pricing.Open(ctx, s.records, config.Prices); err != nil {
+		return err
+	}
+	if s.records.Shared() {
+		s.runner.Every(pricing.RefreshEvery, "read the prices", s.pricing.Refresh)
 	}
 	if err := s.openKeyring(); err != nil {
 		return err
@@ -186,7 +190,10 @@ func (s *Store) Keyring() *auth.Keyring { return s.keyring }
 func (s *Store) OwnerKeyFile() string { return s.keyFile }
 
 // Prices is the built-in table with the operator's changes.
-func (s *Store) Prices() *price.Table { return s.prices }
+func (s *Store) Prices() *price.Table { return s.pricing.Table() }
+
+// Pricing changes the prices.
+func (s *Store) Pricing() *pricing.Keeper { return s.pricing }
 
 // Diagnostics tells what senders sent lately.
 func (s *Store) Diagnostics() *diagnostics.Board { return &s.board }

@@ -79,6 +79,9 @@ func New(options Options) http.Handler {
 	} {
 		mux.Handle(pattern, s.signedIn(mayWrite, handle))
 	}
+	mux.Handle("GET /settings/prices", s.signedIn(isOwner, pricesScreen))
+	mux.Handle("POST /settings/prices", s.signedIn(isOwner, setPrice))
+	mux.Handle("POST /settings/prices/remove", s.signedIn(isOwner, removePrice))
 	mux.Handle("GET /settings/keys", s.signedIn(isOwner, s.keysScreen))
 	mux.Handle("POST /settings/keys", s.signedIn(isOwner, s.createKey))
 	mux.Handle("POST /settings/keys/revoke", s.signedIn(isOwner, s.revokeKey))

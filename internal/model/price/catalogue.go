@@ -101,6 +101,28 @@ func (c *Catalogue) Models() (count int) {
 	return count
 }
 
+// Over returns the catalogue with the providers and models of an older one that it lacks, since old turns still need them.
+func (c *Catalogue) Over(older *Catalogue) *Catalogue {
+	merged := &Catalogue{c.Source, c.Date, slices.Clone(c.Providers)}
+	for _, old := range older.Providers {
+		i := slices.IndexFunc(merged.Providers, func(p *provider) bool { return p.ID == old.ID })
+		if i < 0 {
+			merged.Providers = append(merged.Providers, old)
+			continue
+		}
+		p := *merged.Providers[i]
+		p.api, p.ProviderMatch, p.ModelMatch = cmp.Or(p.api, old.api), cmp.Or(p.ProviderMatch, old.ProviderMatch), cmp.Or(p.ModelMatch, old.ModelMatch)
+		if p.Fallbacks == nil {
+			p.Fallbacks = old.Fallbacks
+		}
+		p.Models = slices.Concat(p.Models, slices.DeleteFunc(slices.Clone(old.Models), func(m *model) bool {
+			return slices.ContainsFunc(p.Models, func(newer *model) bool { return newer.ID == m.ID })
+		}))
+		merged.Providers[i] = &p
+	}
+	return merged
+}
+
 // Encode writes what pricing needs of the catalogue, with a line for each model.
 func (c *Catalogue) Encode() []byte {
 	file, _ := json.Marshal(c) // it was read from JSON

@@ -16,10 +16,10 @@ import (
 type Price struct {
 	InputPerMTok        float64 `json:"inputPerMTok" mapstructure:"input_per_mtok"`
 	OutputPerMTok       float64 `json:"outputPerMTok" mapstructure:"output_per_mtok"`
-	CacheReadPerMTok    float64 `json:"cacheReadPerMTok,omitempty" mapstructure:"cache_read_per_mtok"`
-	CacheWritePerMTok   float64 `json:"cacheWritePerMTok,omitempty" mapstructure:"cache_write_per_mtok"`
-	CacheWrite1hPerMTok float64 `json:"cacheWrite1hPerMTok,omitempty" mapstructure:"cache_write_1h_per_mtok"`
-	PerCall             float64 `json:"perCall,omitempty" mapstructure:"per_call"`
+	CacheReadPerMTok    float64 `json:"cacheReadPerMTok,omitzero" mapstructure:"cache_read_per_mtok"`
+	CacheWritePerMTok   float64 `json:"cacheWritePerMTok,omitzero" mapstructure:"cache_write_per_mtok"`
+	CacheWrite1hPerMTok float64 `json:"cacheWrite1hPerMTok,omitzero" mapstructure:"cache_write_1h_per_mtok"`
+	PerCall             float64 `json:"perCall,omitzero" mapstructure:"per_call"`
 }
 
 // Tariff returns the price as one that holds at any time and on any terms.
