@@ -15,10 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 var wholeCorpora = flag.Bool("whole-corpora", false, "compare search and stats with a scan of all the recordings, not a slice")

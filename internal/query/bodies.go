@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // bodyReader reads a turn's spans in order without reading a resent history again.

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Filter chooses turns. A turn must match every member that is set.

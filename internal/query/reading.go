@@ -5,12 +5,12 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/views/catalog"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // reading is the texts of one turn that hold any term, less what it resends word for word from the turn before.

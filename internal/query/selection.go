@@ -6,9 +6,9 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/views/catalog"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Order is how turns are sorted. The last three put the greatest first, and the unknown last.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/model/dialect"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Hit is where a search found its text.

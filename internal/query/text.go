@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/views/catalog"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // textSearch decides whether a turn is where a query's terms are new. It serves one request.

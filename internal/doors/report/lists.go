@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/doors/terminal"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Sessions prints a table of sessions.

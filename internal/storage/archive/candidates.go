@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/views/catalog"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // Past these, listing every candidate costs more than testing turns in the order that they are wanted.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // A volume's index lists, for each word, the pages of text that hold it. Under usersOf it also lists, for

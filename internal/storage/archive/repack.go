@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // packBytes is the size of a repacked pack before compression. A larger one compresses better, but a read

@@ -12,9 +12,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/content"
-	"github.com/lenscol/lenscol/internal/views/words"
 )
 
 // shapes are the ways in which a history can sit on a span.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/lenscol/lenscol/internal/views/words"
+	"github.com/lenscol/lenscol/internal/base/words"
 )
 
 // place is a pack's number and an offset in its text.

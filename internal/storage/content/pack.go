@@ -10,7 +10,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/lenscol/lenscol/internal/base/packed"
-	"github.com/lenscol/lenscol/internal/views/words"
+	"github.com/lenscol/lenscol/internal/base/words"
 )
 
 // ErrDamaged reports stored bytes that are not what was written.

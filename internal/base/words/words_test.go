@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lenscol/lenscol/internal/views/words"
+	"github.com/lenscol/lenscol/internal/base/words"
 )
 
 func found(t *testing.T, query, text string) (matched []string) {
