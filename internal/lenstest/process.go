@@ -59,6 +59,11 @@ func (p *Process) Await(condition func() bool) {
 // PID is the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// CPU is the time that a process which has ended spent running.
+func (p *Process) CPU() time.Duration {
+	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+}
+
 // Output returns all that the process has printed.
 func (p *Process) Output() string { return p.output.String() }
 

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"math/bits"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,7 +11,7 @@ import (
 const reach = 128
 
 // anchors are the bytes at which credentials are looked for. Prose has few of them.
-var anchors = [256]bool{':': true, '=': true, '-': true, '_': true, 'I': true, 'J': true, 'B': true}
+var anchors = [256]uint32{':': 1, '=': 1, '-': 1, '_': 1, 'I': 1, 'J': 1, 'B': 1}
 
 // search finds the credentials in one text.
 type search struct {
@@ -18,14 +19,15 @@ type search struct {
 	// inContent spares what source code and documentation write under a credential's name.
 	inContent bool
 	found     []match
+	// searched is past the last credential that was found, and past its anchor.
+	searched int
 }
 
-// between looks at the anchors in [from, to), and returns where to go on.
-func (s *search) between(from, to int) int {
+// between looks at the anchors in [from, to).
+func (s *search) between(from, to int) {
 	text := s.text[:to]
-	at := from
-	for ; at < len(text); at++ {
-		if !anchors[text[at]] {
+	for at := nextAnchor(text, max(from, s.searched)); at < len(text); at = nextAnchor(text, at+1) {
+		if at > 0 && text[at-1] == text[at] { // a rule of dashes, or the second of a pair
 			continue
 		}
 		before := len(s.found)
@@ -38,7 +40,6 @@ func (s *search) between(from, to int) int {
 		case '-':
 			s.prefixedKey(at)
 			s.flag(at)
-			s.privateKey(at)
 		case '_':
 			s.prefixedKey(at)
 		case 'I':
@@ -47,10 +48,26 @@ func (s *search) between(from, to int) int {
 			s.webToken(at)
 		case 'B':
 			s.scheme(at)
+			s.privateKey(at)
 		}
 		if len(s.found) > before {
 			at = max(at, s.found[len(s.found)-1].to-1)
+			s.searched = at + 1
 		}
+	}
+}
+
+// nextAnchor reads eight bytes for each branch that it takes.
+func nextAnchor(text string, at int) int {
+	for ; at+8 <= len(text); at += 8 {
+		b := text[at : at+8]
+		if hits := anchors[b[0]] | anchors[b[1]]<<1 | anchors[b[2]]<<2 | anchors[b[3]]<<3 |
+			anchors[b[4]]<<4 | anchors[b[5]]<<5 | anchors[b[6]]<<6 | anchors[b[7]]<<7; hits != 0 {
+			return at + bits.TrailingZeros32(hits)
+		}
+	}
+	for at < len(text) && anchors[text[at]] == 0 {
+		at++
 	}
 	return at
 }
@@ -115,11 +132,12 @@ type keyPrefix struct {
 	shortest int
 }
 
-// keyPrefixes are filed by the letter before their last byte.
-var keyPrefixes = func() (table [256][]keyPrefix) {
+// keyPrefixes are filed by the two letters before their last byte.
+var keyPrefixes = func() (table [32 * 32][]keyPrefix) {
 	add := func(prefixes string, rest *byteSet, shortest int) {
 		for prefix := range strings.FieldsSeq(prefixes) {
-			table[prefix[len(prefix)-2]] = append(table[prefix[len(prefix)-2]], keyPrefix{prefix, rest, shortest})
+			letters := ending(prefix[:len(prefix)-1])
+			table[letters] = append(table[letters], keyPrefix{prefix, rest, shortest})
 		}
 	}
 	add("sk- nvapi- tvly- glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- lsv2_ pcsk_ github_pat_", &keyBytes, 20)
@@ -129,10 +147,7 @@ var keyPrefixes = func() (table [256][]keyPrefix) {
 }()
 
 func (s *search) prefixedKey(at int) {
-	if at < 2 {
-		return
-	}
-	for _, key := range keyPrefixes[s.text[at-1]] {
+	for _, key := range keyPrefixes[ending(s.text[:at])] {
 		from := at + 1 - len(key.prefix)
 		if from < 0 || s.text[from] != key.prefix[0] || s.text[from:at+1] != key.prefix || !startsWord(s.text, from) {
 			continue
@@ -192,17 +207,21 @@ func (s *search) scheme(at int) {
 }
 
 var (
-	privateKeyStart = regexp.MustCompile(`^-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----`)
+	privateKeyStart = regexp.MustCompile(`^BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----`)
 	privateKeyBody  = regexp.MustCompile(`^(?:\s|\\+[rn])*((?:[\w+/=:,\s]|\\+[rn/]|-\w)*[\w+/=])`)
 )
 
 // privateKey finds the inside of a PEM block.
 func (s *search) privateKey(at int) {
-	if !strings.HasPrefix(s.text[at:], "-----BEGIN ") {
+	if !strings.HasPrefix(s.text[at:], "BEGIN ") {
 		return
 	}
-	at += len(privateKeyStart.FindString(s.text[at:]))
-	if body := privateKeyBody.FindStringSubmatchIndex(s.text[at:]); body != nil && body[3]-body[2] >= 40 && s.text[at-1] == '-' {
+	start := privateKeyStart.FindString(s.text[at:])
+	if start == "" {
+		return
+	}
+	at += len(start)
+	if body := privateKeyBody.FindStringSubmatchIndex(s.text[at:]); body != nil && body[3]-body[2] >= 40 {
 		s.add(at+body[2], at+body[3])
 	}
 }

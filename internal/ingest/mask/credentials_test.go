@@ -76,7 +76,7 @@ func TestRememberedTextHidesNothing(t *testing.T) {
 	filler := strings.Repeat("Nothing to see: here, or in a-b_c. ", 200)
 	rapid.Check(t, func(t *rapid.T) {
 		sent, kept := sentAndKept(rapid.SampledFrom(anywhere).Draw(t, "example"))
-		before := filler[:2*blockBytes-rapid.IntRange(0, len(sent)+1).Draw(t, "straddle")] + " "
+		before := filler[:m.credentials.levels[0].blockBytes-rapid.IntRange(0, len(sent)+1).Draw(t, "straddle")] + " "
 		texts := []string{before + sent + " " + filler, before + kept + " " + filler}
 		m.Content(before + sent[:rapid.IntRange(0, len(sent)).Draw(t, "cut")])
 		for range rapid.IntRange(0, 2).Draw(t, "encodings") {

@@ -163,7 +163,7 @@ func (m *Masker) inValue(key string, value otlp.Value) bool {
 // inText spares most short texts the lookup of their key: what is a credential in content is one anywhere.
 func (m *Masker) inText(key, text string) bool {
 	const shortest = len("pwd=x")
-	if len(text) < shortest || len(text) < blockBytes/8 && m.credentials.find(text, false) == nil {
+	if len(text) < shortest || len(text) < shortestRemembered && m.credentials.find(text, false) == nil {
 		return false
 	}
 	return m.credentials.find(text, m.sparesExamples(key)) != nil

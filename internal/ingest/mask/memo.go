@@ -10,48 +10,65 @@ import (
 type memo struct {
 	// seeds has one for content and one for the rest, which are judged differently.
 	seeds [2]maphash.Seed
-	clean []atomic.Uint64
+	// levels go from long blocks to short, so that a history's end costs only what is new in it.
+	levels [2]level
+}
+
+type level struct {
+	blockBytes int
+	clean      []atomic.Uint64
 }
 
 const (
-	blockBytes = 2 << 10
-	// memoBlocks take 4 MiB, and stand for up to 1 GiB of text.
-	memoBlocks = 1 << 19
+	// levelBlocks take 2 MiB, and of the long blocks stand for up to 1 GiB of text.
+	levelBlocks = 1 << 18
 	// A text this short is searched in less time than a slot takes to fetch.
-	shortestRemembered = 64
+	shortestRemembered = 96
 )
 
 func newMemo() *memo {
-	return &memo{[2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, make([]atomic.Uint64, memoBlocks)}
+	return &memo{
+		[2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		[2]level{{4 << 10, make([]atomic.Uint64, levelBlocks)}, {512, make([]atomic.Uint64, levelBlocks)}},
+	}
 }
 
 // find returns the credentials in a text.
 func (m *memo) find(text string, inContent bool) []match {
 	s := search{text: text, inContent: inContent}
-	if len(text) < shortestRemembered {
+	switch {
+	case len(text) < shortestRemembered:
 		s.between(0, len(text))
-		return s.found
+	case inContent:
+		s.byBlocks(m.levels[:], m.seeds[1], 0, len(text))
+	default:
+		s.byBlocks(m.levels[:], m.seeds[0], 0, len(text))
 	}
-	seed := m.seeds[0]
-	if inContent {
-		seed = m.seeds[1]
+	return s.found
+}
+
+// byBlocks is between, but skips the blocks that are remembered.
+func (s *search) byBlocks(levels []level, seed maphash.Seed, from, end int) {
+	for len(levels) > 1 && end-from <= levels[1].blockBytes {
+		levels = levels[1:]
 	}
-	for from, next := 0, 0; from < len(text); from += blockBytes {
-		to := min(from+blockBytes, len(text))
-		if next > from { // a credential runs into this block
-			next = s.between(next, to)
-			continue
-		}
-		// What lies within reach decides too. The first block has nothing before it.
-		sum := maphash.String(seed, text[max(0, from-reach):min(len(text), to+reach)]) + uint64(min(from, 1))
-		slot := &m.clean[sum%memoBlocks]
+	l := &levels[0]
+	for ; from < end; from += l.blockBytes {
+		to := min(from+l.blockBytes, end)
+		// What lies within reach decides too, so the sum also says where the block lies in what was hashed.
+		start := max(0, from-reach)
+		sum := maphash.String(seed, s.text[start:min(len(s.text), to+reach)]) + uint64(from-start)<<32 + uint64(to-from)
+		slot := &l.clean[sum%levelBlocks]
 		if slot.Load() == sum {
 			continue
 		}
-		before := len(s.found)
-		if next = s.between(from, to); len(s.found) == before {
+		if len(levels) > 1 {
+			s.byBlocks(levels[1:], seed, from, to)
+		} else {
+			s.between(from, to)
+		}
+		if s.searched <= from {
 			slot.Store(sum)
 		}
 	}
-	return s.found
 }
