@@ -8,7 +8,7 @@ import (
 )
 
 func (s *server) deletions(r *http.Request) *deletion.Instance {
-	return deletion.In(s.store, httpkit.Holder(r).Instance)
+	return deletion.In(s.app.Deletion, httpkit.Holder(r).Instance)
 }
 
 func (s *server) retention(r *http.Request) (deletion.Retention, error) {

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/lens"
 )
@@ -35,10 +35,10 @@ func (s *server) importRequest(r *http.Request) (imported, error) {
 		return imported{}, err
 	}
 	ctx := diagnostics.WithSender(r.Context(), diagnostics.Sender{Transport: "import", UserAgent: r.UserAgent()})
-	receipt, err := s.store.Ingest(ctx, httpkit.Holder(r).Instance, signal, request)
+	receipt, err := s.app.Intake.Ingest(ctx, httpkit.Holder(r).Instance, signal, request)
 	if errors.Is(err, otlp.ErrTooMany) {
 		err = httpkit.Refuse(http.StatusRequestEntityTooLarge, "%s", err)
-	} else if errors.Is(err, lensstore.ErrMalformed) {
+	} else if errors.Is(err, intake.ErrMalformed) {
 		err = newProblem(lens.ProblemTypeInvalidData, err.Error())
 	}
 	return imported{receipt.Records, receipt.Count, receipt.Reason}, err

@@ -20,7 +20,7 @@ func describeKey(r *http.Request) (keyHolder, error) {
 }
 
 func (s *server) listInstances(r *http.Request) (items[auth.Instance], error) {
-	instances, err := s.store.Keyring().Instances(r.Context())
+	instances, err := s.app.Keyring.Instances(r.Context())
 	return items[auth.Instance]{instances}, err
 }
 
@@ -31,7 +31,7 @@ func (s *server) createInstance(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
-	instance, err := s.store.Keyring().CreateInstance(r.Context(), request.ID)
+	instance, err := s.app.Keyring.CreateInstance(r.Context(), request.ID)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (s *server) createInstance(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) listKeys(r *http.Request) (items[auth.Key], error) {
-	keys, err := s.store.Keyring().Keys(r.Context(), pathParam(r, "instanceId"))
+	keys, err := s.app.Keyring.Keys(r.Context(), pathParam(r, "instanceId"))
 	return items[auth.Key]{keys}, err
 }
 
@@ -51,7 +51,7 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
-	key, secret, err := s.store.Keyring().CreateKey(r.Context(), pathParam(r, "instanceId"), request.Name, request.Scope)
+	key, secret, err := s.app.Keyring.CreateKey(r.Context(), pathParam(r, "instanceId"), request.Name, request.Scope)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) revokeKey(w http.ResponseWriter, r *http.Request) error {
-	err := s.store.Keyring().Revoke(r.Context(), pathParam(r, "instanceId"), pathParam(r, "keyId"))
+	err := s.app.Keyring.Revoke(r.Context(), pathParam(r, "instanceId"), pathParam(r, "keyId"))
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}

@@ -16,7 +16,7 @@ import (
 
 // in returns the queries of the instance whose key was admitted.
 func (s *server) in(r *http.Request) *query.Instance {
-	return s.queries.Instance(httpkit.Holder(r).Instance)
+	return s.app.Queries.Instance(httpkit.Holder(r).Instance)
 }
 
 func (s *server) listAgents(r *http.Request) (lens.AgentList, error) {

@@ -21,14 +21,14 @@ func (s *server) readiness(r *http.Request) (health, error) {
 	if !s.ready.Load() {
 		return health{}, newProblem(lens.ProblemTypeUnavailable, "the server is starting or stopping")
 	}
-	if _, err := s.store.Engine().Status(r.Context()); err != nil {
+	if _, err := s.app.Engine.Status(r.Context()); err != nil {
 		return health{}, newProblem(lens.ProblemTypeUnavailable, "the store cannot be reached")
 	}
 	return health{"ready"}, nil
 }
 
 func (s *server) diagnostics(r *http.Request) (items[diagnostics.Report], error) {
-	holder, board := httpkit.Holder(r), s.store.Diagnostics()
+	holder, board := httpkit.Holder(r), s.app.Diagnostics
 	reports := board.Reports(holder.Instance)
 	if holder.Owner {
 		reports = append(reports, board.Reports(diagnostics.NoInstance)...)
@@ -45,17 +45,17 @@ type storage struct {
 }
 
 func (s *server) storage(r *http.Request) (storage, error) {
-	status, err := s.store.Engine().Status(r.Context())
+	status, err := s.app.Engine.Status(r.Context())
 	return storage{status.Engine, status.DiskBytes, status.LowDisk}, err
 }
 
 func (s *server) compact(r *http.Request) (storage, error) {
-	if err := s.store.Archive().Compact(r.Context(), nil); err != nil {
+	if err := s.app.Archive.Compact(r.Context(), nil); err != nil {
 		return storage{}, err
 	}
 	return s.storage(r)
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
-	return s.streamed(w, r, "application/zstd", func(out *httpkit.Stream) error { return transfer.Backup(r.Context(), s.store.Engine(), out) })
+	return s.streamed(w, r, "application/zstd", func(out *httpkit.Stream) error { return transfer.Backup(r.Context(), s.app.Engine, out) })
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (s *server) prices(r *http.Request) (pricing.Prices, error) {
-	return s.store.Pricing().Prices(r.Context())
+	return s.app.Pricing.Prices(r.Context())
 }
 
 func (s *server) setPrice(r *http.Request) (pricing.Prices, error) {
@@ -19,11 +19,11 @@ func (s *server) setPrice(r *http.Request) (pricing.Prices, error) {
 	if err := readJSON(r, &p); err != nil {
 		return pricing.Prices{}, err
 	}
-	return s.store.Pricing().Set(r.Context(), pathParam(r, "model"), &p)
+	return s.app.Pricing.Set(r.Context(), pathParam(r, "model"), &p)
 }
 
 func (s *server) removePrice(r *http.Request) (pricing.Prices, error) {
-	return s.store.Pricing().Set(r.Context(), pathParam(r, "model"), nil)
+	return s.app.Pricing.Set(r.Context(), pathParam(r, "model"), nil)
 }
 
 func (s *server) updateCatalogue(r *http.Request) (pricing.Prices, error) {
@@ -31,11 +31,11 @@ func (s *server) updateCatalogue(r *http.Request) (pricing.Prices, error) {
 	if err != nil {
 		return pricing.Prices{}, err
 	}
-	return s.store.Pricing().Update(r.Context(), file)
+	return s.app.Pricing.Update(r.Context(), file)
 }
 
 func (s *server) resetCatalogue(r *http.Request) (pricing.Prices, error) {
-	return s.store.Pricing().Reset(r.Context())
+	return s.app.Pricing.Reset(r.Context())
 }
 
 func (s *server) unpriced(r *http.Request) (query.UnpricedList, error) {

@@ -94,7 +94,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 			mux.Method(op.method, op.path, s.door.Admit(op.handle, checkPath, op.allows))
 		}
 	}
-	mcp := mcpserver.Handler(s.queries, s.settings.BuildInfo.Version)
+	mcp := mcpserver.Handler(s.app.Queries, s.settings.BuildInfo.Version)
 	mux.Handle("/mcp", s.door.Admit(httpkit.Mount(mcp), httpkit.Scope(auth.Read)))
 	mux.MethodNotAllowed(s.door.Serve(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", allowedMethods(mux, r))

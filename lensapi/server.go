@@ -15,10 +15,8 @@ import (
 	"go.opentelemetry.io/collector/extension/extensioncapabilities"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/app"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // shutdownGrace is how long replies under way may take to finish.
@@ -29,8 +27,7 @@ type server struct {
 	config   *Config
 	settings extension.Settings
 
-	store   *lensstore.Store
-	queries *query.Service
+	app     *app.App
 	door    *httpkit.Door
 	ready   atomic.Bool
 	imports chan struct{} // holds one for each under way
@@ -60,12 +57,12 @@ func (s *server) NotReady() error {
 	return nil
 }
 
-func (s *server) Start(ctx context.Context, host component.Host) (err error) {
-	if s.store, err = lensstore.From(host, s.config.Store); err != nil {
+func (s *server) Start(ctx context.Context, host component.Host) error {
+	store, err := lensstore.From(host, s.config.Store)
+	if err != nil {
 		return err
 	}
-	s.door = newDoor(s.store.Keyring(), s.settings.Logger)
-	s.queries = query.New(queryStore{s.store})
+	s.app, s.door = store.App, newDoor(store.Keyring, s.settings.Logger)
 
 	listener, err := s.config.Server.ToListener(ctx)
 	if err != nil {
@@ -104,12 +101,4 @@ func (s *server) Shutdown(ctx context.Context) error {
 	<-s.served
 	s.http = nil
 	return err
-}
-
-// queryStore is the store as queries know it.
-type queryStore struct{ *lensstore.Store }
-
-func (s queryStore) Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
-	receipt, err := s.Store.Ingest(ctx, instance, signal, body)
-	return receipt.Rejected, err
 }

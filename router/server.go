@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,7 +13,6 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/router/atl"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/httpapi"
@@ -43,11 +41,11 @@ func (s *server) Start(ctx context.Context, host component.Host) (err error) {
 	if s.store, err = lensstore.From(host, s.config.Store); err != nil {
 		return err
 	}
-	config, err := s.config.engineConfig(s.store.Prices())
+	config, err := s.config.engineConfig(s.store.Prices)
 	if err != nil {
 		return s.config.inFile(err)
 	}
-	config.Records, config.Mask, config.Logger = s.store.Records(), s.store.MaskText, s.settings.Logger
+	config.Records, config.Mask, config.Logger = s.store.Records, s.store.Masker.Content, s.settings.Logger
 	config.Tracer = tracing.New(s.next, s.config.PrivatePipeline, s.settings.Logger)
 	// The port comes first: a process that cannot serve must not take up tasks.
 	listener, err := s.config.Server.ToListener(ctx)
@@ -69,52 +67,16 @@ func (s *server) open(ctx context.Context, host component.Host, config engine.Co
 	if s.engine, err = engine.Open(ctx, config); err != nil {
 		return err
 	}
-	s.engine.Expire(s.retentions)
-	s.store.OnErase(s.erase)
 	tools, err := atl.Handler(s.engine, s.settings.BuildInfo.Version)
 	if err != nil {
 		return err
 	}
 	var streams context.Context
 	streams, s.endStreams = context.WithCancel(context.WithoutCancel(ctx))
-	handler := httpapi.New(streams, s.engine, s.store.Keyring(), tools)
+	handler := httpapi.New(streams, s.engine, s.store.Keyring, tools)
 	s.store.Router.Store(s.engine)
 	s.http, err = s.config.Server.ToServer(ctx, host.GetExtensions(), s.settings.TelemetrySettings, handler)
 	return err
-}
-
-func (s *server) erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) ([]otlp.TraceID, error) {
-	traceIDs := make(map[string]bool, len(turns))
-	for _, id := range turns {
-		traceIDs[id.String()] = true
-	}
-	own, err := s.engine.Erase(ctx, instance, sessions, traceIDs)
-	if err != nil {
-		return nil, err
-	}
-	more := make([]otlp.TraceID, len(own))
-	for i, traceID := range own {
-		if _, err := hex.Decode(more[i][:], []byte(traceID)); err != nil {
-			return nil, err
-		}
-	}
-	return more, nil
-}
-
-func (s *server) retentions(ctx context.Context) (map[string]engine.Retention, error) {
-	instances, err := s.store.Keyring().Instances(ctx)
-	if err != nil {
-		return nil, err
-	}
-	all := make(map[string]engine.Retention, len(instances))
-	for _, instance := range instances {
-		retention, err := s.store.Archive().Instance(instance.ID).Retention(ctx)
-		if err != nil {
-			return all, err
-		}
-		all[instance.ID] = engine.Retention{Tasks: retention.Turns, Content: retention.Content}
-	}
-	return all, nil
 }
 
 func (s *server) Shutdown(ctx context.Context) error {

@@ -64,7 +64,7 @@ func (b *banner) Ready() error {
 
 	fmt.Fprintf(&text, "lenscol %s is ready.\n\n", version())
 	// A store that takes no writes can still be read, by signing in with a key.
-	if token, err := b.store.Keyring().NewSignIn(context.Background()); err == nil {
+	if token, err := b.store.Keyring.NewSignIn(context.Background()); err == nil {
 		row("Open", o.url(o.api)+"/signin?token="+token)
 		row("", fmt.Sprintf("(signs you in once, within %.0f minutes)", auth.SignInFor.Minutes()))
 	}
@@ -80,7 +80,7 @@ func (b *banner) Ready() error {
 	} else {
 		row("Data", "MongoDB")
 	}
-	if file := b.store.OwnerKeyFile(); file != "" {
+	if file := b.store.OwnerKeyFile; file != "" {
 		row("Owner's key", "in "+absolute(file))
 	} else {
 		row("Owner's key", "from $"+auth.OwnerKeyEnv)

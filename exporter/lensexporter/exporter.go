@@ -18,6 +18,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
@@ -70,7 +71,7 @@ func (e *lensExporter) start(ctx context.Context, host component.Host) (err erro
 	if e.store, err = lensstore.From(host, e.config.Store); err != nil || e.config.Instance == "" {
 		return err
 	}
-	if _, err := e.store.Keyring().CreateInstance(ctx, e.config.Instance); !errors.Is(err, auth.ErrExists) {
+	if _, err := e.store.Keyring.CreateInstance(ctx, e.config.Instance); !errors.Is(err, auth.ErrExists) {
 		return err
 	}
 	return nil
@@ -89,8 +90,8 @@ func push[T any](e *lensExporter, signal otlp.Signal, marshal func(T) ([]byte, e
 			return consumererror.NewPermanent(err)
 		}
 		// A consumer cannot report rejected records. The store's diagnostics list them.
-		_, err = e.store.Ingest(ctx, instance, signal, request)
-		if errors.Is(err, lensstore.ErrMalformed) {
+		_, err = e.store.Intake.Ingest(ctx, instance, signal, request)
+		if errors.Is(err, intake.ErrMalformed) {
 			return consumererror.NewPermanent(status.Error(codes.InvalidArgument, err.Error()))
 		}
 		return err

@@ -8,13 +8,13 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
-// Store is what deletion needs of the storage extension.
-type Store interface {
-	Archive() *archive.Archive
+// Store is what deletion works on.
+type Store struct {
+	Archive *archive.Archive
 	// Aliases returns an id and the forms that masking stores it in.
-	Aliases(id string) []string
+	Aliases func(id string) []string
 	// Erase removes turns, and all else that is kept about them and their sessions.
-	Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
+	Erase func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
 }
 
 // Instance deletes from one instance.
@@ -26,5 +26,5 @@ type Instance struct {
 
 // In returns an instance's deletions. It checks neither that the instance exists nor that the caller may change it.
 func In(store Store, instance string) *Instance {
-	return &Instance{store, instance, store.Archive().Instance(instance)}
+	return &Instance{store, instance, store.Archive.Instance(instance)}
 }

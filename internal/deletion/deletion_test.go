@@ -19,14 +19,14 @@ import (
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
-// testStore is a real archive without the collector around it.
-type testStore struct{ archive *archive.Archive }
-
-func (s testStore) Archive() *archive.Archive { return s.archive }
-func (testStore) Aliases(id string) []string  { return []string{id, "masked-" + id} }
-
-func (s testStore) Erase(ctx context.Context, instance string, _ []string, turns []otlp.TraceID) error {
-	return s.archive.Instance(instance).Erase(ctx, turns)
+// storeOn is a real archive without the collector around it.
+func storeOn(a *archive.Archive) Store {
+	return Store{
+		Archive: a, Aliases: func(id string) []string { return []string{id, "masked-" + id} },
+		Erase: func(ctx context.Context, instance string, _ []string, turns []otlp.TraceID) error {
+			return a.Instance(instance).Erase(ctx, turns)
+		},
+	}
 }
 
 type fixture struct {
@@ -39,7 +39,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t}
 	now := func() time.Time { return time.Now().Add(-time.Duration(f.ago.Load())) }
-	f.Instance = In(testStore{archivetest.NewWith(t, archive.Options{Manual: true, Now: now})}, "default")
+	f.Instance = In(storeOn(archivetest.NewWith(t, archive.Options{Manual: true, Now: now})), "default")
 	return f
 }
 
@@ -114,17 +114,19 @@ func TestErasureCoversTurnsInFlight(t *testing.T) {
 }
 
 // cutShort is a store whose erasures fail after their first turn.
-type cutShort struct{ Store }
-
-func (s cutShort) Erase(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
-	return cmp.Or(s.Store.Erase(ctx, instance, sessions, turns[:1]), context.Canceled)
+func cutShort(s Store) Store {
+	erase := s.Erase
+	s.Erase = func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
+		return cmp.Or(erase(ctx, instance, sessions, turns[:1]), context.Canceled)
+	}
+	return s
 }
 
 func TestARetryFinishesAnErasureThatWasCutShort(t *testing.T) {
 	f := newFixture(t)
 	f.send(1, "s", "ann", "hello")
 	f.send(2, "s", "", "hello")
-	_, err := In(cutShort{f.store}, f.id).Erase(t.Context(), Owner{User, "ann"})
+	_, err := In(cutShort(f.store), f.id).Erase(t.Context(), Owner{User, "ann"})
 	require.ErrorIs(t, err, context.Canceled)
 	f.erases(Owner{User, "ann"}, Erasure{Turns: 1})
 }

@@ -22,7 +22,7 @@ func costOf(b price.Bill) Cost {
 }
 
 func (in *Instance) bill(charges []price.Charge) price.Bill {
-	return in.service.store.Prices().List().Bill(charges...)
+	return in.service.store.Prices.List().Bill(charges...)
 }
 
 // Tokens counts usage. Input includes both cache counts, and Output includes Reasoning.

@@ -21,23 +21,18 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
 )
 
-// testStore is a real archive without the collector around it.
-type testStore struct {
-	archive *archive.Archive
-	prices  *price.Table
-}
-
-func (s testStore) Archive() *archive.Archive { return s.archive }
-func (s testStore) Prices() *price.Table      { return s.prices }
-
-func (s testStore) Aliases(id string) []string { return []string{id, "masked-" + id} }
-
-func (s testStore) Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
-	records, err := new(otlp.Parser).Request(signal, body)
-	if err != nil {
-		return archive.Rejected{}, err
+// sourcesOn is a real archive without the collector around it.
+func sourcesOn(a *archive.Archive, prices *price.Table) Sources {
+	return Sources{
+		Archive: a, Prices: prices, Aliases: func(id string) []string { return []string{id, "masked-" + id} },
+		Ingest: func(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
+			records, err := new(otlp.Parser).Request(signal, body)
+			if err != nil {
+				return archive.Rejected{}, err
+			}
+			return a.Instance(instance).Append(ctx, records)
+		},
 	}
-	return s.archive.Instance(instance).Append(ctx, records)
 }
 
 type fixture struct {
@@ -54,7 +49,7 @@ func newFixture(t testing.TB) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	service := New(testStore{archivetest.New(t), prices})
+	service := New(sourcesOn(archivetest.New(t), prices))
 	service.now = func() time.Time { return noon }
 	return &fixture{service.Instance("default"), t, t.Context()}
 }

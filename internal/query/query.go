@@ -12,13 +12,13 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
-// Store is what queries need of the storage extension.
-type Store interface {
-	Archive() *archive.Archive
-	Prices() *price.Table
-	Ingest(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
+// Sources is what queries read.
+type Sources struct {
+	Archive *archive.Archive
+	Prices  *price.Table
 	// Aliases returns an id and the forms that masking stores it in.
-	Aliases(id string) []string
+	Aliases func(id string) []string
+	Ingest  func(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
 }
 
 // The sizes of the caches, which all instances share.
@@ -29,7 +29,7 @@ const (
 
 // Service answers for every instance of a store. It is safe for concurrent use.
 type Service struct {
-	store    Store
+	store    Sources
 	now      func() time.Time
 	turns    *lru.Cache[turnKey, *assembled]
 	previews *lru.Cache[turnKey, *previews]
@@ -42,7 +42,7 @@ type turnKey struct {
 }
 
 // New returns the service of a store.
-func New(store Store) *Service {
+func New(store Sources) *Service {
 	return &Service{
 		store:    store,
 		now:      time.Now,
@@ -61,7 +61,7 @@ type Instance struct {
 // Instance returns the queries of one instance. It is cheap, and checks neither that the instance
 // exists nor that the caller may read it.
 func (s *Service) Instance(id string) *Instance {
-	return &Instance{s, id, s.store.Archive().Instance(id)}
+	return &Instance{s, id, s.store.Archive.Instance(id)}
 }
 
 func (in *Instance) now() time.Time { return in.service.now() }

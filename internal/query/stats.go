@@ -75,7 +75,7 @@ func (in *Instance) Stats(ctx context.Context, r StatsRequest) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
-	l := newLedger(r, in.service.store.Prices().List())
+	l := newLedger(r, in.service.store.Prices.List())
 	err = s.each(ctx, Oldest, nil, func(t found) bool {
 		l.addTurn(t.Entry)
 		return true

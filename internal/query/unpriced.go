@@ -28,7 +28,7 @@ func (in *Instance) Unpriced(ctx context.Context, f Filter) (UnpricedList, error
 	if err != nil {
 		return UnpricedList{}, err
 	}
-	prices, models := in.service.store.Prices().List(), map[[2]string]UnpricedModel{}
+	prices, models := in.service.store.Prices.List(), map[[2]string]UnpricedModel{}
 	err = s.each(ctx, Oldest, nil, func(t found) bool {
 		for _, c := range t.Charges {
 			if key := [2]string{c.Model, c.Provider}; c.Basis == price.Metered && prices.Tariff(c.Offer) == nil {

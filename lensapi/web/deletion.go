@@ -8,7 +8,9 @@ import (
 	"github.com/lenscol/lenscol/internal/deletion"
 )
 
-func (v *visit) deletions() *deletion.Instance { return deletion.In(v.site.Store, v.holder.Instance) }
+func (v *visit) deletions() *deletion.Instance {
+	return deletion.In(v.site.App.Deletion, v.holder.Instance)
+}
 
 // retentionForm is retention as it is typed, and why it was not saved.
 type retentionForm struct {

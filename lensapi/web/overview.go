@@ -115,7 +115,7 @@ func (s *site) loadDemo(v *visit) error {
 		return err
 	}
 	for _, request := range requests {
-		if _, err := s.Store.Ingest(v.Context(), v.holder.Instance, otlp.Traces, request); err != nil {
+		if _, err := s.App.Intake.Ingest(v.Context(), v.holder.Instance, otlp.Traces, request); err != nil {
 			return err
 		}
 	}

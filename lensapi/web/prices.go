@@ -47,7 +47,7 @@ func editPriceLink(p pricing.ModelPrice) string {
 func pricesScreen(v *visit) error { return v.showPrices(http.StatusOK, "") }
 
 func (v *visit) showPrices(status int, refused string) error {
-	prices, err := v.site.Store.Pricing().Prices(v.Context())
+	prices, err := v.site.App.Pricing.Prices(v.Context())
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func setPrice(v *visit) (err error) {
 func removePrice(v *visit) error { return v.changePrice(v.params.Get("model"), nil) }
 
 func (v *visit) changePrice(model string, p *price.Price) error {
-	if _, err := v.site.Store.Pricing().Set(v.Context(), model, p); err != nil {
+	if _, err := v.site.App.Pricing.Set(v.Context(), model, p); err != nil {
 		refused := v.explain(err)
 		return v.showPrices(refused.status, refused.detail)
 	}

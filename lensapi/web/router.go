@@ -21,7 +21,7 @@ const tasksShown = 15
 // routed serves a page with the router of this process, as the visitor.
 func routed(handle func(*visit, *engine.Engine) error) handler {
 	return func(v *visit) error {
-		router := v.site.Store.Router.Load()
+		router := v.site.App.Router.Load()
 		if router == nil {
 			return errNoRouter
 		}

@@ -11,7 +11,7 @@ import (
 
 // senders are those of the visitor's instance and, for the owner, those whose key named none.
 func (v *visit) senders() []diagnostics.Report {
-	board := v.site.Store.Diagnostics()
+	board := v.site.App.Diagnostics
 	reports := board.Reports(v.holder.Instance)
 	if v.holder.Owner {
 		reports = append(reports, board.Reports(diagnostics.NoInstance)...)
@@ -44,12 +44,12 @@ func (s *site) keysScreen(v *visit) error {
 }
 
 func (s *site) showKeys(v *visit, status int, page keysPage) error {
-	instances, err := s.Store.Keyring().Instances(v.Context())
+	instances, err := s.App.Keyring.Instances(v.Context())
 	if err != nil {
 		return err
 	}
 	for _, instance := range instances {
-		keys, err := s.Store.Keyring().Keys(v.Context(), instance.ID)
+		keys, err := s.App.Keyring.Keys(v.Context(), instance.ID)
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (s *site) createKey(v *visit) error {
 	scope, err := auth.ParseScope(v.PostFormValue("scope"))
 	var secret string
 	if err == nil {
-		_, secret, err = s.Store.Keyring().CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope)
+		_, secret, err = s.App.Keyring.CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope)
 	}
 	if err != nil {
 		refused := v.explain(err)
@@ -73,7 +73,7 @@ func (s *site) createKey(v *visit) error {
 }
 
 func (s *site) revokeKey(v *visit) error {
-	if err := s.Store.Keyring().Revoke(v.Context(), v.PostFormValue("instance"), v.PostFormValue("id")); err != nil {
+	if err := s.App.Keyring.Revoke(v.Context(), v.PostFormValue("instance"), v.PostFormValue("id")); err != nil {
 		return err
 	}
 	return v.redirect(keysPath)

@@ -35,7 +35,7 @@ func (v *visit) setCookie(name, path, value string, lifetime time.Duration) {
 
 func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.Handler {
 	return s.open(func(v *visit) (err error) {
-		v.holder, err = s.Store.Keyring().Session(v.Context(), v.cookie(v.cookieName()))
+		v.holder, err = s.App.Keyring.Session(v.Context(), v.cookie(v.cookieName()))
 		switch {
 		case errors.Is(err, auth.ErrSignIn) && v.isFragment():
 			return errStale
@@ -51,7 +51,7 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 		case err != nil:
 			return err
 		}
-		if v.queries = s.Queries.Instance(v.holder.Instance); !allows(v.holder) {
+		if v.queries = s.App.Queries.Instance(v.holder.Instance); !allows(v.holder) {
 			return errForbidden
 		}
 		if v.Method == http.MethodPost {
@@ -70,9 +70,9 @@ func (s *site) signInScreen(v *visit) error {
 	if token == "" {
 		return v.show("Sign in", signInView(v.params.Get("next"), ""))
 	}
-	session, err := s.Store.Keyring().Redeem(v.Context(), token)
+	session, err := s.App.Keyring.Redeem(v.Context(), token)
 	if errors.Is(err, auth.ErrSignIn) {
-		if _, err := s.Store.Keyring().Session(v.Context(), v.cookie(v.cookieName())); err == nil {
+		if _, err := s.App.Keyring.Session(v.Context(), v.cookie(v.cookieName())); err == nil {
 			return v.redirect("/")
 		}
 		return v.refuseSignIn("This link has expired or was already used. Sign in with a key instead.")
@@ -96,7 +96,7 @@ func (v *visit) cameFrom() string {
 
 func (s *site) signIn(v *visit) error {
 	secret := strings.TrimSpace(v.PostFormValue("key"))
-	holder, err := s.Store.Keyring().Authenticate(v.Context(), secret)
+	holder, err := s.App.Keyring.Authenticate(v.Context(), secret)
 	switch {
 	case errors.Is(err, auth.ErrNoKey), errors.Is(err, auth.ErrWrongKey):
 		return v.refuseSignIn("This key is not known, or was revoked.")
@@ -105,7 +105,7 @@ func (s *site) signIn(v *visit) error {
 	case !mayRead(holder):
 		return v.refuseSignIn("This key may only send traces. Use one with the scope read or full.")
 	}
-	session, err := s.Store.Keyring().OpenSession(v.Context(), secret)
+	session, err := s.App.Keyring.OpenSession(v.Context(), secret)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (v *visit) refuseSignIn(why string) error {
 }
 
 func (s *site) signOut(v *visit) error {
-	if err := s.Store.Keyring().CloseSession(v.Context(), v.cookie(v.cookieName())); err != nil {
+	if err := s.App.Keyring.CloseSession(v.Context(), v.cookie(v.cookieName())); err != nil {
 		return err
 	}
 	v.setSession("", -time.Second)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/app"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/model/lens"
@@ -24,8 +24,7 @@ import (
 
 // Options is what the UI needs of the server around it.
 type Options struct {
-	Store   *lensstore.Store
-	Queries *query.Service
+	App *app.App
 	// OTLPEndpoint is the URL that an empty instance tells people to send to.
 	OTLPEndpoint string
 	// Explain says what a visitor may know of an error.

@@ -8,13 +8,13 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
 // deliver hands a protobuf request on, and counts it in the collector's own receiver metrics.
-func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt lensstore.Receipt, err error) {
-	parsed, err := lensstore.Parse(signal, request)
+func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt intake.Receipt, err error) {
+	parsed, err := intake.Parse(signal, request)
 	if err != nil {
 		return receipt, err
 	}
@@ -34,7 +34,7 @@ func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, reques
 	}
 	ctx = start(ctx)
 	if d.direct[signal] {
-		receipt, err = d.store.IngestParsed(ctx, l.instance, parsed)
+		receipt, err = d.store.Intake.IngestParsed(ctx, l.instance, parsed)
 	} else {
 		receipt, err = d.forward(ctx, l.instance, signal, request, parsed.Records)
 	}
@@ -43,7 +43,7 @@ func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, reques
 }
 
 // forward passes a request's sound records to the pipeline.
-func (d *door) forward(ctx context.Context, instance string, signal otlp.Signal, request []byte, records []otlp.Record) (receipt lensstore.Receipt, err error) {
+func (d *door) forward(ctx context.Context, instance string, signal otlp.Signal, request []byte, records []otlp.Record) (receipt intake.Receipt, err error) {
 	sound := make([]*otlp.Record, 0, len(records))
 	for i := range records {
 		if receipt.Reason = cmp.Or(receipt.Reason, records[i].Fault); records[i].Fault == "" {
@@ -52,7 +52,7 @@ func (d *door) forward(ctx context.Context, instance string, signal otlp.Signal,
 	}
 	receipt.Records, receipt.Count = len(records), len(records)-len(sound)
 	if receipt.Count > 0 {
-		d.store.Diagnostics().Rejected(ctx, instance, receipt.Count, receipt.Reason)
+		d.store.Diagnostics.Rejected(ctx, instance, receipt.Count, receipt.Reason)
 		request = otlp.AppendRequest(nil, sound...)
 	}
 	switch {
@@ -68,7 +68,7 @@ func (d *door) forward(ctx context.Context, instance string, signal otlp.Signal,
 func consume[T any](ctx context.Context, request []byte, decode func([]byte) (T, error), next func(context.Context, T) error) error {
 	data, err := decode(request)
 	if err != nil {
-		return fmt.Errorf("%w: %w", lensstore.ErrMalformed, err)
+		return fmt.Errorf("%w: %w", intake.ErrMalformed, err)
 	}
 	return next(ctx, data)
 }

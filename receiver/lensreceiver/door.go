@@ -13,9 +13,9 @@ import (
 	coltrace "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 )
@@ -62,7 +62,7 @@ func (d *door) export(ctx context.Context, c call) (proto.Message, *refusal) {
 		return response, nil
 	}
 	refused := refusalOf(err)
-	d.store.Diagnostics().Refused(ctx, instance, refused.problem, refused.message)
+	d.store.Diagnostics.Refused(ctx, instance, refused.problem, refused.message)
 	d.metrics.refused(ctx, refused.problem)
 	return nil, refused
 }
@@ -72,7 +72,7 @@ func (d *door) authorize(ctx context.Context, c call) (instance string, err erro
 	if secret == "" && d.loopback && isLocal(c.host, c.header) {
 		return auth.DefaultInstance, nil
 	}
-	principal, err := d.store.Keyring().Authenticate(ctx, secret)
+	principal, err := d.store.Keyring.Authenticate(ctx, secret)
 	if err != nil {
 		return diagnostics.NoInstance, err
 	}
@@ -135,7 +135,7 @@ func (d *door) receive(ctx context.Context, instance string, c call) (proto.Mess
 		return nil, err
 	}
 	if dropped.Count > 0 {
-		d.store.Diagnostics().Rejected(ctx, instance, dropped.Count, dropped.Reason)
+		d.store.Diagnostics.Rejected(ctx, instance, dropped.Count, dropped.Reason)
 		receipt.Count, receipt.Reason = receipt.Count+dropped.Count, cmp.Or(dropped.Reason, receipt.Reason)
 	}
 	d.metrics.rejected(ctx, receipt.Count)
@@ -155,7 +155,7 @@ func fromJSON(ctx context.Context, l *lease, signal otlp.Signal, text []byte) ([
 	return request, dropped, nil
 }
 
-func response(signal otlp.Signal, receipt lensstore.Receipt) proto.Message {
+func response(signal otlp.Signal, receipt intake.Receipt) proto.Message {
 	count, reason := int64(receipt.Count), strings.ToValidUTF8(receipt.Reason, "\ufffd")
 	if signal == otlp.Logs {
 		logs := &collogs.ExportLogsServiceResponse{}

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
@@ -78,7 +78,7 @@ func refusalOf(err error) *refusal {
 		c = unknownKey
 	case errors.Is(err, otlp.ErrTooMany):
 		c = tooLarge
-	case errors.Is(err, lensstore.ErrMalformed), status.Code(err) == codes.InvalidArgument:
+	case errors.Is(err, intake.ErrMalformed), status.Code(err) == codes.InvalidArgument:
 		c = malformed
 	case consumererror.IsPermanent(err):
 		c = pipelineFail

@@ -86,6 +86,8 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 		return nil, errors.Join(err, runner.Close())
 	}
 	runner.Every(learnEvery, "save what the router learned", e.exchangeLessons)
+	runner.Every(stopLostEvery, "look for erased tasks", e.stopLost)
+	runner.Every(dropUnmaskedEvery, "drop unmasked copies", e.dropUnmasked)
 	if config.Records.Shared() {
 		runner.Every(adoptEvery, "look for open tasks", e.adopt)
 	}

@@ -1,89 +1,52 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/task"
 )
 
-// Erase removes the tasks and decisions that have those sessions, or that joined those turns. It returns
-// the trace ids of their own turns, which another process may be about to export.
-func (e *Engine) Erase(ctx context.Context, instance string, sessions []string, traceIDs map[string]bool) ([]string, error) {
-	ids, err := e.ledger.Joined(ctx, instance, traceIDs)
-	if err != nil {
-		return nil, err
-	}
-	for _, session := range sessions {
-		if id, ok := task.ParseID(session); ok {
-			ids = append(ids, id)
+// Any process may erase a task from the ledger, so this one looks for what has gone.
+const (
+	stopLostEvery     = 250 * time.Millisecond
+	dropUnmaskedEvery = 10 * time.Second
+)
+
+// stopLost ends the calls of tasks that were erased, or taken over, while they ran.
+func (e *Engine) stopLost(ctx context.Context) error {
+	var ids []task.ID
+	accepted := map[task.ID]*run{}
+	e.mu.Lock()
+	for id, r := range e.runs {
+		select {
+		case <-r.accepted:
+			ids, accepted[id] = append(ids, id), r
+		default:
 		}
 	}
-	own, err := e.ledger.OwnTurns(instance, ids)
-	if err != nil {
-		return nil, err
+	e.mu.Unlock()
+	lost, err := e.ledger.Lost(ctx, ids)
+	for _, id := range lost {
+		accepted[id].stop(ledger.ErrLost)
 	}
-	if err := e.ledger.Erase(instance, ids); err != nil {
-		return nil, err
-	}
-	for _, id := range ids {
-		if r := e.localRun(instance, id); r != nil {
-			r.stop(ledger.ErrLost)
-		}
-		e.unmaskedTasks.Remove(id)
-		e.unmaskedDecisions.Remove(id)
-	}
-	return own, nil
+	return err
 }
 
-// Retention is how long an instance keeps tasks, and their content. Zero is for ever.
-type Retention struct{ Tasks, Content time.Duration }
-
-const expireEvery = 5 * time.Second
-
-// swept is how far an instance's decisions, content and tasks have been removed.
-type swept struct{ decisions, content, tasks time.Time }
-
-// Expire applies each instance's retention, and drops old decisions, from now until the engine closes.
-func (e *Engine) Expire(retentions func(context.Context) (map[string]Retention, error)) {
-	marks := map[string]*swept{}
-	e.runner.Every(expireEvery, "expire tasks", func(ctx context.Context) error {
-		all, err := retentions(ctx)
-		for instance, retention := range all {
-			if marks[instance] == nil {
-				marks[instance] = &swept{}
-			}
-			err = errors.Join(err, e.expire(ctx, instance, retention, marks[instance]))
+// dropUnmasked frees the whole copies of tasks and decisions that have gone. No caller could be given them.
+func (e *Engine) dropUnmasked(ctx context.Context) error {
+	for _, r := range e.unmaskedTasks.Values() {
+		if _, err := e.ledger.Task(ctx, r.Instance, r.ID); errors.Is(err, ErrNotFound) || time.Since(r.FinishedAt) > e.DecisionTTL {
+			e.unmaskedTasks.Remove(r.ID)
 		}
-		return err
-	})
-}
-
-func (e *Engine) expire(ctx context.Context, instance string, retention Retention, marks *swept) error {
-	sweep := func(mark *time.Time, age time.Duration, remove func(from, to time.Time) error) error {
-		to := time.Now().Add(-age)
-		if age == 0 || !to.After(*mark) {
-			return nil
-		}
-		err := remove(*mark, to)
-		if err == nil {
-			*mark = to
-		} else if errors.Is(err, ledger.ErrStillOpen) {
-			return nil
-		}
-		return err
 	}
-	// A decision holds its task's text.
-	decisionAge := min(e.DecisionTTL, cmp.Or(retention.Content, e.DecisionTTL), cmp.Or(retention.Tasks, e.DecisionTTL))
-	return errors.Join(
-		sweep(&marks.decisions, decisionAge, func(from, to time.Time) error { return e.ledger.DropDecisions(ctx, instance, from, to) }),
-		sweep(&marks.tasks, retention.Tasks, func(from, to time.Time) error { return e.ledger.Rewrite(ctx, instance, from, to, nil) }),
-		sweep(&marks.content, retention.Content, func(from, to time.Time) error {
-			return e.ledger.Rewrite(ctx, instance, from, to, func(string) string { return dialect.MarkerExpired })
-		}),
-	)
+	for _, decision := range e.unmaskedDecisions.Values() {
+		// One that is this new may still be on its way to the ledger.
+		if _, err := e.ledger.Decision(ctx, decision.Instance, decision.ID); errors.Is(err, ErrNotFound) && time.Since(decision.ID.Time()) > dropUnmaskedEvery {
+			e.unmaskedDecisions.Remove(decision.ID)
+		}
+	}
+	return nil
 }

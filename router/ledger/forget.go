@@ -1,71 +1,125 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lenscol/lenscol/internal/deletion/holders"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/task"
 )
 
-const forgetAtOnce = 256
+// removeAtOnce is how many tasks are read, or removed in shared commits, at a time.
+const removeAtOnce = 256
 
-// Joined returns the tasks and decisions in the turns with those trace ids.
-func (l *Ledger) Joined(ctx context.Context, instance string, traceIDs map[string]bool) (ids []task.ID, err error) {
-	// A scan for each turn suits a session; one scan of all suits a user with thousands.
-	prefixes := []string{""}
-	if len(traceIDs) <= forgetAtOnce {
-		prefixes = nil
-		for traceID := range traceIDs {
-			prefixes = append(prefixes, traceID)
-		}
-	}
-	for _, prefix := range prefixes {
-		err := turnLinks.Scan(ctx, l.db, records.Range{Instance: instance, Prefix: prefix}, func(id string, _ *struct{}) error {
-			if traceIDs[id[:len(id)-len(task.ID{})]] {
-				ids = append(ids, taskID(id))
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return ids, nil
+// Holder removes tasks and decisions with their turns, and by age. It needs no router.
+type Holder struct {
+	ledger *Ledger
+	// swept is used by Expire alone, which a process calls from one job.
+	swept map[string]*swept
 }
 
-// OwnTurns returns the trace ids of the turns that tasks and their decisions began, rather than joined.
-func (l *Ledger) OwnTurns(instance string, ids []task.ID) (traceIDs []string, err error) {
-	for some := range slices.Chunk(ids, forgetAtOnce) {
-		var expected []records.Key
-		for _, id := range some {
-			expected = append(expected, tasks.At(instance, recordID(id)), decisions.At(instance, recordID(id)))
+// NewHolder returns the holder of the ledger's text.
+func NewHolder(l *Ledger) *Holder { return &Holder{l, map[string]*swept{}} }
+
+// Forget implements holders.Holder. Erasure stops a task that is running, and expiry lets it finish.
+func (h *Holder) Forget(ctx context.Context, in *holders.Instance, removals []changelog.Change) error {
+	var erased, expired []changelog.Change
+	for _, change := range removals {
+		if change.Kind == changelog.Expired {
+			expired = append(expired, change)
+		} else {
+			erased = append(erased, change)
 		}
-		before := len(traceIDs)
-		err := l.db.Update(func(tx *records.Tx) error {
-			traceIDs = traceIDs[:before]
-			for _, id := range some {
-				for _, turn := range turnsOf(tx, instance, id) {
-					if turn.Parent == "" {
-						traceIDs = append(traceIDs, turn.TraceID)
-					}
+	}
+	return errors.Join(
+		h.withTasksOf(ctx, in.ID, erased, func(ids []task.ID) error { return h.erase(ctx, in, ids) }),
+		h.withTasksOf(ctx, in.ID, expired, func(ids []task.ID) error {
+			ended, err := h.ledger.ended(ctx, ids)
+			return errors.Join(err, h.ledger.remove(in.ID, ended, in.Scrub))
+		}),
+	)
+}
+
+// withTasksOf calls do with the tasks that are the sessions of some changes, or that joined their turns.
+func (h *Holder) withTasksOf(ctx context.Context, instance string, changes []changelog.Change, do func([]task.ID) error) error {
+	traceIDs := map[string]bool{}
+	var ids []task.ID
+	for _, change := range changes {
+		if id, ok := task.ParseID(change.Session); ok {
+			ids = append(ids, id)
+		}
+		if !change.Turn.IsZero() {
+			traceIDs[change.Turn.String()] = true
+		}
+	}
+	joined, err := h.ledger.joined(ctx, instance, traceIDs)
+	for some := range slices.Chunk(append(ids, joined...), removeAtOnce) {
+		err = errors.Join(err, do(some))
+	}
+	return err
+}
+
+// erase first erases the turns that the tasks began, since another process may be about to export them.
+func (h *Holder) erase(ctx context.Context, in *holders.Instance, ids []task.ID) error {
+	var expected []records.Key
+	for _, id := range ids {
+		expected = append(expected, tasks.At(in.ID, recordID(id)), decisions.At(in.ID, recordID(id)))
+	}
+	var own []otlp.TraceID
+	err := h.ledger.db.Update(func(tx *records.Tx) error {
+		own = nil
+		for _, id := range ids {
+			for _, turn := range turnsOf(tx, in.ID, id) {
+				if raw, _ := hex.DecodeString(turn.TraceID); turn.Parent == "" && len(raw) == len(otlp.TraceID{}) {
+					own = append(own, otlp.TraceID(raw))
 				}
 			}
-			return nil
-		}, expected...)
-		if err != nil {
-			return nil, err
 		}
+		return nil
+	}, expected...)
+	if err == nil && len(own) > 0 {
+		err = in.Archive.Erase(ctx, own)
 	}
-	return traceIDs, nil
+	if err != nil {
+		return err
+	}
+	return h.ledger.remove(in.ID, ids, func(*records.Tx) {})
 }
 
-// turnsOf returns the turns of a task and its decision. One that is malformed names none, and can still be erased.
+// joined returns the tasks and decisions that joined the turns with those trace ids.
+func (l *Ledger) joined(ctx context.Context, instance string, traceIDs map[string]bool) (ids []task.ID, err error) {
+	if len(traceIDs) == 0 {
+		return nil, nil
+	}
+	// Most instances have so few links that one scan of all is cheaper than a scan for each turn.
+	few := 8 * len(traceIDs)
+	links, err := turnLinks.IDs(ctx, l.db, records.Range{Instance: instance, Limit: few})
+	if len(links) == few {
+		links = nil
+		for traceID := range traceIDs {
+			more, err := turnLinks.IDs(ctx, l.db, records.Range{Instance: instance, Prefix: traceID})
+			if err != nil {
+				return nil, err
+			}
+			links = append(links, more...)
+		}
+	}
+	for _, link := range links {
+		if traceIDs[link[:len(link)-len(task.ID{})]] {
+			ids = append(ids, taskID(link))
+		}
+	}
+	return ids, err
+}
+
+// turnsOf returns the turns of a task and its decision. One that is malformed names none, and can still be removed.
 func turnsOf(tx *records.Tx, instance string, id task.ID) (turns []task.Turn) {
 	if r, err := tasks.At(instance, recordID(id)).Get(tx); err == nil {
 		turns = append(turns, r.Turn)
@@ -76,20 +130,18 @@ func turnsOf(tx *records.Tx, instance string, id task.ID) (turns []task.Turn) {
 	return turns
 }
 
-// Erase removes tasks and their decisions. An attempt in flight is charged its reservation, and what
-// was spent stays spent.
-func (l *Ledger) Erase(instance string, ids []task.ID) error {
+// remove deletes tasks and their decisions, and calls also in each transaction that finds one.
+func (l *Ledger) remove(instance string, ids []task.ID, also func(*records.Tx)) error {
 	return each(ids, func(id task.ID) error {
 		record, decision := tasks.At(instance, recordID(id)), decisions.At(instance, recordID(id))
 		return l.db.Update(func(tx *records.Tx) error {
-			if lease, err := leaseAt(id).Get(tx); err == nil && lease.State.Instance == instance {
-				leaseAt(id).Delete(tx)
-				// A day that is malformed refuses every call, and must not keep the text.
-				if hold := lease.State.Hold; hold != nil {
-					if err := hold.settle(tx, instance, hold.Reserved); err != nil && !errors.Is(err, records.ErrMalformed) {
-						return err
-					}
-				}
+			isTask, errTask := record.Exists(tx)
+			isDecision, errDecision := decision.Exists(tx)
+			if err := errors.Join(errTask, errDecision); err != nil || !isTask && !isDecision {
+				return err
+			}
+			if err := endLease(tx, instance, id); err != nil {
+				return err
 			}
 			if r, err := record.Get(tx); err == nil && r.Idempotency != nil {
 				key := firstRequests.At(instance, string(r.Idempotency))
@@ -98,93 +150,34 @@ func (l *Ledger) Erase(instance string, ids []task.ID) error {
 				}
 			}
 			for _, turn := range turnsOf(tx, instance, id) {
-				linkAt(instance, turn, id).Delete(tx)
+				unlink(tx, instance, turn, id)
 			}
 			record.Delete(tx)
 			decision.Delete(tx)
+			also(tx)
 			return nil
 		}, record, decision, leaseAt(id))
 	})
 }
 
+// endLease charges an attempt in flight its reservation, as what it cost will never be known.
+func endLease(tx *records.Tx, instance string, id task.ID) error {
+	if lease, err := leaseAt(id).Get(tx); err == nil && lease.State.Hold != nil {
+		// A day that is malformed refuses every call, and must not keep the text.
+		hold := lease.State.Hold
+		if err := hold.settle(tx, instance, hold.Reserved); err != nil && !errors.Is(err, records.ErrMalformed) {
+			return err
+		}
+	}
+	leaseAt(id).Delete(tx)
+	return nil
+}
+
 // each runs transactions side by side, so that they share commits.
 func each(ids []task.ID, change func(task.ID) error) error {
 	var group errgroup.Group
-	group.SetLimit(forgetAtOnce)
 	for _, id := range ids {
 		group.Go(func() error { return change(id) })
 	}
 	return group.Wait()
-}
-
-// inPages calls visit with the ids of a type's records that were made in [from, to).
-func inPages[T any](ctx context.Context, l *Ledger, of *records.Type[T], instance string, from, to time.Time, visit func([]task.ID) error) error {
-	page := records.Range{Instance: instance, From: recordID(task.FirstID(from)), To: recordID(task.FirstID(to)), Limit: forgetAtOnce}
-	for {
-		found, err := of.IDs(ctx, l.db, page)
-		if err != nil || len(found) == 0 {
-			return err
-		}
-		ids := make([]task.ID, len(found))
-		for i, id := range found {
-			ids[i] = taskID(id)
-		}
-		if err := visit(ids); err != nil {
-			return err
-		}
-		page.From = found[len(found)-1] + "\x00"
-	}
-}
-
-// ErrStillOpen means that a sweep left out a task that has not ended, and should cover its range again.
-var ErrStillOpen = errors.New("a task in the range is still open")
-
-// Rewrite passes the content of the ended tasks made in [from, to) through rewrite, or erases them if it is nil.
-func (l *Ledger) Rewrite(ctx context.Context, instance string, from, to time.Time, rewrite func(string) string) error {
-	var skipped error
-	err := inPages(ctx, l, tasks, instance, from, to, func(ids []task.ID) error {
-		open, err := l.readLeases(ctx, ids)
-		var ended []task.ID
-		for i, lease := range open {
-			if lease == nil {
-				ended = append(ended, ids[i])
-			} else {
-				skipped = ErrStillOpen
-			}
-		}
-		if err != nil || rewrite == nil {
-			return errors.Join(err, l.Erase(instance, ended))
-		}
-		return each(ended, func(id task.ID) error {
-			ref := tasks.At(instance, recordID(id))
-			return l.db.Update(func(tx *records.Tx) error {
-				if r, err := ref.Get(tx); err == nil {
-					if rewritten := r.Rewritten(rewrite); rewritten != r {
-						ref.Put(tx, rewritten)
-					}
-				}
-				return nil
-			}, ref)
-		})
-	})
-	return cmp.Or(err, skipped)
-}
-
-// DropDecisions removes the decisions made in [from, to).
-func (l *Ledger) DropDecisions(ctx context.Context, instance string, from, to time.Time) error {
-	return inPages(ctx, l, decisions, instance, from, to, func(ids []task.ID) error {
-		return each(ids, func(id task.ID) error {
-			ref, executed := decisions.At(instance, recordID(id)), tasks.At(instance, recordID(id))
-			return l.db.Update(func(tx *records.Tx) error {
-				if decision, err := ref.Get(tx); err == nil {
-					// The task that executed the decision may share its link.
-					if r, err := executed.Get(tx); err != nil || r.Turn.TraceID != decision.Turn.TraceID {
-						linkAt(instance, decision.Turn, id).Delete(tx)
-					}
-				}
-				ref.Delete(tx)
-				return nil
-			}, ref, executed)
-		})
-	})
 }

@@ -14,7 +14,7 @@ func (l *Ledger) SaveDecision(decision *task.Decision) error {
 	encoded := decisions.At(decision.Instance, recordID(decision.ID)).Encode(decision)
 	return l.db.Admit(func(tx *records.Tx) error {
 		tx.Write(encoded)
-		linkAt(decision.Instance, decision.Turn, decision.ID).Put(tx, &struct{}{})
+		link(tx, decision.Instance, decision.Turn, decision.ID)
 		return nil
 	})
 }

@@ -25,7 +25,7 @@ var (
 	figures = records.Declare(records.Type[learn.Table]{Name: "learned figures", Table: store.TableRouter, Tag: "f"})
 	// firstRequests is under the hash of an idempotency key.
 	firstRequests = records.Declare(records.Type[firstRequest]{Name: "idempotency key", Table: store.TableRouter, Tag: "k"})
-	// turnLinks is under a turn's trace id in hex, and then the id of a task or decision in that turn.
+	// turnLinks is under a turn's trace id in hex, and then the id of a task or decision that joined it.
 	turnLinks = records.Declare(records.Type[struct{}]{Name: "turn's task", Table: store.TableRouter, Tag: "j", Codec: records.Mark})
 	leases    = jobs.DeclareLeases(records.Type[jobs.Lease[openTask]]{Name: "open task", Table: store.TableRouter, Tag: "o"})
 )
@@ -44,6 +44,16 @@ func recordID(id task.ID) string { return string(id[:]) }
 // taskID reads the task's id that ends a record's.
 func taskID(id string) task.ID { return task.ID([]byte(id[len(id)-len(task.ID{}):])) }
 
-func linkAt(instance string, turn task.Turn, id task.ID) records.Ref[struct{}] {
-	return turnLinks.At(instance, turn.TraceID+recordID(id))
+// link notes a task or decision under the caller's turn that it joined, so that erasing the turn finds it.
+// A turn of its own needs no link, as its session is the task's id.
+func link(tx *records.Tx, instance string, turn task.Turn, id task.ID) {
+	if turn.Parent != "" {
+		turnLinks.At(instance, turn.TraceID+recordID(id)).Put(tx, &struct{}{})
+	}
+}
+
+func unlink(tx *records.Tx, instance string, turn task.Turn, id task.ID) {
+	if turn.Parent != "" {
+		turnLinks.At(instance, turn.TraceID+recordID(id)).Delete(tx)
+	}
 }

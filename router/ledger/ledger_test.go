@@ -138,9 +138,9 @@ func TestADeadProcessLosesItsTasks(t *testing.T) {
 func TestErasingAnOpenTaskChargesItsReservation(t *testing.T) {
 	l, r := newProcess(t, newShared(t)), reserving()
 	require.NoError(t, l.Save(Update{Record: r, New: true}))
-	require.NoError(t, l.Erase("b", []task.ID{r.ID}))
+	require.NoError(t, l.remove("b", []task.ID{r.ID}, func(*records.Tx) {}))
 	requireDay(t, l, noon, Day{Reserved: 10})
-	require.NoError(t, l.Erase("a", []task.ID{r.ID}))
+	require.NoError(t, l.remove("a", []task.ID{r.ID}, func(*records.Tx) {}))
 	requireDay(t, l, noon, Day{Spent: 10})
 	require.ErrorIs(t, l.Save(settled(r, 1)), ErrLost)
 	_, err := l.Task(t.Context(), "a", r.ID)

@@ -108,7 +108,7 @@ func (l *Ledger) leaseFor(tx *records.Tx, update Update) (*jobs.Lease[openTask],
 		}
 		ref.Put(tx, &firstRequest{r.ID, update.Request, r.CreatedAt})
 	}
-	linkAt(r.Instance, r.Turn, r.ID).Put(tx, &struct{}{})
+	link(tx, r.Instance, r.Turn, r.ID)
 	return leases.New(l.runner, openTask{Instance: r.Instance}), nil
 }
 

@@ -36,6 +36,9 @@ func ParseID(text string) (ID, bool) {
 	return ID(id), ok && err == nil
 }
 
+// Time is when the id was made, to the millisecond.
+func (id ID) Time() time.Time { return ulid.ULID(id).Timestamp() }
+
 func (id ID) String() string { return idPrefix + ulid.ULID(id).String() }
 
 // Money counts billionths of a US dollar, so that sums are exact.

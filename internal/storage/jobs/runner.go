@@ -1,6 +1,6 @@
 // Package jobs runs background work for any number of processes that share a store: work that recurs
-// (Runner), work that one process holds (Leases), and work that is due and is tried again (Queue).
-// Whatever a process leaves undone when it dies, another does, so
+// (Runner), work that one process holds (Leases), work that is due and is tried again (Queue), and work
+// that follows a change log (Reader). Whatever a process leaves undone when it dies, another does, so
 // work may be done twice and must not mind.
 package jobs
 

@@ -1,4 +1,5 @@
-package lensstore
+// Package intake is the one way into the archive: it parses, masks, stores and notes what senders send.
+package intake
 
 import (
 	"context"
@@ -8,12 +9,21 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
 // ErrMalformed wraps the failure of a request that can never be stored. Any other may pass.
 var ErrMalformed = errors.New("the request cannot be read")
+
+// Intake takes in export requests.
+type Intake struct {
+	Masker      *mask.Masker
+	Archive     *archive.Archive
+	Diagnostics *diagnostics.Board
+}
 
 // Receipt says how many records a request held, and how many of those were rejected.
 type Receipt struct {
@@ -23,25 +33,25 @@ type Receipt struct {
 
 // Ingest masks and stores an export request in protobuf form.
 // On return the records are durable, and the request's bytes are the caller's again.
-func (s *Store) Ingest(ctx context.Context, instance string, signal otlp.Signal, request []byte) (Receipt, error) {
+func (in *Intake) Ingest(ctx context.Context, instance string, signal otlp.Signal, request []byte) (Receipt, error) {
 	parsed, err := Parse(signal, request)
 	if err != nil {
 		return Receipt{}, err
 	}
 	defer parsed.Release()
-	return s.IngestParsed(ctx, instance, parsed)
+	return in.IngestParsed(ctx, instance, parsed)
 }
 
-// IngestParsed is the second half of Ingest, and the one way into the archive.
-func (s *Store) IngestParsed(ctx context.Context, instance string, parsed *Parsed) (receipt Receipt, err error) {
+// IngestParsed is the second half of Ingest.
+func (in *Intake) IngestParsed(ctx context.Context, instance string, parsed *Parsed) (receipt Receipt, err error) {
 	if receipt.Records = len(parsed.Records); receipt.Records == 0 {
 		return receipt, nil
 	}
-	s.masker.Apply(parsed.Records)
-	if receipt.Rejected, err = s.archive.Instance(instance).Append(ctx, parsed.Records); err != nil {
+	in.Masker.Apply(parsed.Records)
+	if receipt.Rejected, err = in.Archive.Instance(instance).Append(ctx, parsed.Records); err != nil {
 		return receipt, err
 	}
-	s.board.Stored(ctx, instance, parsed.Records, receipt.Count, receipt.Reason)
+	in.Diagnostics.Stored(ctx, instance, parsed.Records, receipt.Count, receipt.Reason)
 	return receipt, nil
 }
 

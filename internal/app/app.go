@@ -1,0 +1,170 @@
+// Package app builds lenscol's parts on one store, and hands each what it needs. Every process that serves
+// builds all of them, whichever collector components it runs.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/deletion"
+	"github.com/lenscol/lenscol/internal/deletion/holders"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/pricing"
+	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/storage/archive"
+	"github.com/lenscol/lenscol/internal/storage/changelog"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
+	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/transfer"
+	"github.com/lenscol/lenscol/router/engine"
+	"github.com/lenscol/lenscol/router/ledger"
+)
+
+// Config is the operator's settings.
+type Config struct {
+	// Directory holds the owner's key file, unless the environment gives the key.
+	Directory string
+	Retention archive.Retention
+	Masking   mask.Config
+	Prices    map[string]price.Price
+	Logger    *zap.Logger
+}
+
+// App is the parts, which are ready from Open until Close.
+type App struct {
+	Engine  store.Engine
+	Records *records.DB
+	// Archive is added to through Intake, and erased from through Deletion.
+	Archive *archive.Archive
+	Keyring *auth.Keyring
+	// OwnerKeyFile holds the owner's key. It is empty if the environment gave the key.
+	OwnerKeyFile string
+	// Prices is read, and Pricing changes it.
+	Prices      *price.Table
+	Pricing     *pricing.Keeper
+	Masker      *mask.Masker
+	Diagnostics *diagnostics.Board
+
+	Intake   *intake.Intake
+	Queries  *query.Service
+	Deletion deletion.Store
+	// Router is set while this process runs one. It starts after the doors that show it, as it sends to a pipeline.
+	Router atomic.Pointer[engine.Engine]
+
+	runner *jobs.Runner
+}
+
+// Open builds the parts and starts their jobs. The engine stays the caller's to close.
+func Open(ctx context.Context, engine store.Engine, config Config) (*App, error) {
+	a := &App{Engine: engine, Records: records.New(engine), Diagnostics: &diagnostics.Board{}}
+	if err := a.build(ctx, config); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func (a *App) build(ctx context.Context, config Config) (err error) {
+	if a.Masker, err = mask.New(config.Masking); err != nil {
+		return err
+	}
+	if err := transfer.CheckFinished(ctx, a.Engine); err != nil {
+		return err
+	}
+	if a.Pricing, err = pricing.Open(ctx, a.Records, config.Prices); err != nil {
+		return err
+	}
+	a.Prices = a.Pricing.Table()
+	if err := a.openArchive(ctx, config); err != nil {
+		return err
+	}
+	if err := a.openKeyring(config); err != nil {
+		return err
+	}
+	salt, err := a.Keyring.Salt(ctx)
+	if err != nil {
+		return err
+	}
+	if a.runner, err = jobs.Start(a.Records, config.Logger); err != nil {
+		return err
+	}
+	aliases := func(id string) []string { return mask.Aliases(id, salt) }
+	held := &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: time.Now, Holders: []holders.Holder{
+		ledger.NewHolder(ledger.New(a.Records, a.runner)),
+	}}
+
+	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Diagnostics: a.Diagnostics}
+	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases,
+		Ingest: func(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
+			receipt, err := a.Intake.Ingest(ctx, instance, signal, body)
+			return receipt.Rejected, err
+		},
+	})
+	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erase: func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
+		var changes []changelog.Change
+		for _, session := range sessions {
+			changes = append(changes, changelog.Change{Kind: changelog.SessionErased, Session: session})
+		}
+		for _, id := range turns {
+			changes = append(changes, changelog.Change{Kind: changelog.Erased, Turn: id})
+		}
+		if err := held.Erased(ctx, instance, changes); err != nil {
+			return err
+		}
+		return a.Archive.Instance(instance).Erase(ctx, turns)
+	}}
+
+	held.Start(a.runner)
+	a.runner.EveryInOne(auth.SignInFor, "remove expired sign-ins", a.Keyring.RemoveExpired)
+	if a.Records.Shared() {
+		a.runner.Every(pricing.RefreshEvery, "read the prices", a.Pricing.Refresh)
+	}
+	return nil
+}
+
+func (a *App) openArchive(ctx context.Context, config Config) (err error) {
+	defaults := deletion.Defaults{Retention: config.Retention, Removal: a.Masker.Removal()}
+	if err := deletion.Adopt(ctx, a.Engine, a.Records, defaults, config.Logger); err != nil {
+		return err
+	}
+	a.Archive, err = archive.Open(ctx, a.Engine, archive.Options{
+		Logger: config.Logger, Retention: defaults.Retention, Removal: defaults.Removal,
+	})
+	return err
+}
+
+func (a *App) openKeyring(config Config) (err error) {
+	secret := strings.TrimSpace(os.Getenv(auth.OwnerKeyEnv))
+	if secret == "" {
+		if secret, err = auth.EnsureOwnerKey(config.Directory); err != nil {
+			return fmt.Errorf("the owner's key cannot be kept in the data folder, and %s is not set: %w", auth.OwnerKeyEnv, err)
+		}
+		a.OwnerKeyFile = auth.OwnerKeyFile(config.Directory)
+		config.Logger.Info("The owner's key is in a file", zap.String("path", a.OwnerKeyFile))
+	}
+	a.Keyring = auth.New(a.Records, secret)
+	return nil
+}
+
+// Close stops the jobs, and then the archive.
+func (a *App) Close() (err error) {
+	if a.runner != nil {
+		err = a.runner.Close()
+	}
+	if a.Archive != nil {
+		err = errors.Join(err, a.Archive.Close())
+	}
+	return err
+}
