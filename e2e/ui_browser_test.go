@@ -65,6 +65,7 @@ func (b *browser) run(t *testing.T, name string, test func(*testing.T, *browser,
 		c := startAPI(t, args...)
 		b.t, b.base = t, c.server.API
 		defer b.do(chromedp.Navigate("about:blank")) // A live page would poll the stopped server.
+		b.livesIn("UTC")
 		b.open(c.server.SignIn)
 		b.do(chromedp.Navigate("about:blank")) // The empty page reloads when data comes, which would cancel a visit.
 		test(t, b, c)
@@ -201,6 +202,18 @@ func (b *browser) unfold() {
 		held.forEach(link => link.click());
 		return shut.length + held.length === 0;
 	})()`)
+}
+
+// livesIn moves the browser to a time zone, and lets the server learn of it.
+func (b *browser) livesIn(zone string) *time.Location {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	require.NoError(b.t, err)
+	b.open("/signin")
+	b.await("true")
+	location, err := time.LoadLocation(zone)
+	require.NoError(b.t, err)
+	return location
 }
 
 func (b *browser) prefer(scheme string) {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -34,6 +33,9 @@ func TestUI(t *testing.T) {
 	b.run(t, "settings", uiSettings)
 	b.run(t, "access", uiAccess)
 	b.run(t, "forms", uiForms)
+	b.run(t, "controls match the URL", uiControlsMatchTheURL)
+	b.run(t, "lists", uiLists)
+	b.run(t, "pages follow", uiPagesFollow)
 
 	release := make(chan struct{})
 	down := routertest.NewModel(t, func(context.Context, routertest.Call) routertest.Answer {
@@ -84,11 +86,6 @@ func uiOverviewAndSearch(t *testing.T, b *browser, c *apiClient) {
 	b.open("/")
 	b.sees(".figure", "Turns", fmt.Sprint(stats("range=7d").Turns))
 	b.audit()
-	reading := evaluate[string](b, `document.querySelector("[data-reading]").dataset.reading`)
-	b.follow("[data-reading]", "")
-	require.Contains(t, reading, fmt.Sprintf("All: %d\n", rows()), "a bar leads to the turns behind it")
-
-	b.open("/")
 	b.follow(".row-link", "Cut off")
 	require.Equal(t, stats("range=7d&finding=CUT_OFF").Turns, rows())
 	b.follow(".chip", "Cut off")
@@ -128,9 +125,8 @@ func uiOverviewAndSearch(t *testing.T, b *browser, c *apiClient) {
 
 func uiSessionAndTurn(t *testing.T, b *browser, c *apiClient) {
 	c.server.Run("demo")
-	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Etc/GMT-9"})
-	require.NoError(t, err)
-	_, err = chromedp.CallBrowser(b.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
+	b.livesIn("Etc/GMT-9")
+	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
 		Permission: &cdpbrowser.PermissionDescriptor{Name: "clipboard-read"}, Setting: cdpbrowser.PermissionSettingGranted,
 	})
 	require.NoError(t, err)

@@ -76,10 +76,8 @@ func withWords(values url.Values, args []string) url.Values {
 
 // localTime gives a time that has no zone that of the times in tables.
 func localTime(text string) (string, error) {
-	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime} {
-		if at, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), "T", " ", 1), time.Local); err == nil {
-			return at.Format(time.RFC3339Nano), nil
-		}
+	if at, ok := query.ParseTime(text, time.Local); ok {
+		return at.Format(time.RFC3339Nano), nil
 	}
 	return text, nil
 }

@@ -71,6 +71,17 @@ func parseNumber(text string) (float64, bool) {
 	return number, err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
 }
 
+// eachValue turns a condition on any of some names into one on each.
+func (c Condition) eachValue() (all []Condition) {
+	if c.Field.Kind >= ScoreTest {
+		return []Condition{c}
+	}
+	for _, value := range c.Values {
+		all = append(all, Condition{Field: c.Field, Op: Is, Values: []string{value}})
+	}
+	return all
+}
+
 // PassesText tests one name or label, and leaves Not to the caller.
 func (c *Condition) PassesText(text string) bool {
 	switch {

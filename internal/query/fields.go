@@ -123,7 +123,7 @@ func one(name func(*catalog.Entry) string) func(*catalog.Entry, func(string) boo
 
 // FieldOf returns the field that a parameter belongs to, or nil.
 func FieldOf(param string) *Field {
-	return fieldWhere(func(f *Field) bool { return param == f.Param || f.Repeats() && param == f.NotParam() })
+	return fieldWhere(func(f *Field) bool { return param == f.Param || f.Repeats() && (param == f.NotParam() || param == f.AlsoParam()) })
 }
 
 func fieldWhere(test func(*Field) bool) *Field {
@@ -138,6 +138,9 @@ func (f *Field) Repeats() bool { return f.Kind >= Name }
 
 // NotParam names the parameter that leaves turns out, so that a URL reads model!=gpt-5.
 func (f *Field) NotParam() string { return f.Param + "!" }
+
+// AlsoParam names the parameter each of whose values a turn must match, as in tool=a&tool.also=b.
+func (f *Field) AlsoParam() string { return f.Param + ".also" }
 
 // Help describes the field's values in a phrase.
 func (f *Field) Help() string {
@@ -182,6 +185,9 @@ func FilterParameters() (all []Parameter) {
 			p.Description += ". Any may match"
 		}
 		all = append(all, p, Parameter{f.NotParam(), "leaves out the turns that any of these would match as " + f.Param, p.Schema})
+		if f.Kind < ScoreTest {
+			all = append(all, Parameter{f.AlsoParam(), "like " + f.Param + ", but each must match", p.Schema})
+		}
 	}
 	return all
 }

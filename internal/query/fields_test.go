@@ -18,7 +18,7 @@ func TestFiltersWorkAsTyped(t *testing.T) {
 		"attr=env!=staging": {3, 2}, "attr:env=staging|prod": {1}, "attr:env=a|b": {2}, "-attr:env": {3}, "attr:tries>3": {3}, "attr:tries<=3": {1},
 		"outcome:failed outcome:timeout": {2}, "outcome:timeout,failed": {2}, "outcome!=failed": {3, 1},
 		"user: ada": {1}, `User:ADA user:"bo b"`: {2, 1}, "user:ada user:Ada": {1}, "user:“bo b”": {2}, "-user:ada": {3, 2}, "user:!ada": {3, 2},
-		"session:s-1 session:t": {3, 1}, "prefix:s-": {2, 1}, "-model:priced -model:obscure": {2},
+		"attr:tags=vip -user:ada": {2}, "session:s-1 session:t": {3, 1}, "prefix:s-": {2, 1}, "-model:priced -model:obscure": {2},
 		"tokens>11": {1}, "tokens>=11": {3, 1}, "tokens:<11": {2}, "cost>$0": {1}, "min-tokens:12": {1}, "duration>1h": nil,
 	} {
 		values := url.Values{"q": {typed}}

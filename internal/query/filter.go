@@ -31,7 +31,7 @@ func Where(param string, names ...string) Filter { return Filter{}.And(param, na
 // And narrows a filter as Where does.
 func (f Filter) And(param string, names ...string) Filter {
 	field := FieldOf(param)
-	f.Conditions = append(slices.Clip(f.Conditions), Condition{Field: field, Op: Is, Values: names, Not: param != field.Param})
+	f.Conditions = append(slices.Clip(f.Conditions), Condition{Field: field, Op: Is, Values: names, Not: param == field.NotParam()})
 	return f
 }
 
@@ -78,6 +78,9 @@ func (p *params) filter() Filter {
 			for _, c := range p.conditions(field, field.NotParam()) {
 				c.Not = !c.Not
 				f.Conditions = append(f.Conditions, c)
+			}
+			for _, c := range p.conditions(field, field.AlsoParam()) {
+				f.Conditions = append(f.Conditions, c.eachValue()...)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func (p *params) fail(name, detail string) {
 func (p *params) all(name string) []string {
 	values := slices.DeleteFunc(slices.Clone(p.unread[name]), func(value string) bool { return value == "" })
 	delete(p.unread, name)
-	if !strings.HasSuffix(name, "!") {
+	if field := FieldOf(name); field == nil || field.Param == name {
 		p.known = append(p.known, name)
 	}
 	return values
@@ -115,22 +115,28 @@ func (p *params) span(name string) Range {
 
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 
-// time reads RFC 3339, or its start. A time without a zone is UTC.
-func (p *params) time(name string) time.Time {
-	text := strings.ToUpper(strings.TrimSpace(p.text(name)))
+// ParseTime reads RFC 3339, or its start. A time that names no zone is in the one given.
+func ParseTime(text string, zone *time.Location) (time.Time, bool) {
+	text = strings.ToUpper(strings.TrimSpace(text))
 	if date := len(time.DateOnly); len(text) > date && text[date] == ' ' {
 		text = text[:date] + "T" + text[date+1:]
 	}
 	text = strings.Replace(text, " ", "+", 1) // a zone's unescaped plus sign arrives as a space
 	for _, layout := range timeLayouts {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at
+		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
+			return at, true
 		}
 	}
-	if text != "" {
+	return time.Time{}, false
+}
+
+func (p *params) time(name string) time.Time {
+	text := strings.TrimSpace(p.text(name))
+	at, ok := ParseTime(text, time.UTC)
+	if !ok && text != "" {
 		p.fail(name, "must be a date or a time such as 2026-03-01 or 2026-03-01T09:30:00Z")
 	}
-	return time.Time{}
+	return at
 }
 
 // close refuses parameters that nothing read: ignoring a misspelled filter would give a wrong answer.

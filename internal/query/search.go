@@ -12,7 +12,8 @@ import (
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
-const usualPage = 50
+// UsualPage is how many items a page has unless a limit is given.
+const UsualPage = 50
 
 // Search asks for a page of turns.
 type Search struct {
@@ -116,7 +117,7 @@ func (in *Instance) items(ctx context.Context, turns []found) ([]TurnItem, error
 
 // Search returns a page of the turns that match.
 func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error) {
-	order, limit := cmp.Or(search.Order, Newest), pageSize(search.Limit, usualPage)
+	order, limit := cmp.Or(search.Order, Newest), pageSize(search.Limit, UsualPage)
 	at, resumed, err := in.resume(search.Cursor, search.Filter, order)
 	if err != nil {
 		return TurnList{}, err

@@ -27,6 +27,16 @@ func (in *Instance) Agents(ctx context.Context) (lens.AgentList, error) {
 	return list, err
 }
 
+// HasAgentTurns reports that the instance holds more than plain traces.
+func (in *Instance) HasAgentTurns(ctx context.Context) (bool, error) {
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return false, err
+	}
+	sessions, err := cat.Sessions(ctx, catalog.SessionFilter{NoPlain: true, Since: catalog.Always.From, Limit: 1})
+	return len(sessions) > 0, err
+}
+
 // SessionSearch asks for a page of sessions.
 type SessionSearch struct {
 	lens.ListSessionsParams
@@ -117,9 +127,9 @@ func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list len
 }
 
 func sessionFilter(p lens.ListSessionsParams) (catalog.SessionFilter, error) {
-	f := catalog.SessionFilter{Agent: p.AgentID, Prefix: catalog.Fold(p.SessionIDPrefix), User: catalog.Fold(p.UserID), Limit: usualPage}
+	f := catalog.SessionFilter{Agent: p.AgentID, Prefix: catalog.Fold(p.SessionIDPrefix), User: catalog.Fold(p.UserID), Limit: UsualPage}
 	if p.Limit != nil {
-		f.Limit = pageSize(*p.Limit, usualPage)
+		f.Limit = pageSize(*p.Limit, UsualPage)
 	}
 	if _, ok := Range(p.Range).Duration(); !ok && p.Range != "" {
 		return f, invalid("range", rangeRule)

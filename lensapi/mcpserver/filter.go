@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -26,12 +27,17 @@ func argumentOf(parameter string) string {
 	return parameter
 }
 
+// toolFilters leave out the .also forms, which would fill a model's context for little use.
+var toolFilters = slices.DeleteFunc(query.FilterParameters(), func(p query.Parameter) bool {
+	return p.Name == query.FieldOf(p.Name).AlsoParam()
+})
+
 func schemaWithFilters[In any]() *jsonschema.Schema {
 	schema, err := jsonschema.For[In](nil)
 	if err != nil {
 		panic(err) // as mcp.AddTool does
 	}
-	for _, p := range query.FilterParameters() {
+	for _, p := range toolFilters {
 		property := &jsonschema.Schema{Description: p.Description, Type: fmt.Sprint(p.Schema["type"])}
 		if property.Type == "array" {
 			property.Type, property.AnyOf = "", []*jsonschema.Schema{{Type: "string"}, {Type: "array", Items: &jsonschema.Schema{Type: "string"}}}
@@ -54,7 +60,7 @@ func (f *Filter) parameters(others any) (url.Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range query.FilterParameters() {
+	for _, p := range toolFilters {
 		if value := given[argumentOf(p.Name)]; value != nil {
 			members[p.Name] = value
 		}

@@ -97,9 +97,16 @@ func (c chart) reading(p *query.Point) (text string) {
 	return text
 }
 
-// behind links to the turns of one bar.
-func (o *overviewPage) behind(c chart, p *query.Point) string {
-	return o.turns("from", p.Start.Format(time.RFC3339), "to", p.Start.Add(o.step).Format(time.RFC3339), "sort", string(c.sort))
+// bar returns the times that one bar counts. The first and the last hold only a part of their step.
+func (o *overviewPage) bar(i int) (from, to time.Time) {
+	from, to = o.from, o.to
+	if i > 0 {
+		from = o.Series[i].Start
+	}
+	if i+1 < len(o.Series) {
+		to = o.Series[i+1].Start
+	}
+	return from, to
 }
 
 // labelling says how many bars lie between two labels of the time axis, and how those are written.

@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
@@ -12,13 +14,7 @@ import (
 
 type option struct{ value, name string }
 
-// allTime is the range that the query layer spells by leaving it out.
-const allTime = "all"
-
 var (
-	rangeOptions = []option{
-		{"1h", "Last hour"}, {"24h", "Last 24 hours"}, {"7d", "Last 7 days"}, {"30d", "Last 30 days"}, {"90d", "Last 90 days"}, {allTime, "All time"},
-	}
 	sortOptions = []option{
 		{"", "Newest first"}, {string(query.Oldest), "Oldest first"}, {string(query.ByDuration), "Slowest first"},
 		{string(query.ByTokens), "Most tokens"}, {string(query.ByCost), "Highest cost"},
@@ -36,6 +32,10 @@ func optionsOf[T ~string](name func(T) string, values ...T) (options []option) {
 	return options
 }
 
+var choiceLabels = map[string]string{
+	string(lens.OutcomeFacetUNSET): outcomeLabel(lens.OutcomeFacetUNSET), query.AgentTurn: "Agent turn", query.PlainTrace: "Plain trace",
+}
+
 // valueLabel is a filter's value as pages show it.
 func valueLabel(f *query.Field, value string) string {
 	if f.Kind != query.Choice {
@@ -43,22 +43,25 @@ func valueLabel(f *query.Field, value string) string {
 	}
 	var labels []string
 	for choice := range strings.SplitSeq(strings.ToUpper(value), ",") {
-		if f.Param == "outcome" {
-			labels = append(labels, outcomeLabel(lens.OutcomeFacet(choice)))
-		} else {
-			labels = append(labels, label(choice))
-		}
+		labels = append(labels, cmp.Or(choiceLabels[choice], label(choice)))
 	}
 	return strings.Join(labels, " or ")
+}
+
+// otherForms are the parameters that a field has beside its own, with their titles.
+func otherForms(f *query.Field) []option {
+	return []option{{f.AlsoParam(), f.Title + " also"}, {f.NotParam(), f.Title + " is not"}}
 }
 
 func choicesOf(f *query.Field) []option {
 	return optionsOf(func(choice string) string { return valueLabel(f, choice) }, f.Choices...)
 }
 
+func (v *visit) listsSessions() bool { return v.URL.Path == "/sessions" }
+
 // controlValues has a value for each control of a field: those that are set, and an empty one to add to them.
 func (v *visit) controlValues(f *query.Field) []string {
-	if values := v.params[f.Param]; len(values) > 0 && (!f.Repeats() || v.URL.Path == "/sessions" && f.Kind != query.Choice) {
+	if values := v.params[f.Param]; len(values) > 0 && (!f.Repeats() || v.listsSessions() && f.Kind != query.Choice) {
 		return values
 	}
 	return append(slices.Clone(v.params[f.Param]), "")
@@ -72,26 +75,54 @@ func withChosen(options []option, value string) []option {
 	return append(slices.Clip(options), option{value, value})
 }
 
-// tidied drops the empty values that forms send, and moves word:value from the search box to its filter.
-func tidied(params url.Values) url.Values {
-	tidy := url.Values{}
-	for name, values := range params {
-		if values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" }); len(values) > 0 {
-			tidy[name] = values
-		}
-	}
-	query.ReadSearchBox(tidy)
-	return tidy
-}
-
 // filtered sends a form's submission on to its tidy URL, which is the one to share.
 func filtered(next handler) handler {
 	return func(v *visit) error {
-		if tidy := tidied(v.params); !maps.EqualFunc(tidy, v.params, slices.Equal) {
+		tidy := withoutEmpty(v.params)
+		if err := v.readID(tidy); err != nil {
+			return err
+		}
+		query.ReadSearchBox(tidy)
+		if v.tidyDates(tidy); !maps.EqualFunc(tidy, v.params, slices.Equal) {
 			return v.redirect(linkWith(v.URL.Path, tidy, partParam, v.part))
 		}
 		return next(v)
 	}
+}
+
+// withoutEmpty drops the empty values that forms send.
+func withoutEmpty(params url.Values) url.Values {
+	kept := url.Values{}
+	for name, values := range params {
+		if values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" }); len(values) > 0 {
+			kept[name] = values
+		}
+	}
+	return kept
+}
+
+// readID takes the search box for a session's or a user's id if it is one, and no turn holds it as text.
+func (v *visit) readID(params url.Values) error {
+	text := strings.TrimSpace(params.Get("q"))
+	if text == "" {
+		return nil
+	}
+	for _, param := range []string{"sessionId", "userId"} {
+		owned, err := v.queries.Search(v.Context(), query.Search{Filter: query.Where(param, text), Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(owned.Items) == 0 {
+			continue
+		}
+		// An id of punctuation alone cannot be searched for, which is no fault.
+		if said, _ := v.queries.Search(v.Context(), query.Search{Filter: query.Filter{Text: text}, Limit: 1}); len(said.Items) == 0 {
+			params.Del("q")
+			params.Set(param, text)
+		}
+		return nil
+	}
+	return nil
 }
 
 // filterParams are the URL's parameters as the query layer spells them, less some.
@@ -106,11 +137,45 @@ func (v *visit) filterParams(without ...string) url.Values {
 	return params
 }
 
+// listParams are filterParams with days and months as times. Where there are agent turns they leave
+// out plain traces, unless the URL chooses a kind or a session; hidesPlain reports that.
+func (v *visit) listParams(without ...string) (params url.Values, hidesPlain bool, err error) {
+	params = v.filterParams(append(without, pageParam)...)
+	if from, to, ok := calendarRange(params.Get("range"), time.Now().In(v.zone())); ok && !v.listsSessions() {
+		params.Del("range")
+		params.Set("from", spellTime(from))
+		params.Set("to", spellTime(to))
+	}
+	if !params.Has("kind") && !params.Has("kind!") && !params.Has("sessionId") {
+		if hidesPlain, err = v.queries.HasAgentTurns(v.Context()); hidesPlain {
+			params.Set("kind", query.AgentTurn)
+		}
+	}
+	return params, hidesPlain, err
+}
+
+// turnFilter returns the URL's filter, and how many plain traces it leaves out unasked.
+func (v *visit) turnFilter() (f query.Filter, plain int64, err error) {
+	params, hidesPlain, err := v.listParams("sort", "cursor", "limit")
+	if err != nil {
+		return f, 0, err
+	}
+	if f, err = query.ParseFilter(params); err != nil || !hidesPlain || f.Text != "" { // they have no text to find
+		return f, 0, err
+	}
+	params.Set("kind", query.PlainTrace)
+	hidden, err := query.ParseFilter(params)
+	if err == nil {
+		plain, _, err = v.queries.Count(v.Context(), hidden)
+	}
+	return f, plain, err
+}
+
 // withoutValue links to the first page of the current list, less one value of a filter.
 func (v *visit) withoutValue(name, value string) string {
 	params := maps.Clone(v.params)
 	params[name] = slices.DeleteFunc(slices.Clone(params[name]), func(other string) bool { return other == value })
-	return linkWith(v.URL.Path, params, "cursor", "")
+	return linkWith(v.URL.Path, params, "cursor", "", pageParam, "")
 }
 
 const suggestions = 50

@@ -21,7 +21,7 @@ type destination struct {
 }
 
 var destinations = []destination{
-	{"Overview", "/", "o", nil},
+	{"Overview", "/", "o", []string{"/top/"}},
 	{"Sessions", "/sessions", "s", []string{"/session"}},
 	{"Turns", "/turns", "t", []string{"/turns", "/compare"}},
 	{"Router", "/router", "r", []string{"/router"}},

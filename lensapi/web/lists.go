@@ -1,8 +1,11 @@
 package web
 
 import (
+	"cmp"
+	"context"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -34,42 +37,106 @@ func turns(v *visit) error {
 			return v.redirect(turnLink(id.String()))
 		}
 	}
-	return v.show("Turns", turnsView(results(func(v *visit) (templ.Component, error) {
-		search, err := query.ParseSearch(v.filterParams())
-		if err != nil {
-			return nil, err
-		}
-		list, err := v.queries.Search(v.Context(), search)
-		return turnTable(list), err
-	})))
+	return v.show("Turns", turnsView(results(loadTurns)))
+}
+
+// pageParam numbers a list's pages. Without a cursor it finds one by skipping those before it.
+const (
+	pageParam = "page"
+	lastPage  = 100_000
+)
+
+func (v *visit) page() int {
+	page, _ := strconv.Atoi(v.params.Get(pageParam))
+	return min(max(page, 1), lastPage)
+}
+
+func (v *visit) skipped(limit int) int {
+	if v.params.Has("cursor") {
+		return 0
+	}
+	return (v.page() - 1) * cmp.Or(limit, query.UsualPage)
+}
+
+func pageLink(ctx context.Context, page int, cursor string) string {
+	if page == 1 {
+		return here(ctx, pageParam, "", "cursor", "")
+	}
+	return here(ctx, pageParam, strconv.Itoa(page), "cursor", cursor)
+}
+
+type turnsPage struct {
+	query.TurnList
+	order        query.Order
+	count, plain int64
+	// countedSome says that more than count match.
+	countedSome bool
+}
+
+// column keeps on a narrow screen only the figure that the list is sorted by, or else the duration.
+func (p *turnsPage) column(figure query.Order) string {
+	byTime := p.order == "" || p.order == query.Newest || p.order == query.Oldest
+	if figure == p.order || byTime && figure == query.ByDuration {
+		return ""
+	}
+	return "roomy-only"
+}
+
+func loadTurns(v *visit) (templ.Component, error) {
+	params, _, err := v.listParams()
+	if err != nil {
+		return nil, err
+	}
+	search, err := query.ParseSearch(params)
+	if err != nil {
+		return nil, err
+	}
+	search.Skip = v.skipped(search.Limit)
+	p := &turnsPage{order: search.Order}
+	if p.TurnList, err = v.queries.Search(v.Context(), search); err != nil {
+		return nil, err
+	}
+	if _, p.plain, err = v.turnFilter(); err != nil {
+		return nil, err
+	}
+	if p.count = int64(len(p.Items)); p.NextCursor != "" || search.Cursor != "" || search.Skip > 0 {
+		p.count, p.countedSome, err = v.queries.Count(v.Context(), search.Filter)
+	}
+	return turnTable(p), err
 }
 
 // sessionRow is a session with what its turns add up to.
 type sessionRow struct {
 	lens.SessionListItem
-	sum query.Figures
+	Sum query.Figures
 }
 
-func sessions(v *visit) error {
-	return v.show("Sessions", sessionsView(results(func(v *visit) (templ.Component, error) {
-		params, err := query.ParseSessions(v.filterParams())
+func sessions(v *visit) error { return v.show("Sessions", sessionsView(results(loadSessions))) }
+
+func loadSessions(v *visit) (templ.Component, error) {
+	params, _, err := v.listParams()
+	if err != nil {
+		return nil, err
+	}
+	search, err := query.ParseSessions(params)
+	if err != nil {
+		return nil, err
+	}
+	search.Skip = v.skipped(*search.Limit)
+	list, err := v.queries.FindSessions(v.Context(), search)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]sessionRow, len(list.Items))
+	for i, item := range list.Items {
+		stats, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Where("sessionId", item.SessionID)})
 		if err != nil {
 			return nil, err
 		}
-		list, err := v.queries.FindSessions(v.Context(), params)
-		if err != nil {
-			return nil, err
-		}
-		rows := make([]sessionRow, len(list.Items))
-		for i, item := range list.Items {
-			stats, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Where("sessionId", item.SessionID)})
-			if err != nil {
-				return nil, err
-			}
-			rows[i] = sessionRow{item, stats.Figures}
-		}
-		return sessionTable(rows, list.NextCursor), nil
-	})))
+		rows[i] = sessionRow{item, stats.Figures}
+	}
+	_, plain, err := v.turnFilter()
+	return sessionTable(rows, list.NextCursor, plain), err
 }
 
 // worstOutcome is the one that a session's row is marked with.
@@ -124,7 +191,11 @@ func names(all []string) string {
 }
 
 func export(v *visit) error {
-	e, err := query.ParseExport(v.filterParams("sort", "cursor", "limit"))
+	params, _, err := v.listParams("sort", "cursor", "limit")
+	if err != nil {
+		return err
+	}
+	e, err := query.ParseExport(params)
 	if err != nil {
 		return err
 	}

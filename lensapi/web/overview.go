@@ -2,30 +2,31 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/a-h/templ"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/demo"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-const (
-	topGroups = 6
-	mostBars  = 60
-)
+const mostBars = 60
 
 var chartSteps = []query.Range{"1m", "5m", "15m", "30m", "1h", "3h", "6h", "12h", "1d", "2d", "1w"}
 
 type overviewPage struct {
 	query.Stats
-	// params are the filters that every link to the turns keeps.
-	params url.Values
-	step   time.Duration
+	// plain counts the plain traces that are left out.
+	plain int64
+	// The charts run from from to to, in steps of step.
+	from, to time.Time
+	step     time.Duration
 }
 
 func (s *site) overview(v *visit) error {
@@ -36,59 +37,96 @@ func (s *site) overview(v *visit) error {
 	if usage.Turns == 0 {
 		return v.show("Welcome", welcomeView(s.OTLPEndpoint, v.senders()))
 	}
-	if !v.params.Has("range") && !v.params.Has("from") && !v.params.Has("to") {
-		r, err := v.usualRange(usage.OldestTurn)
+	if !v.params.Has("range") && !hasOwnDates(v.params) {
+		r, err := v.usualRange()
 		if err != nil {
 			return err
 		}
 		v.params.Set("range", r)
 	}
-	return v.show("Overview", overviewView(results(func(v *visit) (templ.Component, error) {
-		o, err := v.loadOverview(usage.OldestTurn)
+	return v.show("Overview", overviewView("Overview", results(func(v *visit) (templ.Component, error) {
+		o, err := v.loadOverview()
 		return dashboard(o), err
 	})))
 }
 
+// firstStart is when the first turn in an order started, of those with a sound time. It is zero if there is none.
+func (v *visit) firstStart(order query.Order) (time.Time, error) {
+	sound := query.Filter{From: time.Unix(0, limits.EarliestTime), To: time.Now().Add(limits.ClockSkew)}
+	first, err := v.queries.Search(v.Context(), query.Search{Filter: sound, Order: order, Limit: 1})
+	if len(first.Items) == 0 {
+		return time.Time{}, err
+	}
+	return first.Items[0].StartedAt, nil
+}
+
 // usualRange is a week, or less for a young instance, or all time if the last week has nothing to show.
-func (v *visit) usualRange(oldest time.Time) (string, error) {
+func (v *visit) usualRange() (string, error) {
+	oldest, err := v.firstStart(query.Oldest)
+	if err != nil {
+		return "", err
+	}
 	for _, r := range []query.Range{"1h", "24h"} {
 		if d, _ := r.Duration(); time.Since(oldest) < d {
 			return string(r), nil
 		}
 	}
-	week, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Filter{Range: "7d"}})
-	if week.Turns == 0 {
+	newest, err := v.firstStart(query.Newest)
+	if time.Since(newest) > 7*24*time.Hour {
 		return allTime, err
 	}
 	return "7d", err
 }
 
-func (v *visit) loadOverview(oldest time.Time) (*overviewPage, error) {
-	o := &overviewPage{params: v.filterParams()}
-	f, err := query.ParseFilter(o.params)
-	if err != nil {
+func (v *visit) loadOverview() (o *overviewPage, err error) {
+	o = &overviewPage{}
+	var whole query.StatsRequest
+	if whole.Filter, o.plain, err = v.turnFilter(); err != nil {
 		return nil, err
 	}
-	from, to := cmp.Or(f.From, oldest), cmp.Or(f.To, time.Now())
-	if reach, ok := f.Range.Duration(); ok {
-		from = slices.MaxFunc([]time.Time{f.From, time.Now().Add(-reach)}, time.Time.Compare)
-	} else if f.To.IsZero() {
-		// Imported traces may have ended long ago, and the charts then end with them.
-		newest, err := v.queries.Search(v.Context(), query.Search{Limit: 1})
-		if err != nil {
-			return nil, err
-		}
-		if len(newest.Items) > 0 && newest.Items[0].StartedAt.After(f.From) {
-			to = newest.Items[0].StartedAt.Add(time.Millisecond)
-			f.To = to
-		}
+	for _, r := range rankings {
+		whole.GroupBy = append(whole.GroupBy, r.grouping)
 	}
-	step := stepFor(to.Sub(from))
-	o.step, _ = step.Duration()
-	o.Stats, err = v.queries.Stats(v.Context(), query.StatsRequest{
-		Filter: f, Step: step, GroupBy: []query.Grouping{query.GroupAgent, query.GroupModel, query.GroupTool, query.GroupUser, query.GroupSource},
-	})
+	if o.Stats, err = v.queries.Stats(v.Context(), whole); err != nil {
+		return nil, err
+	}
+	if o.from, o.to, err = v.chartedTime(whole.Filter); err != nil || o.from.IsZero() || !o.to.After(o.from) {
+		return o, err
+	}
+	charted := query.StatsRequest{Filter: whole.Filter, Step: stepFor(o.to.Sub(o.from))}
+	charted.Range, charted.From, charted.To = "", o.from, o.to
+	o.step, _ = charted.Step.Duration()
+	stats, err := v.queries.Stats(v.Context(), charted)
+	o.Series = stats.Series
 	return o, err
+}
+
+// chartedTime closes a filter's open ends. Imported traces may have ended long ago, and the charts then end with them.
+func (v *visit) chartedTime(f query.Filter) (from, to time.Time, err error) {
+	from, to = f.From, f.To
+	if to.IsZero() {
+		if to, err = v.firstStart(query.Newest); err != nil {
+			return from, to, err
+		}
+		to = to.Truncate(time.Second).Add(time.Second)
+	}
+	if reach, ok := f.Range.Duration(); ok {
+		now := time.Now().Truncate(time.Millisecond)
+		return now.Add(-reach), slices.MaxFunc([]time.Time{now, to}, time.Time.Compare), nil
+	}
+	if from.IsZero() {
+		from, err = v.firstStart(query.Oldest)
+	}
+	return from, to, err
+}
+
+// uncharted counts the turns of all time that no bar holds, since their clocks were broken.
+func (o *overviewPage) uncharted() int64 {
+	left := o.Turns
+	for i := range o.Series {
+		left -= o.Series[i].Turns
+	}
+	return left
 }
 
 func stepFor(span time.Duration) query.Range {
@@ -100,13 +138,35 @@ func stepFor(span time.Duration) query.Range {
 	return query.Range(fmt.Sprintf("%dw", span/(7*24*time.Hour)/mostBars+1))
 }
 
-// turns links to the turns on show, narrowed further.
-func (o *overviewPage) turns(pairs ...string) string { return linkWith("/turns", o.params, pairs...) }
+// turnsLink leads to the turns on show, narrowed further.
+func turnsLink(ctx context.Context, pairs ...string) string {
+	return linkWith("/turns", visitOf(ctx).filterParams(pageParam), pairs...)
+}
 
-// top returns a grouping's largest groups, leaving out the turns that are in none.
-func (o *overviewPage) top(grouping query.Grouping) []query.Group {
-	groups := slices.DeleteFunc(slices.Clone(o.Groups[grouping]), func(g query.Group) bool { return g.Name == "" })
-	return groups[:min(len(groups), topGroups)]
+// narrowedLink is turnsLink for the turns that also have a name. A turn may have several models, tools,
+// sources or findings, so a filter on those stays beside it.
+func narrowedLink(ctx context.Context, param, name string) string {
+	chosen := visitOf(ctx).params[param]
+	if len(chosen) == 0 || slices.ContainsFunc(chosen, func(value string) bool { return strings.EqualFold(value, name) }) {
+		return turnsLink(ctx, param, name)
+	}
+	params := visitOf(ctx).filterParams(pageParam)
+	also := query.FieldOf(param).AlsoParam()
+	params[also] = append(slices.Clone(params[also]), name)
+	return linkWith("/turns", params)
+}
+
+// modelShare is what the models that the URL names cost themselves.
+func (o *overviewPage) modelShare(models []string) (tokens int64, sum query.Cost) {
+	for _, g := range o.Groups[query.GroupModel] {
+		if slices.ContainsFunc(models, func(model string) bool { return strings.EqualFold(model, g.Name) }) {
+			tokens, sum.UnpricedCalls = tokens+totalTokens(g.Tokens), sum.UnpricedCalls+g.UnpricedCalls
+			if g.CostUSD != nil {
+				sum.CostUSD = new(*g.CostUSD + *cmp.Or(sum.CostUSD, new(0.0)))
+			}
+		}
+	}
+	return tokens, sum
 }
 
 func (s *site) loadDemo(v *visit) error {

@@ -51,6 +51,7 @@ func New(options Options) http.Handler {
 	mux.Handle("POST /signout", s.open(s.signOut))
 	for pattern, handle := range map[string]handler{
 		"GET /{$}":               filtered(s.overview),
+		"GET /top/{grouping}":    filtered(wholeRanking),
 		"GET /changes":           changes,
 		"GET /sessions":          filtered(sessions),
 		"GET /session":           session,

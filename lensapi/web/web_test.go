@@ -3,9 +3,9 @@ package web
 import (
 	"bytes"
 	"encoding/json"
-	"net/url"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
@@ -30,15 +30,19 @@ func TestFiguresReadWell(t *testing.T) {
 	}
 }
 
-func TestSearchBoxSetsFilters(t *testing.T) {
-	for typed, want := range map[string]string{
-		`refund Model:gpt-4o oslo`:      "model=gpt-4o&q=refund+oslo",
-		`user:"Ada L" attr:a=1 attr:b`:  "attr=a%3D1&attr=b&userId=Ada+L",
-		`"see tool:grep" error: note:x`: "q=%22see+tool%3Agrep%22+error%3A+note%3Ax",
-		`session:urn:a:b`:               "sessionId=urn%3Aa%3Ab",
-		` `:                             "",
+func TestCalendarRangesAreTheVisitors(t *testing.T) {
+	for _, c := range []struct{ zone, now, name, from, to string }{
+		{"America/New_York", "2026-03-09T03:00:00Z", "today", "2026-03-08T05:00:00Z", "2026-03-09T04:00:00Z"},
+		{"Asia/Kolkata", "2026-01-01T00:00:00Z", "yesterday", "2025-12-30T18:30:00Z", "2025-12-31T18:30:00Z"},
+		{"Europe/Oslo", "2026-12-01T00:00:00Z", "2026-10", "2026-09-30T22:00:00Z", "2026-10-31T23:00:00Z"},
+		{"America/Santiago", "2026-09-06T15:00:00Z", "today", "2026-09-06T04:00:00Z", "2026-09-07T03:00:00Z"}, // it has no midnight
 	} {
-		require.Equal(t, want, tidied(url.Values{"q": {typed}, "tool": {""}}).Encode(), typed)
+		zone, err := time.LoadLocation(c.zone)
+		require.NoError(t, err)
+		now, err := time.Parse(time.RFC3339, c.now)
+		require.NoError(t, err)
+		from, to, _ := calendarRange(c.name, now.In(zone))
+		require.Equal(t, []string{c.from, c.to}, []string{spellTime(from), spellTime(to)}, c.zone)
 	}
 }
 

@@ -5,5 +5,6 @@ import "./times.js";
 import "./parts.js";
 import "./live.js";
 import "./controls.js";
+import "./filters.js";
 import "./forms.js";
 import "./keyboard.js";

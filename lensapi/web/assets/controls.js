@@ -1,16 +1,9 @@
 // Buttons, menus and chart readings.
 
 import { all, on, one, toast } from "./dom.js";
+import { applyChanges } from "./filters.js";
 import { load } from "./parts.js";
 import { format } from "./times.js";
-
-on("change", "select[data-submit]", (select) => select.closest("form")?.requestSubmit());
-
-function allowComparing() {
-  one("[data-needs-two]")?.toggleAttribute("disabled", all("[form=compare]:checked").length !== 2);
-}
-on("change", "[form=compare]", allowComparing);
-allowComparing();
 
 on("click", "[data-copy], [data-copy-from]", async (button) => {
   const text = button.dataset.copy ?? (await load(button.dataset.copyFrom ?? "")).textContent ?? "";
@@ -25,11 +18,16 @@ on("click", "[data-toggle-theme]", () => {
   document.cookie = `lenscol-theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
 });
 
-/** @param {Element | null} except */
-export function closeMenus(except) {
-  for (const menu of all(".menu[open]")) if (menu !== except) menu.removeAttribute("open");
+/** @param {Element | null} clicked */
+export function closeMenus(clicked) {
+  for (const menu of all(".menu[open]")) {
+    if (menu.contains(clicked)) continue;
+    menu.removeAttribute("open");
+    // A control that was clicked decides for itself where the page goes.
+    if (!clicked?.closest("a, button, input, select")) applyChanges(menu);
+  }
 }
-on("click", "body", (_, event) => closeMenus(/** @type {Element} */ (event.target).closest(".menu")));
+on("click", "body", (_, event) => closeMenus(/** @type {Element} */ (event.target)));
 
 on("pointerover", "body", (_, event) => {
   one(".reading")?.remove();

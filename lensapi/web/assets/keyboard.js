@@ -18,7 +18,7 @@ let lastKey = "";
 document.addEventListener("keydown", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
   if (event.key === "Escape") {
-    one(".menu[open] > summary")?.focus();
+    one(".menu[open] > summary")?.focus(); // which also commits what was being typed
     closeMenus(null);
     if (target.matches("input, textarea")) target.blur();
   }

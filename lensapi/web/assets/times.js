@@ -1,6 +1,6 @@
 // Times are sent in UTC, and shown in the visitor's zone.
 
-import { all } from "./dom.js";
+import { one } from "./dom.js";
 
 /** @type {Intl.DateTimeFormatOptions} */
 const day = { month: "short", day: "numeric" };
@@ -30,13 +30,12 @@ export function showLocalTimes(root) {
   }
 }
 
-/** The hidden field that holds, in UTC, what a visible one shows in local time. @param {HTMLElement} field */
-const utcField = (field) => /** @type {HTMLInputElement} */ (field.previousElementSibling);
-
-for (const field of /** @type {HTMLInputElement[]} */ (all("[data-time-of]"))) {
-  const at = new Date(utcField(field).value);
-  if (!isNaN(at.getTime())) field.valueAsNumber = at.getTime() - at.getTimezoneOffset() * 60_000;
-  field.addEventListener("change", () => (utcField(field).value = field.value && new Date(field.value).toISOString()));
+// The server counts days in the visitor's zone, and needs to be told of it.
+const zoneCookie = `lenscol-zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}`;
+const isZoneKnown = () => document.cookie.split("; ").includes(zoneCookie);
+if (!isZoneKnown()) {
+  document.cookie = `${zoneCookie}; path=/; max-age=31536000; samesite=lax`;
+  if (isZoneKnown() && one("[data-stale-after]")) location.reload();
 }
 
 showLocalTimes(document);
