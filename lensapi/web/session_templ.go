@@ -252,7 +252,7 @@ func sessionView(c *query.Conversation) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = live("session", c.NextCursor == "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = live("session", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -192,7 +192,7 @@ func turnView(t *turnPage) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = live("turn", t.Turn.Outcome == "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = live("turn", true).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
