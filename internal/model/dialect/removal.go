@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -117,7 +118,7 @@ var pythonLiterals = strings.NewReplacer("'", `"`, "None", "null")
 // isIdentifier reports a short text with neither spaces nor the letters of scripts that need none.
 func isIdentifier(text string) bool {
 	return len(text) <= identifierBytes && !strings.ContainsFunc(text, func(r rune) bool {
-		return !(r|0x20 >= 'a' && r|0x20 <= 'z' || r >= '0' && r <= '9' || strings.ContainsRune("-_.:/@+|", r))
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:/@+|", r)
 	})
 }
 
@@ -125,7 +126,7 @@ func isIdentifier(text string) bool {
 func holdsName(key string) bool {
 	switch rules.keys[key].field {
 	case fieldSession, fieldThread, fieldAgent, fieldUser, fieldModel, fieldProvider, fieldFinish, fieldTool, fieldToolCallID,
-		fieldSource, fieldUsedHashes, fieldScore, fieldFeedback:
+		fieldResponseID, fieldSource, fieldUsedHashes, fieldScore, fieldFeedback:
 		return true
 	default:
 	}
