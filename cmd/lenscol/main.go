@@ -44,7 +44,7 @@ func newRootCommand() *cobra.Command {
 		newPricesCommand(),
 		newInstancesCommand(),
 		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
-		newCompactCommand(), newVerifyCommand(), newReindexCommand(),
+		newCompactCommand(), newVerifyCommand(), newRepairCommand(), newReindexCommand(),
 		mcp,
 	)
 	return root

@@ -52,7 +52,7 @@ func newBackupCommand() *cobra.Command {
 }
 
 func backUpFolder(ctx context.Context, data string, w io.Writer) error {
-	return withStore(ctx, data, "", func(engine store.Engine) error { return transfer.Backup(ctx, engine, w) })
+	return withSoundStore(ctx, data, func(engine store.Engine) error { return transfer.Backup(ctx, engine, w) })
 }
 
 func downloadBackup(ctx context.Context, flags *apiclient.Flags, w io.Writer) error {
@@ -72,27 +72,27 @@ func downloadBackup(ctx context.Context, flags *apiclient.Flags, w io.Writer) er
 }
 
 // saveBackup replaces the file only once the new backup is on disk and reads back whole.
-func saveBackup(path string, write func(io.Writer) error) (transfer.Size, error) {
+func saveBackup(path string, write func(io.Writer) error) (store.Size, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return transfer.Size{}, fmt.Errorf("%s is a folder or a device: name a file", path)
+		return store.Size{}, fmt.Errorf("%s is a folder or a device: name a file", path)
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
 	if err != nil {
-		return transfer.Size{}, err
+		return store.Size{}, err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
 	bar := &progress{bytes: true}
 	defer bar.clear()
 	if err := write(io.MultiWriter(file, &meter{bar: bar, stage: "Saving"})); err != nil {
-		return transfer.Size{}, err
+		return store.Size{}, err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return transfer.Size{}, err
+		return store.Size{}, err
 	}
 	size, err := transfer.Check(io.TeeReader(file, &meter{bar: bar, stage: "Checking"}))
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return transfer.Size{}, err
+		return store.Size{}, err
 	}
 	return size, os.Rename(file.Name(), path)
 }
@@ -132,7 +132,7 @@ func newMigrateCommand() *cobra.Command {
 		if uri == "" {
 			return errors.New("name the destination with --mongodb or $" + mongoEnv)
 		}
-		return withStore(ctx, flags.data, "", func(from store.Engine) error {
+		return withSoundStore(ctx, flags.data, func(from store.Engine) error {
 			return withDestination(ctx, "", uri, func(to store.Engine) error {
 				bar := &progress{bytes: true}
 				size, err := transfer.Migrate(ctx, from, to, bar.show)
@@ -147,6 +147,6 @@ func newMigrateCommand() *cobra.Command {
 	return cmd
 }
 
-func describeSize(size transfer.Size) string {
+func describeSize(size store.Size) string {
 	return fmt.Sprintf("%s entries, %s before compression", humanize.Comma(size.Entries), humanize.Bytes(uint64(size.Bytes)))
 }

@@ -13,46 +13,59 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
-	"github.com/lenscol/lenscol/internal/storage/store/badger"
 )
 
-// upkeep is a command's work on a store that it has opened.
+// upkeep is a command's work on a store that it opens itself.
 type upkeep struct {
+	data, uri string
+	bar       progress
+	out       io.Writer
+
+	// These are set while the store is open.
 	engine  store.Engine
 	archive *archive.Archive
-	bar     progress
-	out     io.Writer
 }
 
 func upkeepCommand(use, short string, do func(*upkeep, context.Context) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
 	flags := addStoreFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withStore(cmd.Context(), flags.data, flags.uri(), func(engine store.Engine) error {
-			defaults, err := deletion.LastDefaults(cmd.Context(), records.New(engine))
-			if err != nil && use == "compact" { // the others remove nothing, and must work on a damaged store
-				return err
-			}
-			opened, err := archive.Open(cmd.Context(), engine, archive.Options{Manual: true, Removal: defaults.Removal})
-			if err != nil {
-				return err
-			}
-			return errors.Join(do(&upkeep{engine: engine, archive: opened, out: cmd.OutOrStdout()}, cmd.Context()), opened.Close())
-		})
+		return do(&upkeep{data: flags.data, uri: flags.uri(), out: cmd.OutOrStdout()}, cmd.Context())
 	}
 	return cmd
 }
 
 func newCompactCommand() *cobra.Command {
-	return upkeepCommand("compact", "Repack a stopped store, and clear what was erased or has expired from its files", (*upkeep).compact)
+	return upkeepCommand("compact", "Repack a stopped store, and clear what was erased or has expired from its files", changing((*upkeep).compact))
 }
 
 func newReindexCommand() *cobra.Command {
-	return upkeepCommand("reindex", "Rebuild a stopped store's summaries and indexes from its spans", (*upkeep).reindex)
+	return upkeepCommand("reindex", "Rebuild a stopped store's summaries and indexes from its spans", changing((*upkeep).reindex))
 }
 
-func newVerifyCommand() *cobra.Command {
-	return upkeepCommand("verify", "Read a stopped store back, and name what is damaged", (*upkeep).verify)
+// changing runs do on a whole store that is open for writing.
+func changing(do func(*upkeep, context.Context) error) func(*upkeep, context.Context) error {
+	return func(u *upkeep, ctx context.Context) error {
+		return withEngine(ctx, u.data, u.uri, writes, func(engine store.Engine) error {
+			if err := checkWhole(ctx, engine); err != nil {
+				return err
+			}
+			return u.withArchive(ctx, engine, do)
+		})
+	}
+}
+
+// withArchive opens the archive with the settings of the last server, so that it removes no more than that would.
+func (u *upkeep) withArchive(ctx context.Context, engine store.Engine, do func(*upkeep, context.Context) error) error {
+	defaults, err := deletion.LastDefaults(ctx, records.New(engine))
+	if err != nil {
+		return err
+	}
+	u.engine = engine
+	if u.archive, err = archive.Open(ctx, engine, archive.Options{Manual: true, Removal: defaults.Removal}); err != nil {
+		return err
+	}
+	return errors.Join(do(u, ctx), u.archive.Close())
 }
 
 // stage runs work under a progress bar.
@@ -87,38 +100,5 @@ func (u *upkeep) reindex(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintln(u.out, "Reindexed.")
-	return nil
-}
-
-func (u *upkeep) verify(ctx context.Context) error {
-	if err := u.archive.RequireStopped(ctx); err != nil {
-		return err
-	}
-	var files error
-	if folder, isFolder := u.engine.(*badger.Engine); isFolder {
-		files = folder.CheckFiles(ctx)
-	}
-	var report archive.Report
-	err := u.stage(ctx, "Verifying", func(ctx context.Context, progress archive.Progress) (err error) {
-		report, err = u.archive.Verify(ctx, progress)
-		return err
-	})
-	for _, damage := range report.Damage {
-		lost := "bodies"
-		if damage.SpansLost {
-			lost = "spans"
-		}
-		fmt.Fprintf(u.out, "Pack %s of instance %s is damaged. Turns that lost %s in it: %d\n", damage.Pack, damage.Instance, lost, len(damage.Turns))
-		for _, turn := range damage.Turns {
-			fmt.Fprintf(u.out, "  %x\n", turn[:])
-		}
-	}
-	if len(report.Damage) > 0 {
-		err = errors.Join(fmt.Errorf("damage was found in %d of %d packs", len(report.Damage), report.Packs), err)
-	}
-	if err := errors.Join(err, files); err != nil {
-		return err
-	}
-	fmt.Fprintf(u.out, "Nothing is damaged: %s records in %s packs.\n", humanize.Comma(report.Records), humanize.Comma(report.Packs))
 	return nil
 }

@@ -5,6 +5,11 @@ import "crypto/sha256"
 // Table is the first byte of a key. docs/format.md describes what each one holds.
 type Table byte
 
+// Derived reports whether a table can be rebuilt from the others. Those are the small letters.
+func (t Table) Derived() bool {
+	return t >= 'a'
+}
+
 // Tables of the whole store.
 const (
 	TableMeta Table = 'M' // the format version, and marks of work under way

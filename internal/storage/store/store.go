@@ -21,6 +21,8 @@ var (
 	ErrUnavailable = errors.New("the store is unavailable")
 	// ErrLowDisk is the ErrUnavailable of a batch that was refused whole for lack of disk.
 	ErrLowDisk = fmt.Errorf("%w: the disk is nearly full", ErrUnavailable)
+	// ErrReadOnly answers a write to a store that was opened only to be read.
+	ErrReadOnly = errors.New("the store is open only for reading")
 )
 
 // Stop is what a visitor returns to end a scan without an error.
@@ -99,6 +101,9 @@ type Batch struct {
 	Conditions []Entry
 	// Sheddable marks new data, which is refused first when the disk runs low.
 	Sheddable bool
+	// Unsynced lets a batch of derived keys return before it is on the disk. It outlives the process all the
+	// same. A power cut may lose it whole, but only together with every write that came after it.
+	Unsynced bool
 }
 
 // Put sets a key.

@@ -64,36 +64,36 @@ func writeFields(w io.Writer, fields ...[]byte) error {
 }
 
 // Check reads a backup to its end, and reports whether it is whole.
-func Check(r io.Reader) (Size, error) {
-	var size Size
+func Check(r io.Reader) (store.Size, error) {
+	var size store.Size
 	err := readBackup(r, func(key, value []byte) error {
-		size.add(key, value)
+		size.Add(key, value)
 		return nil
 	})
 	return size, err
 }
 
 // Restore checks a backup, then copies it into an empty store, or one that an unfinished transfer left.
-func Restore(ctx context.Context, backup io.ReadSeeker, to store.Engine, progress Progress) (Size, error) {
+func Restore(ctx context.Context, backup io.ReadSeeker, to store.Engine, progress Progress) (store.Size, error) {
 	size, err := Check(backup)
 	if err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
 	if _, err := backup.Seek(0, io.SeekStart); err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
 	if err := begin(ctx, to, nil); err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
-	l := loader{to: to, written: func(_ []byte, loaded Size) error {
+	l := store.Loader{To: to, Written: func(_ []byte, loaded store.Size) error {
 		progress("Restoring", loaded.Bytes, size.Bytes)
 		return nil
 	}}
-	if err := readBackup(backup, func(key, value []byte) error { return l.add(ctx, key, value) }); err != nil {
-		return Size{}, err
+	if err := readBackup(backup, func(key, value []byte) error { return l.Add(ctx, key, value) }); err != nil {
+		return store.Size{}, err
 	}
-	if err := l.flush(ctx); err != nil {
-		return Size{}, err
+	if err := l.Flush(ctx); err != nil {
+		return store.Size{}, err
 	}
 	return size, finish(ctx, to)
 }

@@ -13,18 +13,18 @@ import (
 
 // fingerprint stands for all of a store's keys and values.
 type fingerprint struct {
-	Size
+	store.Size
 	sum [sha256.Size]byte
 }
 
 // everything is all keys, but not as a snapshot, which MongoDB keeps for only minutes.
 var everything = store.Range{From: []byte{0}}
 
-func fingerprintOf(ctx context.Context, engine store.Engine, progress func(Size)) (fingerprint, error) {
-	var size Size
+func fingerprintOf(ctx context.Context, engine store.Engine, progress func(store.Size)) (fingerprint, error) {
+	var size store.Size
 	hash := sha256.New()
 	err := each(ctx, engine, everything, func(key, value []byte) error {
-		size.add(key, value)
+		size.Add(key, value)
 		progress(size)
 		return writeFields(hash, key, value)
 	})
@@ -33,25 +33,25 @@ func fingerprintOf(ctx context.Context, engine store.Engine, progress func(Size)
 
 // Migrate copies a store that nothing is writing to into an empty one, then compares the two.
 // Called again after a failure it carries on, or starts over if the source has changed.
-func Migrate(ctx context.Context, from, to store.Engine, progress Progress) (Size, error) {
+func Migrate(ctx context.Context, from, to store.Engine, progress Progress) (store.Size, error) {
 	if err := CheckFinished(ctx, from); err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
-	source, err := fingerprintOf(ctx, from, func(done Size) { progress("Reading", done.Bytes, 0) })
+	source, err := fingerprintOf(ctx, from, func(done store.Size) { progress("Reading", done.Bytes, 0) })
 	if err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
 	if err := copyRest(ctx, from, to, source, progress); err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
-	copied, err := fingerprintOf(ctx, to, func(done Size) { progress("Comparing", done.Bytes, source.Bytes) })
+	copied, err := fingerprintOf(ctx, to, func(done store.Size) { progress("Comparing", done.Bytes, source.Bytes) })
 	if err != nil {
-		return Size{}, err
+		return store.Size{}, err
 	}
 	if copied != source {
 		differs := fmt.Errorf("the copy (%d entries) differs from its source (%d entries) and was discarded: "+
 			"make sure that nothing else writes to the destination, then migrate again", copied.Entries, source.Entries)
-		return Size{}, errors.Join(differs, discard(ctx, to))
+		return store.Size{}, errors.Join(differs, discard(ctx, to))
 	}
 	return source.Size, finish(ctx, to)
 }
@@ -69,7 +69,7 @@ func copyRest(ctx context.Context, from, to store.Engine, source fingerprint, pr
 			return err
 		}
 	}
-	l := loader{to: to, written: func(last []byte, loaded Size) error {
+	l := store.Loader{To: to, Written: func(last []byte, loaded store.Size) error {
 		progress("Copying", loaded.Bytes, source.Bytes)
 		var batch store.Batch
 		batch.Put(unfinishedKey, slices.Concat(source.sum[:], last))
@@ -77,13 +77,13 @@ func copyRest(ctx context.Context, from, to store.Engine, source fingerprint, pr
 	}}
 	err = each(ctx, from, everything, func(key, value []byte) error {
 		if bytes.Compare(key, copiedTo) <= 0 {
-			l.loaded.add(key, value)
+			l.Loaded.Add(key, value)
 			return nil
 		}
-		return l.add(ctx, key, value)
+		return l.Add(ctx, key, value)
 	})
 	if err != nil {
 		return err
 	}
-	return l.flush(ctx)
+	return l.Flush(ctx)
 }

@@ -10,16 +10,6 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
-// Size is how much a store or backup holds.
-type Size struct {
-	Entries, Bytes int64
-}
-
-func (s *Size) add(key, value []byte) {
-	s.Entries++
-	s.Bytes += int64(len(key) + len(value))
-}
-
 // Progress hears how many bytes of a stage are done.
 type Progress func(stage string, done, total int64)
 
@@ -27,20 +17,30 @@ type Progress func(stage string, done, total int64)
 // A migration keeps its checkpoint there.
 var unfinishedKey = append([]byte{byte(store.TableMeta)}, "unfinished-transfer"...)
 
+// RepairKey is in a store that a repair has copied without its derived tables, until they are rebuilt.
+var RepairKey = append([]byte{byte(store.TableMeta)}, "unfinished-repair"...)
+
 var (
 	// ErrUnfinished means that a store holds only some of what was being copied into it.
 	ErrUnfinished = errors.New("a restore or migration into this store has not finished: run it again")
+	// ErrUnrepaired means that the store has RepairKey.
+	ErrUnrepaired = errors.New("a repair of this store has not finished: run lenscol repair again")
 	// ErrNotEmpty means that the destination already holds a store.
 	ErrNotEmpty = errors.New("the destination already holds a store: choose a new data folder or database")
 )
 
-// CheckFinished returns ErrUnfinished for a store that must not be served or copied yet.
+// CheckFinished fails for a store that must not be served or copied yet.
 func CheckFinished(ctx context.Context, engine store.Engine) error {
-	mark, err := store.GetOne(ctx, engine, unfinishedKey)
-	if mark != nil {
+	marks, err := engine.Get(ctx, unfinishedKey, RepairKey)
+	switch {
+	case err != nil:
+		return err
+	case marks[0] != nil:
 		return ErrUnfinished
+	case marks[1] != nil:
+		return ErrUnrepaired
 	}
-	return err
+	return nil
 }
 
 // begin marks the destination as unfinished and leaves nothing else in it.
@@ -101,46 +101,4 @@ func each(ctx context.Context, engine store.Engine, r store.Range, visit func(ke
 		}
 		return visit(key, value)
 	})
-}
-
-// The size of a loader's batches: each is one short transaction on either engine.
-const (
-	loadEntries = 2000
-	loadBytes   = 1 << 20
-)
-
-// loader writes entries in batches.
-type loader struct {
-	to store.Engine
-	// written is called after each batch, with its last key.
-	written func(last []byte, loaded Size) error
-
-	batch      store.Batch
-	batchBytes int
-	loaded     Size
-}
-
-func (l *loader) add(ctx context.Context, key, value []byte) error {
-	size := len(key) + len(value)
-	if len(l.batch.Changes) == loadEntries || l.batchBytes+size > loadBytes {
-		if err := l.flush(ctx); err != nil {
-			return err
-		}
-	}
-	l.batch.Put(bytes.Clone(key), bytes.Clone(value))
-	l.batchBytes += size
-	l.loaded.add(key, value)
-	return nil
-}
-
-func (l *loader) flush(ctx context.Context) error {
-	changes := l.batch.Changes
-	if len(changes) == 0 {
-		return nil
-	}
-	if err := l.to.Write(ctx, &l.batch); err != nil {
-		return err
-	}
-	l.batch, l.batchBytes = store.Batch{}, 0
-	return l.written(changes[len(changes)-1].Key, l.loaded)
 }

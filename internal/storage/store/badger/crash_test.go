@@ -65,7 +65,14 @@ func TestKillsLoseNothingAndReviveNothing(t *testing.T) {
 	for range *kills {
 		acknowledged := killWriter(t, dir, time.Duration(random.IntN(300))*time.Millisecond)
 
+		asLeft, err := OpenReadOnly(dir)
+		require.NoError(t, err)
+		require.NoError(t, asLeft.Check(t.Context()))
+		left := storetest.Scan(t, asLeft, store.Range{})
+		require.NoError(t, asLeft.Close())
+
 		engine := open(t, dir)
+		storetest.RequireSame(t, left, storetest.Scan(t, engine, store.Range{}))
 		step := currentStep(t, engine)
 		require.Contains(t, []int{acknowledged, acknowledged + 1}, step)
 		got := storetest.Scan(t, engine, store.Range{Prefix: []byte{byte(store.TablePacks)}})
@@ -80,7 +87,6 @@ func TestKillsLoseNothingAndReviveNothing(t *testing.T) {
 			want = want[1:]
 		}
 		storetest.RequireSame(t, want, got)
-		require.NoError(t, engine.CheckFiles(t.Context()))
 		require.NoError(t, engine.Close())
 	}
 }

@@ -21,25 +21,30 @@ type disk struct {
 	measure func() (free, total int64, err error)
 }
 
-func volumeSpace(dir string) (free, total int64, err error) {
-	usage, err := volume.Usage(dir)
-	if err != nil {
-		return 0, 0, err
-	}
-	return int64(usage.Free), int64(usage.Total), nil
+func diskOf(dir string, minFree int64) disk {
+	return disk{minFree, func() (free, total int64, err error) {
+		usage, err := volume.Usage(dir)
+		if err != nil {
+			return 0, 0, err
+		}
+		return int64(usage.Free), int64(usage.Total), nil
+	}}
 }
 
 func (d disk) require(bytes int64) error {
 	return d.requireOf(func(int64) int64 { return bytes })
 }
 
-// admitNewData keeps enough free to repack, and to rewrite an index of that size.
-func (d disk) admitNewData(bytes, indexBytes int64) error {
+// admit decides on a write. After new data there must be room to repack, and to rewrite an index of that size.
+func (d disk) admit(bytes int64, newData bool, indexBytes int64) error {
 	return d.requireOf(func(total int64) int64 {
-		if d.minFree > 0 {
-			return bytes + max(d.minFree, reserveBytes)
+		floor := int64(reserveBytes)
+		if newData && d.minFree > 0 {
+			floor = max(d.minFree, floor)
+		} else if newData {
+			floor = indexBytes + min(max(total/10, 2*reserveBytes), 512<<20)
 		}
-		return bytes + indexBytes + min(max(total/10, 2*reserveBytes), 512<<20)
+		return floor + 3*bytes // in the journal, in Badger's log and in a sorted file
 	})
 }
 

@@ -1,16 +1,22 @@
 // Package badger keeps a store in a local folder that belongs to one process.
 //
-// The folder holds two Badger databases, called trees. Packs have one to themselves, without block
-// compression or block checksums: Badger drops the rest of a file after a block that fails either,
-// whereas a pack checks itself, so a flipped byte costs that pack alone. Every other table is in
-// the index tree, which is compressed, and whose compactions never copy a pack.
+// A commit is one append to the journal, and is read from memory until the journal file is full. A checkpoint
+// then gives the last change to each key to one of two Badger databases, called trees, and the file is removed
+// once Badger has it in sorted files. Packs have a tree to themselves, without compression. Every other table
+// is in the index tree, which is compressed, and whose compactions never copy a pack.
+//
+// The spare holds a second copy of what cannot be derived. Badger deletes files that it does not know and
+// panics on some damage, so a survey reads the folder first, and ReadOnly and Repair do without Badger.
 package badger
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -28,75 +34,48 @@ type Options struct {
 	MustExist bool
 }
 
-// Engine is a store.Engine on Badger.
+// Engine is a store.Engine on Badger. Its locks are taken in the order of its fields.
 type Engine struct {
 	dir          string
 	logger       *zap.Logger
 	index, packs *tree
+	spare        *spare
 	disk         disk
+	lock         io.Closer
 
-	// upkeep admits one Drop or Reclaim at a time, since both stop Badger's compactors.
-	upkeep chan struct{}
+	requests   chan *request
+	calls      sync.WaitGroup
+	background sync.WaitGroup
+	closing    chan struct{}
 
-	calls   sync.WaitGroup
-	writers sync.WaitGroup
-	closing chan struct{}
+	// upkeep admits one cut, flush or purge at a time, since each stops Badger's compactors.
+	upkeep   chan struct{}
+	dropping atomic.Bool
 
-	mu      sync.Mutex // also guards each tree's version and readers, so that a snapshot spans both
-	closed  bool
-	failure error // the I/O error after which nothing more is written
+	writing     sync.Mutex
+	journal     *journal
+	latestBytes int
+
+	// applying is held to write to the trees.
+	applying sync.Mutex
+
+	mu sync.Mutex
+	// latest holds the commits of the journal file being written, and earlier those of the checkpoint that waits.
+	earlier, latest recent
+	waiting         *checkpoint
+	applied         []*checkpoint // whose journal files are still needed
+	readers         list.List     // of reader, oldest first
+	reads           uint64
+	closed          bool
+	failure         error // after which nothing more is written
 }
 
 var _ store.Engine = (*Engine)(nil)
 
 var errClosed = fmt.Errorf("%w: it is closed", store.ErrUnavailable)
 
-// Open opens the store in a folder, or starts one there.
-func Open(dir string, opts Options) (*Engine, error) {
-	if opts.Logger == nil {
-		opts.Logger = zap.NewNop()
-	}
-	if err := prepareFolder(dir, opts.MustExist); err != nil {
-		return nil, err
-	}
-	e := &Engine{
-		dir:     dir,
-		logger:  opts.Logger,
-		disk:    disk{minFree: opts.MinFreeBytes, measure: func() (int64, int64, error) { return volumeSpace(dir) }},
-		upkeep:  make(chan struct{}, 1),
-		closing: make(chan struct{}),
-	}
-	if err := e.disk.require(reserveBytes); err != nil {
-		return nil, fmt.Errorf("cannot open the data folder %s: %w", dir, err)
-	}
-	var err error
-	if e.index, err = openIndex(dir, opts.Logger); err != nil {
-		return nil, describeOpenError(dir, err)
-	}
-	if e.packs, err = openPacks(dir, opts.Logger); err != nil {
-		return nil, errors.Join(describeOpenError(dir, err), e.index.db.Close())
-	}
-	if e.index.tableBytes() <= checkAtStartBytes {
-		_, err = e.noteIndexDamage(context.Background())
-	}
-	if err := errors.Join(err, e.replayJournals(), e.index.findSplitKeys(), syncFolder(dir)); err != nil {
-		return nil, errors.Join(describeOpenError(dir, err), e.closeTrees())
-	}
-	for _, t := range e.trees() {
-		e.writers.Go(func() { e.runWriter(t) })
-	}
-	return e, nil
-}
-
 func (e *Engine) trees() []*tree {
 	return []*tree{e.index, e.packs}
-}
-
-func (e *Engine) treeOf(key []byte) *tree {
-	if len(key) > 0 && store.Table(key[0]) == store.TablePacks {
-		return e.packs
-	}
-	return e.index
 }
 
 // enter admits a call, which must end with e.calls.Done.
@@ -146,11 +125,11 @@ func (e *Engine) Status(ctx context.Context) (store.Status, error) {
 	}
 	defer e.calls.Done()
 	size, err := allocatedBytes(e.dir)
-	status := store.Status{Engine: "badger", DiskBytes: size, LowDisk: e.disk.admitNewData(0, e.index.tableBytes()) != nil}
+	status := store.Status{Engine: "badger", DiskBytes: size, LowDisk: e.disk.admit(0, true, e.index.bytes.Load()) != nil}
 	return status, errors.Join(err, e.failed())
 }
 
-// Exclusive is always true: Badger locks its folder.
+// Exclusive is always true: the folder is locked.
 func (*Engine) Exclusive() bool {
 	return true
 }
@@ -166,18 +145,41 @@ func (e *Engine) Close() error {
 	}
 	close(e.closing)
 	e.calls.Wait()
-	for _, t := range e.trees() {
-		close(t.requests)
+	close(e.requests)
+	e.background.Wait()
+	var err error
+	if e.failed() == nil {
+		err = e.emptyJournal()
 	}
-	e.writers.Wait()
-	if err := e.disk.require(reserveBytes / 2); err != nil {
-		// Closing writes tables, which would end the process. The logs already hold every commit.
-		return fmt.Errorf("left %s to be recovered at the next start: %w", e.dir, err)
-	}
-	return e.closeTrees()
+	return errors.Join(err, e.closeFiles())
 }
 
-// closeTrees closes the index last, because its lock stands for the folder's.
-func (e *Engine) closeTrees() error {
-	return errors.Join(e.packs.db.Close(), e.index.db.Close())
+// emptyJournal leaves every commit in sorted files.
+func (e *Engine) emptyJournal() error {
+	if err := errors.Join(e.disk.require(reserveBytes), e.checkpointNow()); err != nil {
+		return fmt.Errorf("left %s to be recovered at the next start: %w", e.dir, err)
+	}
+	err := e.rewriteSpare(func(size int64) int64 { return size / 4 })
+	if closeErr := errors.Join(e.packs.db.Close(), e.index.db.Close()); closeErr != nil {
+		return errors.Join(err, closeErr)
+	}
+	return errors.Join(err, e.startJournal(e.journal.number+1, e.journal.commit, e.journal.number+1))
+}
+
+// closeFiles closes whatever is open.
+func (e *Engine) closeFiles() (err error) {
+	for _, t := range e.trees() {
+		// Closing writes sorted files, and on a full disk that would end the process.
+		if t != nil && t.db != nil && e.disk.require(reserveBytes/2) == nil {
+			err = errors.Join(err, t.db.Close())
+		}
+	}
+	// Every write to these was checked, and a failure may have closed them.
+	if e.journal != nil {
+		_ = e.journal.file.Close()
+	}
+	if e.spare != nil {
+		_ = e.spare.file.Close()
+	}
+	return errors.Join(err, e.lock.Close())
 }

@@ -7,13 +7,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
-const formatFile = "FORMAT"
+const (
+	formatFile = "FORMAT"
+	// folderFormat is stamped on a folder before anything is written that an earlier lenscol would misread.
+	folderFormat = max(2, store.FormatVersion)
+)
 
 var (
 	// ErrLocked means that another process has the folder open.
@@ -22,44 +27,49 @@ var (
 	ErrNoStore = errors.New("holds no lenscol store")
 )
 
-// prepareFolder checks a store's format before Badger touches any file, or stamps a new one.
-func prepareFolder(dir string, mustExist bool) error {
-	path := filepath.Join(dir, formatFile)
-	text, err := os.ReadFile(path)
-	switch {
-	case err == nil:
-		return checkFormat(dir, string(text))
-	case !errors.Is(err, fs.ErrNotExist):
-		return describeOpenError(dir, err)
-	case mustExist:
-		return fmt.Errorf("%s %w", dir, ErrNoStore)
+// holdsStore reports whether a folder has any part of a store. One whose making was cut short has none.
+func holdsStore(dir string) bool {
+	if exists(filepath.Join(dir, formatFile)) {
+		return true
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return describeOpenError(dir, err)
-	}
-	return describeOpenError(dir, writeFile(path, func(w io.Writer) error {
-		_, err := fmt.Fprintln(w, store.FormatVersion)
-		return err
-	}))
+	return !exists(filepath.Join(dir, formatFile+unfinishedSuffix)) &&
+		slices.ContainsFunc(append(storeParts(), repairedFolder), func(name string) bool { return exists(filepath.Join(dir, name)) })
 }
 
-func checkFormat(dir, text string) error {
-	version, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil {
-		return fmt.Errorf("%s does not hold a format version", filepath.Join(dir, formatFile))
+func storeParts() []string {
+	return []string{indexLayout.name, packsLayout.name, journalFolder, spareFile, formatFile}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// readFormat returns 0 if the file is missing or holds no number.
+func readFormat(dir string) (int, error) {
+	text, err := os.ReadFile(filepath.Join(dir, formatFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
 	}
-	if version > store.FormatVersion {
-		return fmt.Errorf("the data folder %s has format %d, newer than this lenscol's %d: upgrade lenscol", dir, version, store.FormatVersion)
-	}
-	return nil
+	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return max(version, 0), nil
+}
+
+func stampFormat(dir string) error {
+	return writeFile(filepath.Join(dir, formatFile), func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, folderFormat)
+		return err
+	})
 }
 
 func describeOpenError(dir string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case strings.Contains(err.Error(), "Another process is using this Badger database"): // Badger has no error value for it
+	case errors.Is(err, ErrLocked):
 		return fmt.Errorf("the data folder %s %w: stop that one, or choose another folder", dir, ErrLocked)
+	case errors.Is(err, store.ErrDamaged):
+		return err
 	default:
 		return fmt.Errorf("cannot open the data folder %s: %w", dir, err)
 	}
@@ -69,15 +79,41 @@ const unfinishedSuffix = ".tmp"
 
 // writeFile makes a file appear whole and durable, or not at all.
 func writeFile(path string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path+unfinishedSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := createUnfinished(path)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+	return finishFile(file, write(file))
+}
+
+func createUnfinished(path string) (*os.File, error) {
+	return os.OpenFile(path+unfinishedSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+// finishFile gives an unfinished file its name, or removes it if writing it failed.
+func finishFile(file *os.File, written error) error {
+	if err := errors.Join(written, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
+	if err := os.Rename(file.Name(), strings.TrimSuffix(file.Name(), unfinishedSuffix)); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
+	return syncFolder(filepath.Dir(file.Name()))
+}
+
+func openSized(path string) (*os.File, int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	file, err := os.Open(path)
+	return file, info.Size(), err
+}
+
+func syncFile(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }

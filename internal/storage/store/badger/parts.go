@@ -1,11 +1,13 @@
 package badger
 
 import (
+	"bytes"
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	badgerdb "github.com/dgraph-io/badger/v4"
+
+	"github.com/lenscol/lenscol/internal/storage/store/keyrange"
 )
 
 // partBytes is the longest value that Badger keeps out of its value log. A longer one is split:
@@ -24,112 +26,158 @@ const (
 // partMarker stands between a key and the number of its part. No key of a table ends this way.
 const partMarker = "\xff\xffpart\x9c\x5e\x21\xd7"
 
-func (t *tree) partKey(key []byte, part uint16) []byte {
-	return binary.BigEndian.AppendUint16(slices.Concat(t.partsPrefix, key, []byte(partMarker)), part)
+// cell is what Badger holds under a key: a value, a count of parts, or a part.
+type cell struct {
+	kind  kind
+	value []byte
 }
 
-func (t *tree) findSplitKeys() error {
-	return t.db.View(func(txn *badgerdb.Txn) error {
-		parts := txn.NewIterator(badgerdb.IteratorOptions{Prefix: t.partsPrefix})
-		defer parts.Close()
-		for parts.Rewind(); parts.Valid(); parts.Next() {
-			key := parts.Item().Key()
-			t.splitKeys[string(key[len(t.partsPrefix):len(key)-len(partMarker)-2])] = true
-		}
-		return nil
-	})
-}
-
-// lookUp returns nil for a key that is absent.
-func lookUp(txn *badgerdb.Txn, key []byte) (*badgerdb.Item, error) {
-	item, err := txn.Get(key)
-	if errors.Is(err, badgerdb.ErrKeyNotFound) || errors.Is(err, badgerdb.ErrEmptyKey) {
-		return nil, nil
+func (c cell) parts() uint16 {
+	if c.kind != kindSplit || len(c.value) != 2 {
+		return 0
 	}
-	return item, err
+	return binary.BigEndian.Uint16(c.value)
 }
 
-func partCount(item *badgerdb.Item) (count uint16, err error) {
-	if item == nil || item.UserMeta() != kindSplit {
-		return 0, nil
+// source is the cells of a tree at one moment.
+type source interface {
+	// lookUp returns a cell that the caller may keep.
+	lookUp(key []byte) (c cell, found bool, err error)
+	scan(bounds keyrange.Bounds, reverse bool, visit func(key []byte, c cell) error) error
+}
+
+// view is the values of a tree at one moment.
+type view struct {
+	*layout
+	source
+}
+
+func (l *layout) partKey(key []byte, part uint16) []byte {
+	return binary.BigEndian.AppendUint16(slices.Concat(l.partsPrefix, key, []byte(partMarker)), part)
+}
+
+// wholeKey returns the key that a part belongs to, and any other key as it is.
+func (l *layout) wholeKey(key []byte) []byte {
+	if end := len(key) - 2; end > 0 && bytes.HasSuffix(key[:end], []byte(partMarker)) {
+		return bytes.TrimPrefix(key[:end-len(partMarker)], l.partsPrefix)
 	}
-	err = item.Value(func(value []byte) error {
-		if len(value) == 2 { // or it is a damaged pack, which reads as empty
-			count = binary.BigEndian.Uint16(value)
-		}
-		return nil
-	})
-	return count, err
+	return key
 }
 
-// get returns a copy of a key's value, or nil.
-func (t *tree) get(txn *badgerdb.Txn, key []byte) ([]byte, error) {
-	item, err := lookUp(txn, key)
-	if item == nil {
+// get returns a key's value, or nil.
+func (v view) get(key []byte) ([]byte, error) {
+	c, found, err := v.lookUp(key)
+	if !found || err != nil {
 		return nil, err
 	}
-	return t.appendValue([]byte{}, txn, item)
+	return v.join(key, c)
 }
 
-// appendValue joins a value's parts. Those of a pack that is being dropped may be gone, which
-// the pack's own checksum shows.
-func (t *tree) appendValue(dst []byte, txn *badgerdb.Txn, item *badgerdb.Item) ([]byte, error) {
-	add := func(value []byte) error {
-		dst = append(dst, value...)
-		return nil
+// join returns a cell's value. Parts of a damaged pack may be gone, which the pack's own checksum shows.
+func (v view) join(key []byte, c cell) ([]byte, error) {
+	if c.kind != kindSplit && c.value != nil {
+		return c.value, nil
 	}
-	if item.UserMeta() != kindSplit {
-		err := item.Value(add)
-		return dst, err
-	}
-	count, err := partCount(item)
-	for i := uint16(0); i < count && err == nil; i++ {
-		var part *badgerdb.Item
-		if part, err = lookUp(txn, t.partKey(item.Key(), i)); part == nil {
-			break
-		}
-		err = part.Value(add)
-	}
-	return dst, err
-}
-
-// mutation is one Badger entry to write. Its fields are exported for the journal's encoder.
-type mutation struct {
-	Key, Value []byte
-	Kind       kind
-	Delete     bool
-	// Replaces is set if an older value may exist, and marks the entry's file for Reclaim.
-	Replaces bool
-}
-
-// appendMutations adds what sets a key, or deletes it if value is nil, old parts included.
-func (t *tree) appendMutations(dst []mutation, txn *badgerdb.Txn, key, value []byte) ([]mutation, error) {
-	replaces := true
-	var oldParts uint16
-	if t.splitKeys == nil || t.splitKeys[string(key)] {
-		old, err := lookUp(txn, key)
+	parts := [][]byte{}
+	for i := range c.parts() {
+		part, found, err := v.lookUp(v.partKey(key, i))
 		if err != nil {
 			return nil, err
 		}
-		if oldParts, err = partCount(old); err != nil {
-			return nil, err
+		if !found {
+			break
 		}
-		replaces = old != nil
+		parts = append(parts, part.value)
 	}
-	head := mutation{Key: key, Value: value, Delete: value == nil, Replaces: replaces}
+	return bytes.Join(parts, nil), nil
+}
+
+func (t *tree) findSplitKeys() {
+	txn := t.db.NewTransactionAt(t.written, false)
+	defer txn.Discard()
+	parts := txn.NewIterator(badgerdb.IteratorOptions{Prefix: t.partsPrefix})
+	defer parts.Close()
+	for parts.Rewind(); parts.Valid(); parts.Next() {
+		t.splitKeys[string(t.wholeKey(parts.Item().Key()))] = true
+	}
+}
+
+// treeWriter gives a tree changes in as few transactions as Badger takes, each with a version of its own.
+// The first error ends its work. Its user holds Engine.applying.
+type treeWriter struct {
+	*tree
+	before      view
+	txn         *badgerdb.Txn
+	count, size int64
+	err         error
+}
+
+func (t *tree) newWriter() *treeWriter {
+	return &treeWriter{tree: t, before: t.at(t.written)}
+}
+
+// set sets a key, or deletes it if value is nil, old parts included. The key changes last,
+// so a crash leaves no part that the same change would not reach again.
+func (w *treeWriter) set(key, value []byte) {
+	old, replaces := cell{}, true
+	if w.err == nil && (w.splitKeys == nil || w.splitKeys[string(key)]) {
+		old, replaces, w.err = w.before.lookUp(key)
+	}
+	own := cell{kindWhole, value}
 	var parts uint16
 	if len(value) > partBytes {
 		for part := range slices.Chunk(value, partBytes) {
-			dst = append(dst, mutation{Key: t.partKey(key, parts), Value: part, Kind: kindPart, Replaces: replaces})
+			w.put(w.partKey(key, parts), cell{kindPart, part}, replaces)
 			parts++
 		}
-		head.Kind, head.Value = kindSplit, binary.BigEndian.AppendUint16(nil, parts)
-		if t.splitKeys != nil {
-			t.splitKeys[string(key)] = true
+		own = cell{kindSplit, binary.BigEndian.AppendUint16(nil, parts)}
+		if w.splitKeys != nil {
+			w.splitKeys[string(key)] = true
 		}
 	}
-	for ; parts < oldParts; parts++ {
-		dst = append(dst, mutation{Key: t.partKey(key, parts), Delete: true})
+	for ; parts < old.parts(); parts++ {
+		w.put(w.partKey(key, parts), cell{}, true)
 	}
-	return append(dst, head), nil
+	if value != nil || replaces {
+		w.put(key, own, replaces)
+	}
+}
+
+// put deletes the key if the cell has no value. replaces says that an older cell may exist,
+// and marks the new one's file for Reclaim.
+func (w *treeWriter) put(key []byte, c cell, replaces bool) {
+	const overhead = 64 // more than Badger counts for an entry, or for the mark that ends a transaction
+	size := int64(len(key) + len(c.value) + overhead)
+	if w.count+2 >= w.db.MaxBatchCount() || w.size+size+overhead >= w.db.MaxBatchSize() {
+		w.commit()
+	}
+	if w.err != nil {
+		return
+	}
+	if w.txn == nil {
+		w.txn = w.db.NewTransactionAt(w.written, true)
+	}
+	w.count, w.size = w.count+1, w.size+size
+	if c.value == nil {
+		w.err = w.txn.Delete(key)
+		return
+	}
+	next := badgerdb.NewEntry(key, c.value).WithMeta(c.kind)
+	if replaces {
+		next = next.WithDiscard()
+	}
+	w.err = w.txn.SetEntry(next)
+}
+
+func (w *treeWriter) commit() {
+	if w.txn != nil && w.err == nil {
+		w.written++
+		w.err = w.txn.CommitAt(w.written, nil)
+	}
+	w.txn, w.count, w.size = nil, 0, 0
+}
+
+func (w *treeWriter) finish() error {
+	w.commit()
+	return w.err
 }

@@ -24,7 +24,7 @@ func diskBytes(t testing.TB, engine *Engine) int64 {
 
 // writeSecrets puts the secret in keys, values and parts, among enough else to fill several files.
 func writeSecrets(t *testing.T, engine *Engine) (removals []store.Entry) {
-	for _, table := range []store.Table{store.TablePacks, store.TableSessions} {
+	for _, table := range []store.Table{store.TablePacks, store.TableTasks, store.TableSessions} {
 		for i := range 60 {
 			entry := store.Entry{Key: storetest.Key(table, i), Value: storetest.Noise(byte(i), 200<<10)}
 			switch i {
@@ -58,10 +58,13 @@ func TestReclaimLeavesNoTrace(t *testing.T) {
 			return engine
 		},
 		"from the last level, where a reader kept them": func(t *testing.T, engine *Engine, removals []store.Entry) *Engine {
-			defer engine.release(engine.snapshot(engine.trees()...))
+			require.NoError(t, engine.checkpointNow())
+			_, release := engine.snapshot()
+			defer release()
 			storetest.Write(t, engine, removals...)
+			require.NoError(t, engine.checkpointNow())
 			for _, tree := range engine.trees() {
-				require.NoError(t, engine.purge(t.Context(), tree))
+				require.NoError(t, engine.purge(tree))
 			}
 			return engine
 		},
@@ -96,6 +99,10 @@ func TestDroppedPacksFreeTheirSpace(t *testing.T) {
 	require.Greater(t, diskBytes(t, engine), int64(30<<20))
 
 	require.NoError(t, engine.Drop(t.Context(), doomed))
+	treeBytes, err := allocatedBytes(engine.packs.dir)
+	require.NoError(t, err)
+	require.Less(t, treeBytes, int64(1<<20))
+	require.NoError(t, engine.Reclaim(t.Context()))
 	require.Less(t, diskBytes(t, engine), int64(1<<20))
 	storetest.RequireSame(t, []store.Entry{kept}, storetest.Scan(t, engine, store.Range{}))
 }

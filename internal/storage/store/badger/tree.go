@@ -1,99 +1,208 @@
 package badger
 
 import (
-	"container/list"
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync/atomic"
 
 	badgerdb "github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
-	"github.com/dgraph-io/ristretto/v2/z"
 	"go.uber.org/zap"
+
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/keyrange"
 )
 
-// tree is one Badger database. It runs in managed mode, where the engine numbers the commits:
-// a read then never waits for a sync, and never sees a commit that failed or is half applied.
-type tree struct {
-	name string
-	db   *badgerdb.DB
-
+// layout is how one of the two trees keeps its files.
+type layout struct {
+	name        string
+	compression options.CompressionType
+	blockBytes  int
 	// partsPrefix starts the keys that hold the parts of long values.
 	partsPrefix []byte
+}
+
+var (
+	// Larger blocks compress little better, and each look-up inflates one.
+	indexLayout = layout{name: "index", compression: options.ZSTD, blockBytes: 8 << 10, partsPrefix: []byte{0}}
+	// Badger copies a block twice over if a value outgrows it.
+	packsLayout = layout{name: "packs", compression: options.None, blockBytes: 256 << 10}
+)
+
+func isPack(key []byte) bool {
+	return len(key) > 0 && store.Table(key[0]) == store.TablePacks
+}
+
+// tree is one Badger database. It runs in managed mode, where the engine numbers the versions,
+// so that a read never sees a checkpoint half applied. It never syncs its logs, for the journal stands in for them.
+type tree struct {
+	layout
+	dir string
+	db  *badgerdb.DB
+
 	// splitKeys holds every key that may have parts, which spares a lookup for each key written.
 	// It is nil in the packs tree, where writes are few and parts are too many to list at start.
 	splitKeys map[string]bool
 
-	requests chan *request
-	holds    chan chan struct{}
-
-	version uint64    // of the last durable commit
-	readers list.List // of *reader, oldest first
+	written uint64 // the last version that Badger was given; guarded by Engine.applying
+	visible uint64 // the version that reads see; guarded by Engine.mu
+	flushed atomic.Uint64
+	bytes   atomic.Int64
 }
 
 func openIndex(dir string, logger *zap.Logger) (*tree, error) {
-	t := &tree{name: "index", partsPrefix: []byte{0}, splitKeys: map[string]bool{}}
-	return t, t.open(commonOptions(filepath.Join(dir, t.name), logger).
-		WithCompression(options.ZSTD).
-		WithBlockSize(8 << 10). // larger ones compress little better, and each look-up inflates one
+	t := &tree{layout: indexLayout, dir: filepath.Join(dir, indexLayout.name), splitKeys: map[string]bool{}}
+	err := t.open(t.options(logger).
 		WithBlockCacheSize(24 << 20).
 		WithBaseTableSize(1 << 20).
 		WithBaseLevelSize(16 << 20).
 		WithCompactL0OnClose(true))
+	if err != nil {
+		return nil, err
+	}
+	t.findSplitKeys()
+	return t, nil
 }
 
 func openPacks(dir string, logger *zap.Logger) (*tree, error) {
-	t := &tree{name: "packs"}
-	return t, t.open(commonOptions(filepath.Join(dir, t.name), logger).
-		WithCompression(options.None).
+	t := &tree{layout: packsLayout, dir: filepath.Join(dir, packsLayout.name)}
+	return t, t.open(t.options(logger).
 		WithBlockCacheSize(0).
-		WithBlockSize(256 << 10). // Badger copies a block twice over if a value outgrows it
 		WithBaseTableSize(2 << 20).
-		WithBaseLevelSize(64 << 20))
+		WithBaseLevelSize(64 << 20).
+		WithLevelSizeMultiplier(100)) // each level that a pack passes writes it again
 }
 
-// commonOptions keeps memtables and files small, because Badger builds each file in memory and keeps the buffers.
-func commonOptions(dir string, logger *zap.Logger) badgerdb.Options {
-	return badgerdb.DefaultOptions(dir).
+// options keeps memtables and files small, because Badger builds each file in memory and keeps the buffers.
+func (t *tree) options(logger *zap.Logger) badgerdb.Options {
+	return badgerdb.DefaultOptions(t.dir).
 		WithLogger(badgerLogger{logger.Sugar()}).
-		WithSyncWrites(true).
+		WithBypassLockGuard(true).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
+		WithCompression(t.compression).
+		WithBlockSize(t.blockBytes).
 		WithMemTableSize(8 << 20).
-		WithNumMemtables(2).
+		WithNumMemtables(1).
 		WithNumCompactors(2).
 		// Nothing goes to the value log, which cannot be purged on demand.
 		WithValueThreshold(partBytes + 1).
 		WithValueLogFileSize(partBytes + 1)
 }
 
-func (t *tree) open(opts badgerdb.Options) error {
-	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
+func (t *tree) open(opts badgerdb.Options) (err error) {
+	if t.db, err = badgerdb.OpenManaged(opts); err != nil {
 		return err
 	}
-	// A kill can leave empty log files. Each fails one Open, which also repairs it.
-	const attempts = 8
-	var err error
-	for range attempts {
-		if t.db, err = badgerdb.OpenManaged(opts); err == nil || !strings.Contains(err.Error(), z.NewFile.Error()) {
-			break
-		}
-	}
-	if err != nil {
-		return err
-	}
-	t.requests, t.holds = make(chan *request), make(chan chan struct{})
-	t.version = t.db.MaxVersion()
-	t.db.SetDiscardTs(t.version)
+	t.written = t.db.MaxVersion()
+	t.visible = t.written
+	t.flushed.Store(t.written)
+	t.db.SetDiscardTs(t.written)
+	t.measure()
 	return nil
 }
 
-func (t *tree) tableBytes() int64 {
+// clearScratch removes the files of a tree that hold nothing of the store's, so that damage to them stops
+// no start. Badger makes them anew. Its logs are among them, except in format 1, which had no journal.
+func clearScratch(dir string, keepLogs bool) error {
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		name := file.Name()
+		scratch := name == badgerdb.KeyRegistryFileName || name == "DISCARD" || filepath.Ext(name) == ".vlog"
+		if filepath.Ext(name) == ".mem" {
+			info, infoErr := file.Info()
+			scratch = !keepLogs || infoErr == nil && info.Size() == 0
+		}
+		if scratch {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+		}
+	}
+	return err
+}
+
+func (t *tree) measure() {
 	var total int64
 	for _, level := range t.db.Levels() {
 		total += level.Size
 	}
-	return total
+	t.bytes.Store(total)
+}
+
+// sortedVersion is a version up to which all is in sorted files. Badger flushes its memtables in order.
+func (t *tree) sortedVersion() uint64 {
+	version := t.flushed.Load()
+	for _, table := range t.db.Tables() {
+		version = max(version, table.MaxVersion)
+	}
+	return version
+}
+
+// openTree is a source that reads through Badger.
+type openTree struct {
+	txn *badgerdb.Txn
+}
+
+func (t *tree) at(version uint64) view {
+	return view{&t.layout, openTree{t.db.NewTransactionAt(version, false)}}
+}
+
+func (t openTree) lookUp(key []byte) (c cell, found bool, err error) {
+	defer catchDamage(&err)
+	item, err := t.txn.Get(key)
+	if errors.Is(err, badgerdb.ErrKeyNotFound) || errors.Is(err, badgerdb.ErrEmptyKey) {
+		return cell{}, false, nil
+	} else if err != nil {
+		return cell{}, false, err
+	}
+	c, err = cellOf(item)
+	return c, true, err
+}
+
+// cellOf borrows the item's own copy of its value, since nothing is in the value log.
+func cellOf(item *badgerdb.Item) (c cell, err error) {
+	err = item.Value(func(value []byte) error {
+		c = cell{item.UserMeta(), value}
+		return nil
+	})
+	return c, err
+}
+
+func (t openTree) scan(bounds keyrange.Bounds, reverse bool, visit func(key []byte, c cell) error) error {
+	prefix, start := bounds.Shared(), bounds.From
+	if reverse {
+		// A reverse seek lands on To itself if that is a key, and stops there unless it has the prefix.
+		start = bounds.To
+		for !bytes.HasPrefix(start, prefix) {
+			prefix = prefix[:len(prefix)-1]
+		}
+	}
+	items := t.txn.NewIterator(badgerdb.IteratorOptions{Prefix: prefix, Reverse: reverse})
+	defer items.Close()
+	step := func(move func()) (err error) {
+		defer catchDamage(&err)
+		move()
+		return nil
+	}
+	err := step(func() { items.Seek(start) })
+	for ; err == nil && items.Valid(); err = step(items.Next) {
+		item := items.Item()
+		if reverse && bytes.Equal(item.Key(), bounds.To) {
+			continue
+		}
+		if !bounds.Holds(item.Key()) {
+			break
+		}
+		c, err := cellOf(item)
+		if err == nil {
+			err = visit(item.Key(), c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // badgerLogger passes on errors. The rest is advice on tuning, and may quote keys.

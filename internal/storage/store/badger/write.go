@@ -4,25 +4,28 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/keyrange"
 )
 
-// request is a batch on its way to a commit.
+// request is a batch on its way to a commit. Its sender encodes it, to keep the writer free.
 type request struct {
-	batch *store.Batch
-	bytes int64
-	err   error
-	done  chan struct{}
+	conditions []store.Entry
+	// changes lie in journaled.
+	changes           run
+	journaled, spared record
+	unsynced          bool
+
+	err  error
+	done chan struct{}
 }
 
-// groupBytes is the size at which a commit stops taking in more batches.
-const groupBytes = 256 << 10
+// groupBytes is the size at which a sync stops taking in more batches.
+const groupBytes = 1 << 20
 
-// Write shares a synced commit with the other batches that are waiting for the same tree.
+// Write shares a sync of the journal with the other batches that are waiting.
 func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 	if err := keyrange.Check(batch); err != nil || len(batch.Changes) == 0 {
 		return err
@@ -32,27 +35,20 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 	}
 	defer e.calls.Done()
 
-	req := &request{batch: batch, done: make(chan struct{})}
-	t, spansTrees := e.treeOf(batch.Changes[0].Key), false
-	for _, change := range batch.Changes {
-		req.bytes += entryBytes(change.Key, change.Value)
-		spansTrees = spansTrees || e.treeOf(change.Key) != t
-	}
-	if batch.Sheddable {
-		if err := e.disk.admitNewData(req.bytes, e.index.tableBytes()); err != nil {
-			return err
+	req := &request{conditions: batch.Conditions, journaled: recordOf(runOf(batch.Changes)), done: make(chan struct{})}
+	req.changes = req.journaled.changes()
+	for _, condition := range batch.Conditions {
+		if _, changed := req.changes.search(condition.Key); !changed {
+			return fmt.Errorf("the batch does not change the key %.20q of its condition", condition.Key)
 		}
 	}
-	if spansTrees {
-		return e.holding(ctx, e.index, func() error {
-			return e.holding(ctx, e.packs, func() error {
-				e.commitGroup([]*request{req}, e.trees()...)
-				return req.err
-			})
-		})
+	truth := spared(req.changes)
+	req.spared, req.unsynced = recordOf(truth), batch.Unsynced && len(truth) == 0
+	if err := e.disk.admit(int64(len(req.journaled)), batch.Sheddable, e.index.bytes.Load()); err != nil {
+		return err
 	}
 	select {
-	case t.requests <- req:
+	case e.requests <- req:
 		<-req.done
 		return req.err
 	case <-ctx.Done():
@@ -64,42 +60,28 @@ func heldBack(ctx context.Context) error {
 	return fmt.Errorf("%w: it is busy: %w", store.ErrUnavailable, ctx.Err())
 }
 
-// holding runs do in the place of a tree's writer. Writes wait meanwhile.
-func (e *Engine) holding(ctx context.Context, t *tree, do func() error) error {
-	released := make(chan struct{})
-	select {
-	case t.holds <- released:
-		defer close(released)
-		if err := e.failed(); err != nil {
-			return err
-		}
-		return do()
-	case <-ctx.Done():
-		return heldBack(ctx)
-	}
-}
-
-func (e *Engine) runWriter(t *tree) {
-	for {
-		select {
-		case released := <-t.holds:
-			<-released
-		case first, open := <-t.requests:
-			if !open {
-				return
+func (e *Engine) runWriter() {
+	for first := range e.requests {
+		group := e.gather(first)
+		e.writing.Lock()
+		err := e.commit(group)
+		e.writing.Unlock()
+		for _, req := range group {
+			if err != nil { // a conflict may have been with a batch that is now lost
+				req.err = err
 			}
-			e.commitGroup(t.gather(first), t)
+			close(req.done)
 		}
 	}
 }
 
-func (t *tree) gather(first *request) []*request {
+func (e *Engine) gather(first *request) []*request {
 	group := []*request{first}
-	for size := first.bytes; size < groupBytes; {
+	for size := len(first.journaled); size < groupBytes; {
 		select {
-		case req := <-t.requests:
+		case req := <-e.requests:
 			group = append(group, req)
-			size += req.bytes
+			size += len(req.journaled)
 		default:
 			return group
 		}
@@ -107,59 +89,60 @@ func (t *tree) gather(first *request) []*request {
 	return group
 }
 
-// commitGroup writes each batch whose conditions hold after those before it. The caller is the trees' only writer.
-func (e *Engine) commitGroup(group []*request, trees ...*tree) {
-	s := e.snapshot(trees...)
-	staged := make(map[string]store.Entry, len(group[0].batch.Changes))
+// commit makes durable, and then visible, each batch whose conditions hold after those before it.
+func (e *Engine) commit(group []*request) error {
+	if err := e.makeRoom(); err != nil {
+		return err
+	}
+	var accepted []*request
+	s, release := e.snapshot()
 	for _, req := range group {
-		if req.err = e.checkConditions(s, staged, req.batch.Conditions); req.err == nil {
-			for _, change := range req.batch.Changes {
-				staged[string(change.Key)] = change
-			}
+		if req.err = s.check(req.conditions); req.err == nil {
+			accepted = append(accepted, req)
+			s.latest = s.latest.with(req.changes)
 		}
 	}
-	mutations, err := e.mutationsOf(s, staged)
-	e.release(s)
-	if err == nil {
-		err = e.commit(mutations)
+	release()
+	if err := e.log(accepted); err != nil {
+		return e.fail(err)
 	}
-	for _, req := range group {
-		if err != nil { // a conflict may have been with a batch that is now lost
-			req.err = err
-		}
-		close(req.done)
-	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.latest = s.latest
+	return nil
 }
 
-func (e *Engine) checkConditions(s snapshot, staged map[string]store.Entry, conditions []store.Entry) error {
+func (s snapshot) check(conditions []store.Entry) error {
 	for _, want := range conditions {
-		have, isStaged := staged[string(want.Key)]
-		if !isStaged {
-			t := e.treeOf(want.Key)
-			if !slices.ContainsFunc(s, func(r *reader) bool { return r.tree == t }) {
-				return fmt.Errorf("the batch does not change the key %.20q of its condition", want.Key)
-			}
-			var err error
-			if have.Value, err = t.get(s.of(t), want.Key); err != nil {
-				return err
-			}
+		have, err := s.get(want.Key)
+		if err != nil {
+			return err
 		}
-		if (have.Value == nil) != (want.Value == nil) || !bytes.Equal(have.Value, want.Value) {
+		if (have == nil) != (want.Value == nil) || !bytes.Equal(have, want.Value) {
 			return store.ErrConflict
 		}
 	}
 	return nil
 }
 
-func (e *Engine) mutationsOf(s snapshot, staged map[string]store.Entry) ([]mutation, error) {
-	mutations := make([]mutation, 0, len(staged))
-	// In key order, each insert finds the memtable's path in the processor's cache.
-	for _, change := range slices.SortedFunc(maps.Values(staged), func(a, b store.Entry) int { return bytes.Compare(a.Key, b.Key) }) {
-		t := e.treeOf(change.Key)
-		var err error
-		if mutations, err = t.appendMutations(mutations, s.of(t), change.Key, change.Value); err != nil {
-			return nil, err
+// log writes to the spare only what the journal has synced, so a spare that is ahead proves a loss.
+func (e *Engine) log(group []*request) error {
+	for _, req := range group {
+		if err := e.journal.append(req.journaled); err != nil {
+			return err
+		}
+		e.latestBytes += len(req.journaled) + changeBytes*len(req.changes)
+	}
+	if !slices.ContainsFunc(group, func(req *request) bool { return !req.unsynced }) {
+		return nil
+	}
+	if err := e.journal.sync(); err != nil {
+		return err
+	}
+	for _, req := range group {
+		if err := e.spare.append(req.spared.numbered(req.journaled.commit())); err != nil {
+			return err
 		}
 	}
-	return mutations, nil
+	return nil
 }

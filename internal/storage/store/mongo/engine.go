@@ -43,6 +43,15 @@ var _ store.Engine = (*Engine)(nil)
 // Open connects to the database that the URI names, or to "lenscol", and sets it up at first use.
 // The URI cannot weaken the read and write concerns, and its password is in no error.
 func Open(ctx context.Context, uri string) (*Engine, error) {
+	return open(ctx, uri, true)
+}
+
+// OpenExisting is Open without the set-up, so it writes nothing. A database that has had none reads as empty.
+func OpenExisting(ctx context.Context, uri string) (*Engine, error) {
+	return open(ctx, uri, false)
+}
+
+func open(ctx context.Context, uri string, create bool) (*Engine, error) {
 	parsed, err := connstring.ParseAndValidate(uri)
 	if err != nil {
 		return nil, describeBadURI(uri, err)
@@ -62,7 +71,7 @@ func Open(ctx context.Context, uri string) (*Engine, error) {
 		database = defaultDatabase
 	}
 	e := &Engine{client: client, entries: client.Database(database).Collection(collectionName), horizon: newHorizon()}
-	if err := e.setUp(ctx); err != nil {
+	if err := e.setUp(ctx, create); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use MongoDB at %s: %w", strings.Join(parsed.Hosts, ","), err), e.Close())
 	}
 	return e, nil

@@ -21,8 +21,8 @@ func hasCode(err error, code int) bool {
 	return ok && server.HasErrorCode(code)
 }
 
-// setUp creates the collection and shards it. Several processes may do so at once.
-func (e *Engine) setUp(ctx context.Context) error {
+// setUp checks the server, and may create the collection and shard it. Several processes may do so at once.
+func (e *Engine) setUp(ctx context.Context, create bool) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var hello struct {
@@ -35,6 +35,9 @@ func (e *Engine) setUp(ctx context.Context) error {
 	sharded := hello.Msg == "isdbgrid"
 	if !sharded && hello.SetName == "" {
 		return errors.New("it is a standalone server, which has no transactions: start it with --replSet and initiate the set (one member will do)")
+	}
+	if !create {
+		return nil
 	}
 	if err := e.createCollection(ctx); err != nil {
 		return fmt.Errorf("creating the collection: %w", err)
