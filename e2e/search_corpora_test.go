@@ -208,7 +208,7 @@ func (c *corpusScan) compareConversation(session string) {
 	var conversation query.Conversation
 	c.call(http.MethodGet, "/sessions/"+session+"?limit=200", &conversation)
 	for _, t := range conversation.Turns {
-		got = append(got, len(slices.DeleteFunc(t.Messages, func(m query.Said) bool { return m.Role == "tool" && m.Parts[0].Text == "" })))
+		got = append(got, len(slices.DeleteFunc(t.Messages, func(m query.Said) bool { return len(m.Parts) == 0 || m.Role == "tool" && m.Parts[0].Text == "" })))
 	}
 	for _, t := range c.turns {
 		if t.SessionID == session {

@@ -10,7 +10,6 @@ import (
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
@@ -61,19 +60,13 @@ func (s *server) turnOTLP(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := s.in(r).TurnRequest(r.Context(), pathParam(r, "turnId"), signal)
-	if err != nil {
-		return err
-	}
 	mediaType := protobufType
 	if !strings.Contains(r.Header.Get("Accept"), protobufType) {
 		mediaType = "application/json"
-		if body, err = otlpjson.FromProto(signal, body); err != nil {
-			return err
-		}
 	}
-	httpkit.WriteBody(w, http.StatusOK, mediaType, body)
-	return nil
+	return s.streamed(w, r, mediaType, func(out *httpkit.Stream) error {
+		return s.in(r).WriteTurn(r.Context(), pathParam(r, "turnId"), signal, mediaType != protobufType, out)
+	})
 }
 
 func parseSignal(values url.Values) (otlp.Signal, error) {

@@ -1294,7 +1294,9 @@ components:
             scores: {type: array, items: {$ref: "#/components/schemas/Score"}}
             snippet: {type: string, description: "The text around the match. With no text to find, the start of the prompt."}
             spanId: {$ref: "#/components/schemas/SpanID"}
-            kind: {$ref: "#/components/schemas/ContentKind"}
+            kind:
+              description: What the text was found in. ERROR is the reason for a failure.
+              anyOf: [{$ref: "#/components/schemas/ContentKind"}, {type: string, enum: [ERROR]}]
             role: {type: string}
 
     Price:
@@ -1436,7 +1438,18 @@ components:
           required: [spanId]
           properties:
             spanId: {$ref: "#/components/schemas/SpanID"}
-            failed: {type: boolean, description: Marks the result of a tool that failed.}
+            aside:
+              type: object
+              description: Absent in the conversation with the person. The messages of one aside lie together.
+              required: [kind, spanId]
+              properties:
+                kind: {type: string, enum: [agent, check, call, template]}
+                name: {type: string}
+                spanId: {$ref: "#/components/schemas/SpanID"}
+            failed: {type: boolean, description: "Marks the result of a tool that failed or, with no parts, a step that did."}
+            error: {type: string, description: The reason given for the failure.}
+            given: {type: string, description: "A tool's result as the model got it, where that is not what the tool returned."}
+            call: {$ref: "#/components/schemas/Part", description: "The call that a result answers, where an earlier turn made it."}
     Message:
       type: object
       required: [role, parts]
@@ -1466,6 +1479,33 @@ components:
         runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
         toolsRemoved: {type: array, items: {type: string}}
         toolsAdded: {type: array, items: {type: string}}
+        toolEdits:
+          type: array
+          items:
+            type: object
+            required: [name, words]
+            properties:
+              name: {type: string}
+              words: {$ref: "#/components/schemas/Words"}
+        parameters:
+          type: array
+          description: The settings that differ. A call that did not have one has no value for it.
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string}
+              from: {type: string}
+              to: {type: string}
+    Words:
+      type: array
+      description: Those that were not added join to the first text, and those that were not removed to the second.
+      items:
+        type: object
+        required: [change, text]
+        properties:
+          change: {type: string, enum: [same, removed, added]}
+          text: {type: string}
     CallID:
       type: object
       required: [turnId]
@@ -1479,6 +1519,16 @@ components:
         change: {type: string, enum: [same, removed, added]}
         count: {type: integer}
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        edits:
+          type: array
+          description: Pair some messages of an added run with those of the removed run before it, by their places in their runs.
+          items:
+            type: object
+            required: [from, to, words]
+            properties:
+              from: {type: integer}
+              to: {type: integer}
+              words: {$ref: "#/components/schemas/Words"}
 
     Outline:
       type: object
@@ -1519,6 +1569,7 @@ components:
         name: {$ref: "#/components/schemas/FindingName"}
         detail: {type: string}
         spanIds: {type: array, items: {$ref: "#/components/schemas/SpanID"}}
+        error: {type: string, description: The start of the reason for an unrecovered error.}
     Evaluation:
       allOf:
         - $ref: "#/components/schemas/Score"
@@ -1563,6 +1614,9 @@ components:
             previousSpanId: {$ref: "#/components/schemas/SpanID"}
             repeated: {type: integer, description: How many of its first messages are the previous call's prompt and reply.}
             tools: {type: array, items: {$ref: "#/components/schemas/ToolDefinition"}}
+            parameters:
+              type: array
+              items: {type: object, required: [name, value], properties: {name: {type: string}, value: {type: string}}}
             composition: {$ref: "#/components/schemas/Composition"}
     ToolDefinition:
       type: object

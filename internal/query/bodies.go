@@ -9,7 +9,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
-// bodyReader reads a turn's spans in order without reading a resent history again.
+// bodyReader gives a search a turn's spans in order, without reading a resent history again.
 type bodyReader struct {
 	renderer dialect.Renderer
 	// last holds the latest prompt of each kind of step, and its instructions.
@@ -29,13 +29,14 @@ type promptSlot struct {
 // freshBody is a body, less the messages that the one before it had.
 type freshBody struct {
 	dialect.Body
-	// continues says that the body went on from the one before, and holds only the rest of its messages.
-	continues bool
-	// shared is otherwise how many of its first bytes were the same.
+	// shared is how many of its first bytes were the same, where it does not simply go on from that one.
 	shared int
 }
 
-// read returns a span's bodies and documents. Its instructions come before its prompt.
+// kindError is the kind of a hit in what was said of a failure. It is no content of the Lens API.
+const kindError dialect.Kind = "ERROR"
+
+// read returns a span's bodies, documents and errors. Its instructions come before its prompt.
 func (r *bodyReader) read(s *turn.Span) ([]freshBody, error) {
 	content, err := s.Open()
 	if err != nil {
@@ -51,6 +52,11 @@ func (r *bodyReader) read(s *turn.Span) ([]freshBody, error) {
 	}
 	for _, d := range documentsOf(content) {
 		bodies = append(bodies, freshBody{Body: d.Text})
+	}
+	if s.Facts.Failed || len(content.Record.Events)+len(content.Logs) > 0 {
+		for _, text := range content.ErrorTexts() {
+			bodies = append(bodies, freshBody{Body: dialect.Body{Kind: kindError, Text: text}})
+		}
 	}
 	return bodies, nil
 }
@@ -89,40 +95,16 @@ func (r *bodyReader) trim(s *turn.Span, body dialect.Body) freshBody {
 	}
 	last := r.swap(promptSlot{s.Facts.Op, body.System}, lastPrompt{text: body.Text})
 	before := last.text
-	shared := commonPrefix(before, body.Text)
+	shared := dialect.CommonPrefix(before, body.Text)
 	switch rest := body.Text[shared:]; {
 	case before == body.Text && (body.System || !last.otherTurn): // the same question in another turn is asked anew
-		fresh.Text, fresh.continues = "", true
+		fresh.Text = ""
 	case strings.HasPrefix(before, "[") && strings.HasSuffix(before, "}]") && shared == len(before)-1 && strings.HasPrefix(rest, ","):
-		fresh.Text, fresh.continues = "["+rest[1:], true
+		fresh.Text = "[" + rest[1:]
 	case !last.otherTurn && len(body.Text) >= len(before):
 		fresh.shared = shared
 	}
 	return fresh
-}
-
-func commonPrefix(a, b string) (size int) {
-	limit := min(len(a), len(b))
-	for step := 4096; step > 0; step /= 16 {
-		for size+step <= limit && a[size:size+step] == b[size:size+step] {
-			size += step
-		}
-	}
-	return size
-}
-
-// askedIn returns the place of the user's latest message in a prompt, if nothing has answered it, or -1.
-// That message is new even if the user has said the same before.
-func askedIn(prompt []dialect.Message) int {
-	for i, m := range slices.Backward(prompt) {
-		switch {
-		case m.Role == dialect.RoleAssistant:
-			return -1
-		case m.Role == dialect.RoleUser && slices.ContainsFunc(m.Parts, func(p dialect.Part) bool { return p.Type != dialect.PartToolResult }):
-			return i
-		}
-	}
-	return -1
 }
 
 // fingerprint stands for a text's words. Escaping and spacing, which change when a reply or a tool's

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
@@ -14,19 +15,16 @@ type call struct {
 	turn    *assembled
 	index   int
 	content *dialect.Content
+	// transcript is set where the call stands for its whole turn.
+	transcript *conversation.Transcript
 }
 
 func openCall(t *assembled, index int) (*call, error) {
 	content, err := t.Spans[index].Open()
-	return &call{t, index, content}, publicError(err)
+	return &call{turn: t, index: index, content: content}, publicError(err)
 }
 
 func (c *call) span() *turn.Span { return c.turn.Spans[c.index] }
-
-// isCall reports a model call that is not just a wrapper around another.
-func isCall(s *turn.Span) bool {
-	return s.Facts.Op == dialect.OpModel && !s.Repeats
-}
 
 func hasPrompt(s *turn.Span) bool {
 	_, ok := availabilityOf(s, dialect.KindPrompt)
@@ -36,22 +34,41 @@ func hasPrompt(s *turn.Span) bool {
 // lastCall opens the last model call with a prompt among a turn's first spans. It returns nil if there is none.
 func lastCall(t *assembled, spans int) (*call, error) {
 	for i, s := range slices.Backward(t.Spans[:spans]) {
-		if isCall(s) && hasPrompt(s) {
+		if conversation.IsCall(s) && hasPrompt(s) {
 			return openCall(t, i)
 		}
 	}
 	return nil, nil
 }
 
-// finalCall opens what stands for a whole turn: its last model call, or else its first span with a prompt.
-func finalCall(t *assembled) (*call, error) {
-	if c, err := lastCall(t, len(t.Spans)); c != nil || err != nil {
-		return c, err
+// finalCall opens what stands for a whole turn: the call that gave its answer, or else its first span with a prompt.
+// It returns nil if there is none.
+func (in *Instance) finalCall(ctx context.Context, t *assembled) (*call, error) {
+	transcript, err := in.transcript(ctx, t.ID)
+	if err != nil {
+		return nil, err
 	}
-	if i := slices.IndexFunc(t.Spans, hasPrompt); i >= 0 {
-		return openCall(t, i)
+	i := finalSpan(t.Turn, transcript)
+	if i < 0 {
+		return nil, nil
 	}
-	return nil, nil
+	c, err := openCall(t, i)
+	c.transcript = transcript
+	return c, err
+}
+
+func finalSpan(t *turn.Turn, transcript *conversation.Transcript) int {
+	return slices.IndexFunc(t.Spans, func(s *turn.Span) bool {
+		return s.ID == transcript.FinalCall || transcript.FinalCall.IsZero() && s.HasPrompt
+	})
+}
+
+// messages returns the call's prompt and, if it stands for its turn, the answer.
+func (c *call) messages() []dialect.Message {
+	if c.transcript == nil {
+		return c.content.Prompt()
+	}
+	return c.transcript.FinalMessages(c.content)
 }
 
 func (c *call) readable() bool {
@@ -74,7 +91,7 @@ func (in *Instance) callBefore(ctx context.Context, c *call) (*call, error) {
 	}
 	agent := agentAbove(c.span())
 	for i, s := range slices.Backward(c.turn.Spans[:c.index]) {
-		if isCall(s) && hasPrompt(s) && agentAbove(s) == agent {
+		if conversation.IsCall(s) && hasPrompt(s) && agentAbove(s) == agent {
 			return openCall(c.turn, i)
 		}
 	}
@@ -106,7 +123,7 @@ func (in *Instance) callInTurnBefore(ctx context.Context, t *assembled) (*call, 
 		} else if err != nil {
 			return nil, err
 		}
-		return finalCall(before)
+		return in.finalCall(ctx, before)
 	}
 	return nil, err
 }

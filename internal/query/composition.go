@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
@@ -32,7 +33,7 @@ func compose(c *call, prompt []dialect.Message, tools []ToolDefinition) (sizes C
 	}
 	question := -1
 	for i := range prompt {
-		if askedIn(prompt[i:i+1]) == 0 {
+		if conversation.Asked(prompt[i:i+1]) == 0 {
 			question = i
 		}
 	}
@@ -49,7 +50,7 @@ func compose(c *call, prompt []dialect.Message, tools []ToolDefinition) (sizes C
 			switch {
 			case part.Type == dialect.PartToolResult:
 				sizes.ToolResults += rest
-			case m.Role == dialect.RoleSystem || m.Role == "developer":
+			case m.IsInstruction():
 				sizes.System += rest
 			case i == question:
 				sizes.Question += rest

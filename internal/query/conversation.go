@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/views/catalog"
@@ -60,12 +61,38 @@ type Exchange struct {
 	Missing lens.Availability `json:"missing,omitempty"`
 }
 
-// Said is a message with the span that it was first seen in. A tool's result has the ID of its call.
+// Said is a message with the span that it was first seen in. A tool's result has the ID of its call, unless
+// nothing tells which that is.
 type Said struct {
 	Message
 	SpanID string `json:"spanId"`
-	// Failed marks the result of a tool that failed.
-	Failed bool `json:"failed,omitzero"`
+	// Aside is absent in the conversation with the person.
+	Aside *Aside `json:"aside,omitzero"`
+	// Failed marks the result of a tool that failed or, with no parts, a step that did. Error is the reason given.
+	Failed bool   `json:"failed,omitzero"`
+	Error  string `json:"error,omitempty"`
+	// Given is a tool's result as the model got it, where that is not what the tool returned.
+	Given string `json:"given,omitempty"`
+	// Call is the call that a result answers, where an earlier turn made it.
+	Call *Part `json:"call,omitzero"`
+}
+
+// Aside is a part of a turn that the person had no part in. Its messages lie together.
+type Aside struct {
+	Kind   conversation.AsideKind `json:"kind"`
+	Name   string                 `json:"name,omitempty"`
+	SpanID string                 `json:"spanId"`
+}
+
+func saidOf(m conversation.Message) Said {
+	said := Said{Message: messageOf(m.Message), SpanID: m.SpanID.String(), Failed: m.Failed, Error: validText(m.Error), Given: validText(m.Given)}
+	if m.Aside != nil {
+		said.Aside = &Aside{m.Aside.Kind, m.Aside.Name, m.Aside.SpanID.String()}
+	}
+	if m.Call != nil {
+		said.Call = new(partOf(*m.Call))
+	}
+	return said
 }
 
 // Conversation returns a session as a chat in which each message appears once.
@@ -109,9 +136,8 @@ func (in *Instance) Conversation(ctx context.Context, r ConversationRequest) (Co
 	if end < len(turns) {
 		c.NextCursor = cursorAt(end)
 	}
-	reader := conversationReader{in: in, turns: turns, held: map[int]map[partKey]int{}}
 	for i := c.Offset; i < end; i++ {
-		exchange, err := reader.exchange(ctx, i)
+		exchange, err := in.exchange(ctx, turns, i)
 		if err != nil {
 			return c, err
 		}
@@ -135,65 +161,43 @@ func (in *Instance) conversationOf(ctx context.Context, id string, turns []catal
 	return Conversation{Session: items[0], Threads: threadsOf(turns), Cost: figures.Cost, Tokens: figures.Tokens}, nil
 }
 
-type conversationReader struct {
-	in    *Instance
-	turns []catalog.Entry
-	held  map[int]map[partKey]int
-}
-
-func (r *conversationReader) transcript(ctx context.Context, i int) (x *transcript, err error) {
-	t, _, err := r.in.skim(ctx, r.turns[i].ID)
-	if err == nil {
-		x, err = transcribe(t)
-	}
+func (in *Instance) exchange(ctx context.Context, turns []catalog.Entry, i int) (Exchange, error) {
+	e := Exchange{TurnItem: in.item(&turns[i])}
+	transcript, err := in.transcript(ctx, turns[i].ID)
 	if unreadable(err) {
-		x, err = &transcript{held: map[partKey]int{}, lost: lostBy(err)}, ctx.Err()
+		e.Missing = lens.Availability(lostBy(err).String())
+		return e, nil
+	} else if err != nil {
+		return e, err
 	}
-	if err == nil {
-		r.held[i] = x.held
-	}
-	return x, err
-}
-
-func (r *conversationReader) exchange(ctx context.Context, i int) (Exchange, error) {
-	x, err := r.transcript(ctx, i)
-	if err != nil {
-		return Exchange{}, err
-	}
-	lines, doubtful := dropHeld(x.lines, nil)
-	for _, before := range r.earlier(i) {
-		if !doubtful {
-			break
-		}
-		if r.held[before] == nil {
-			if _, err := r.transcript(ctx, before); err != nil {
-				return Exchange{}, err
+	messages, err := transcript.Messages(func(yield func(*conversation.Transcript, error) bool) {
+		for _, before := range turnsResentBy(turns, i) {
+			if earlier, err := in.transcript(ctx, turns[before].ID); !unreadable(err) && !yield(earlier, err) {
+				return
 			}
 		}
-		lines, doubtful = dropHeld(lines, r.held[before])
+	})
+	for _, m := range messages {
+		e.Messages = append(e.Messages, saidOf(m))
 	}
-	e := Exchange{TurnItem: r.in.item(&r.turns[i])}
-	for _, l := range lines {
-		e.Messages = append(e.Messages, Said{messageOf(l.Message), l.span.ID.String(), l.span.Facts.Op == dialect.OpTool && l.span.Facts.Failed && l.Role == dialect.RoleTool})
+	if transcript.Missing != dialect.Available {
+		e.Missing = lens.Availability(transcript.Missing.String())
 	}
-	if x.lost != dialect.Available {
-		e.Missing = lens.Availability(x.lost.String())
-	} else if len(x.lines) == 0 {
-		e.Missing = lens.AvailabilityNOTCAPTURED
-	}
-	return e, nil
+	return e, err
 }
 
-// earlier lists the turns whose messages turn i may resend: its own thread's and agent's latest, then the nearest.
-func (r *conversationReader) earlier(i int) (places []int) {
+// turnsResentBy lists the turns whose messages turn i may resend: its own thread's and agent's latest, then the nearest.
+func turnsResentBy(turns []catalog.Entry, i int) (places []int) {
 	for before := i - 1; before >= 0; before-- {
-		if e := &r.turns[before]; e.HasPrompt && e.Thread == r.turns[i].Thread && e.Agent == r.turns[i].Agent {
+		if e := &turns[before]; e.HasPrompt && e.Thread == turns[i].Thread && e.Agent == turns[i].Agent {
 			places = append(places, before)
 			break
 		}
 	}
 	for before := i - 1; before >= max(0, i-lookBack); before-- {
-		places = append(places, before)
+		if !slices.Contains(places, before) {
+			places = append(places, before)
+		}
 	}
 	return places
 }

@@ -125,7 +125,9 @@ func TestAnExportRestoresTheSameAnswers(t *testing.T) {
 	f.same("the session", must(copied.Session(f.ctx, "s")), must(f.Session(f.ctx, "s")))
 	f.same("the turn", must(copied.Turn(f.ctx, traceID(1))), must(f.Turn(f.ctx, traceID(1))))
 	spans := func(in *Instance) string {
-		return string(must(otlpjson.FromProto(otlp.Traces, must(in.TurnRequest(f.ctx, traceID(1), otlp.Traces)))))
+		var out strings.Builder
+		f.same("writing", in.WriteTurn(f.ctx, traceID(1), otlp.Traces, true, &out), nil)
+		return out.String()
 	}
 	f.same("its OTLP", spans(copied), spans(f.Instance))
 }
@@ -143,7 +145,7 @@ func TestExportsForPeople(t *testing.T) {
 	f := booking(t)
 	rows := must(csv.NewReader(bytes.NewReader(f.export(FormatCSV))).ReadAll())
 	f.same("rows", len(rows), 3)
-	f.same("a row", strings.Join(rows[2][1:], "|"), "s|s|agent||2026-03-10T11:59:00Z|1000|COMPLETED|1|1000|100|0|0.003|0|priced||||'=Book it|Done")
+	f.same("a row", strings.Join(rows[2][1:], "|"), "s|s|agent||2026-03-10T11:59:00Z|1000|COMPLETED|1|1000|100|0|0.003|0|priced||||'=Book it|Done|")
 
 	var line struct{ Messages json.RawMessage }
 	f.same("chat", json.NewDecoder(bytes.NewReader(f.export(FormatChat))).Decode(&line), nil)

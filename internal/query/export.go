@@ -4,18 +4,15 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"io"
-	"math"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
 // Format is a form of export.
@@ -28,7 +25,7 @@ const (
 	// FormatProtobuf is the same requests in protobuf, each after its length in 4 big-endian bytes, as the
 	// collector's file exporter writes them. Unlike JSON it keeps text that is not UTF-8.
 	FormatProtobuf Format = "protobuf"
-	// FormatChat is JSON Lines of each turn's last prompt and reply, as OpenAI chat messages.
+	// FormatChat is JSON Lines of each turn's answer with the prompt that gave it, as OpenAI chat messages.
 	FormatChat Format = "chat"
 	// FormatCSV is a row for each turn.
 	FormatCSV Format = "csv"
@@ -93,89 +90,22 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 	return out.Flush()
 }
 
-// requestBytes is the size past which a turn's export goes on in another request, so that each can be imported.
-const requestBytes = 4 << 20
-
-func (in *Instance) writeOTLP(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
-	return in.requests(ctx, id, requestBytes, func(signal otlp.Signal, request []byte) error {
-		text, err := otlpjson.FromProto(signal, request)
-		if err == nil {
-			_, err = out.Write(append(text, '\n'))
-		}
-		return err
-	})
-}
-
-func (in *Instance) writeProtobuf(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
-	return in.requests(ctx, id, requestBytes, func(_ otlp.Signal, request []byte) error {
-		err := binary.Write(out, binary.BigEndian, uint32(len(request)))
-		if err == nil {
-			_, err = out.Write(request)
-		}
-		return err
-	})
-}
-
-// requests passes on a turn's records as OTLP export requests, each cut off once it has the given size.
-func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, send func(otlp.Signal, []byte) error) error {
-	t, err := in.archive.Turn(ctx, id)
-	if err != nil {
-		return publicError(err)
-	}
-	var spans, logs []*otlp.Record
-	held := 0
-	for _, stored := range t.Records {
-		r, err := stored.Load()
-		if err != nil {
-			return publicError(err)
-		}
-		if r.Signal == otlp.Logs { // these stay together: identical ones are told apart by their place in a request
-			logs = append(logs, r)
-			continue
-		}
-		if held >= size {
-			if err := send(otlp.Traces, otlp.AppendRequest(nil, spans...)); err != nil {
-				return err
-			}
-			spans, held = nil, 0
-		}
-		spans, held = append(spans, r), held+len(r.Raw)
-	}
-	if len(spans) > 0 {
-		err = send(otlp.Traces, otlp.AppendRequest(nil, spans...))
-	}
-	if len(logs) > 0 && err == nil {
-		err = send(otlp.Logs, otlp.AppendRequest(nil, logs...))
-	}
-	return err
-}
-
-// TurnRequest returns a turn's spans, or its log records, as one OTLP export request in protobuf.
-func (in *Instance) TurnRequest(ctx context.Context, turnID string, signal otlp.Signal) ([]byte, error) {
-	id, err := parseTurnID("turnId", turnID)
-	if err != nil {
-		return nil, err
-	}
-	var request []byte
-	err = in.requests(ctx, id, math.MaxInt, func(of otlp.Signal, records []byte) error {
-		if of == signal {
-			request = records
-		}
-		return nil
-	})
-	return request, err
-}
-
 var csvHeader = []string{
 	"trace_id", "session_id", "thread_id", "agent_id", "user_id", "started_at", "duration_ms", "outcome", "spans",
 	"input_tokens", "output_tokens", "cache_read_tokens", "cost_usd", "unpriced_calls", "models", "tools", "findings", "feedback",
-	"prompt", "response",
+	"prompt", "response", "missing",
 }
 
 func (in *Instance) writeRow(ctx context.Context, t found, rows *csv.Writer) error {
-	previews, err := in.previewsOf(ctx, []otlp.TraceID{t.ID})
-	if err != nil {
+	gist, _, err := in.gist(ctx, t.ID, 0)
+	if errors.Is(err, ErrDamaged) {
+		gist.Question.Availability = dialect.Damaged
+	} else if err != nil {
 		return err
+	}
+	missing := ""
+	if why := max(gist.Question.Availability, gist.Answer.Availability); !why.HasText() {
+		missing = why.String()
 	}
 	item := in.item(t.Entry)
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
@@ -190,7 +120,7 @@ func (in *Instance) writeRow(ctx context.Context, t found, rows *csv.Writer) err
 		item.TraceID, cell(t.Session), cell(t.Thread), cell(t.Agent), cell(t.User), item.StartedAt.Format(time.RFC3339Nano),
 		duration, string(item.Outcome), strconv.Itoa(t.Spans), number(t.Tokens.Input), number(t.Tokens.Output),
 		number(t.Tokens.CacheRead), cost, number(item.UnpricedCalls), cell(item.Models...), cell(item.Tools...),
-		cell(item.Findings...), cell(t.Feedback), cell(previews[t.ID].prompt.Text), cell(previews[t.ID].response.Text),
+		cell(item.Findings...), cell(t.Feedback), cell(validText(gist.Question.Text)), cell(validText(gist.Answer.Text)), missing,
 	})
 }
 

@@ -28,11 +28,13 @@ type Part struct {
 func messageOf(m dialect.Message) Message {
 	message := Message{Role: validText(m.Role), Name: validText(m.Name), Finish: validText(m.Finish), Parts: make([]Part, len(m.Parts))}
 	for i, p := range m.Parts {
-		message.Parts[i] = Part{
-			p.Type, validText(p.Text), validText(p.ID), validText(p.Name), p.Modality, validText(p.MediaType), validText(p.URL),
-		}
+		message.Parts[i] = partOf(p)
 	}
 	return message
+}
+
+func partOf(p dialect.Part) Part {
+	return Part{p.Type, validText(p.Text), validText(p.ID), validText(p.Name), p.Modality, validText(p.MediaType), validText(p.URL)}
 }
 
 func messagesOf(all []dialect.Message) (messages []Message) {
@@ -54,7 +56,9 @@ func textOf(body dialect.Body) *Text {
 		availability = dialect.NotCaptured
 	}
 	text := &Text{Availability: lens.Availability(availability.String())}
-	if availability.HasText() {
+	if messages := body.Messages(); body.Kind == dialect.KindToolResult && len(messages) > 0 {
+		text.Text = validText(messages[0].Parts[0].Text)
+	} else if availability.HasText() {
 		text.Text = validText(dialect.PlainText(body.Text))
 	}
 	return text

@@ -336,6 +336,9 @@ func TestAConversationHasEachMessageOnce(t *testing.T) {
 
 func spoken(messages []Said) (lines []string) {
 	for _, m := range messages {
+		if len(m.Parts) == 0 { // a failure
+			continue
+		}
 		line := m.Role + ": "
 		for _, part := range m.Parts {
 			line += part.Text

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -54,6 +55,8 @@ type Finding struct {
 	Name    string   `json:"name"`
 	Detail  string   `json:"detail"`
 	SpanIDs []string `json:"spanIds"`
+	// Error is the start of the reason for an unrecovered error.
+	Error string `json:"error,omitempty"`
 }
 
 // Evaluation is one piece of feedback, which a later one of its name may have replaced.
@@ -79,14 +82,16 @@ func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error)
 		Prompt: previews[a.ID].prompt, Response: previews[a.ID].response, Steps: make([]Step, 0, len(a.Spans)),
 	}
 	o.Turn.Snippet = o.Prompt.Text
+	reasons := map[*turn.Span]string{}
 	for s, depth := range inTreeOrder(a.Turn) {
 		step := in.step(s)
 		if step.Depth = depth; step.Failed {
 			content, err := s.Open()
-			if err != nil {
+			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return Outline{}, publicError(err)
 			}
 			step.Error = dialect.Clip(content.ErrorMessage(), limits.TextLength)
+			reasons[s] = step.Error
 		}
 		o.Steps = append(o.Steps, step)
 	}
@@ -94,6 +99,9 @@ func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error)
 		finding := Finding{Name: findingNames(evidence.Finding)[0], Detail: evidence.Detail}
 		for _, s := range evidence.Spans {
 			finding.SpanIDs = append(finding.SpanIDs, s.ID.String())
+			if evidence.Finding == turn.FindingUnrecoveredError {
+				finding.Error = cmp.Or(finding.Error, reasons[s])
+			}
 		}
 		o.Findings = append(o.Findings, finding)
 	}

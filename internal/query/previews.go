@@ -3,7 +3,10 @@ package query
 import (
 	"context"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/conversation"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
@@ -32,7 +35,7 @@ func (in *Instance) previewsOf(ctx context.Context, ids []otlp.TraceID) (map[otl
 			p, err = in.makePreviews(ctx, id, versions[i])
 		}
 		if unreadable(err) {
-			lost := lensPreview(turn.Preview{Availability: lostBy(err)})
+			lost := lensPreview(conversation.Text{Availability: lostBy(err)})
 			p, err = &previews{prompt: lost, response: lost}, ctx.Err()
 		}
 		if err != nil {
@@ -44,31 +47,40 @@ func (in *Instance) previewsOf(ctx context.Context, ids []otlp.TraceID) (map[otl
 }
 
 func (in *Instance) makePreviews(ctx context.Context, id otlp.TraceID, version uint64) (p *previews, err error) {
+	gist, version, err := in.gist(ctx, id, version)
+	if err != nil {
+		return nil, err
+	}
+	p = &previews{version, lensPreview(gist.Question), lensPreview(gist.Answer)}
+	const overhead = 256
+	in.service.previews.Put(turnKey{in.id, id}, p, overhead+len(p.prompt.Text)+len(p.response.Text))
+	return p, nil
+}
+
+// gist returns a turn's question and answer, and its version. It reads no turn that is cached at the given one.
+func (in *Instance) gist(ctx context.Context, id otlp.TraceID, version uint64) (gist conversation.Gist, _ uint64, err error) {
 	key := turnKey{in.id, id}
+	if cached, ok := in.service.transcripts.Get(key); ok && cached.version == version {
+		return cached.Gist, version, nil
+	}
 	var t *turn.Turn
 	if a, ok := in.service.turns.Get(key); ok && a.version == version {
 		t = a.Turn
 	} else if t, version, err = in.skim(ctx, id); err != nil {
-		return nil, err
+		return gist, 0, err
 	}
-	prompt, err := t.Prompt()
-	if err != nil {
-		return nil, err
-	}
-	response, err := t.Response()
-	if err != nil {
-		return nil, err
-	}
-	p = &previews{version, lensPreview(prompt), lensPreview(response)}
-	const overhead = 256
-	in.service.previews.Put(key, p, overhead+len(prompt.Text)+len(response.Text))
-	return p, nil
+	gist, err = conversation.GistOf(t)
+	return gist, version, publicError(err)
 }
 
-func lensPreview(p turn.Preview) lens.Preview {
-	preview := lens.Preview{Availability: lens.Availability(p.Availability.String())}
+func lensPreview(whole conversation.Text) lens.Preview {
+	text := dialect.Clip(whole.Text, limits.TextLength)
+	if whole.Availability.HasText() {
+		whole.Availability = dialect.AvailabilityOf(text)
+	}
+	preview := lens.Preview{Availability: lens.Availability(whole.Availability.String())}
 	if preview.Availability == lens.AvailabilityAVAILABLE {
-		preview.Text = p.Text
+		preview.Text = text
 	}
 	return preview
 }

@@ -23,16 +23,18 @@ type Sources struct {
 
 // The sizes of the caches, which all instances share.
 const (
-	turnCacheBytes    = 32 << 20
-	previewCacheBytes = 8 << 20
+	turnCacheBytes       = 32 << 20
+	previewCacheBytes    = 8 << 20
+	transcriptCacheBytes = 24 << 20
 )
 
 // Service answers for every instance of a store. It is safe for concurrent use.
 type Service struct {
-	store    Sources
-	now      func() time.Time
-	turns    *lru.Cache[turnKey, *assembled]
-	previews *lru.Cache[turnKey, *previews]
+	store       Sources
+	now         func() time.Time
+	turns       *lru.Cache[turnKey, *assembled]
+	previews    *lru.Cache[turnKey, *previews]
+	transcripts *lru.Cache[turnKey, transcribed]
 }
 
 // turnKey names a turn in a cache. What is cached under it holds the version that it was made from.
@@ -44,10 +46,11 @@ type turnKey struct {
 // New returns the service of a store.
 func New(store Sources) *Service {
 	return &Service{
-		store:    store,
-		now:      time.Now,
-		turns:    lru.New[turnKey, *assembled](turnCacheBytes),
-		previews: lru.New[turnKey, *previews](previewCacheBytes),
+		store:       store,
+		now:         time.Now,
+		turns:       lru.New[turnKey, *assembled](turnCacheBytes),
+		previews:    lru.New[turnKey, *previews](previewCacheBytes),
+		transcripts: lru.New[turnKey, transcribed](transcriptCacheBytes),
 	}
 }
 

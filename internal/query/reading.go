@@ -7,6 +7,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -144,8 +145,12 @@ func (s *textSearch) mayBeIn(body freshBody) bool {
 }
 
 func (s *textSearch) readBody(r *reading, span *turn.Span, body dialect.Body) {
+	if body.Kind == kindError {
+		s.readText(r, body.Text, true, Hit{SpanID: span.ID.String(), Kind: body.Kind})
+		return
+	}
 	messages := body.Messages()
-	asked := askedIn(messages)
+	asked := conversation.Asked(messages)
 	for i, m := range messages {
 		certain := true
 		if body.Kind == dialect.KindPrompt {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/model/turn"
@@ -43,12 +44,19 @@ type Messages struct {
 type Prompt struct {
 	Messages
 	// PreviousTurnID and PreviousSpanID name the model call before this one, which may be the last of
-	// the turn before. The first Repeated messages are that call's prompt and reply.
+	// the turn before. The first Repeated messages are that call's prompt and reply, byte for byte.
 	PreviousTurnID string           `json:"previousTurnId,omitempty"`
 	PreviousSpanID string           `json:"previousSpanId,omitempty"`
 	Repeated       int              `json:"repeated"`
 	Tools          []ToolDefinition `json:"tools,omitempty"`
+	Parameters     []Setting      `json:"parameters,omitempty"`
 	Composition    Composition      `json:"composition"`
+}
+
+// Setting is a parameter of a model call, such as its temperature.
+type Setting struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // ToolDefinition is a tool that a model was offered.
@@ -171,29 +179,19 @@ func (in *Instance) prompt(ctx context.Context, c *call) (*Prompt, error) {
 			validText(tool.Name), validText(tool.Description), validText(tool.Parameters), slices.Contains(called, tool.Name),
 		})
 	}
+	for _, parameter := range c.content.Parameters() {
+		p.Parameters = append(p.Parameters, Setting{validText(parameter.Name), validText(parameter.Value)})
+	}
 	previous, err := in.callBefore(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	if previous != nil {
 		p.PreviousTurnID, p.PreviousSpanID = previous.turn.ID.String(), previous.span().ID.String()
-		p.Repeated = repeated(previous.content, messages)
+		p.Repeated = conversation.Repeated(previous.content.Prompt(), previous.content.Completion(), messages)
 	}
 	p.Composition, err = compose(c, messages, p.Tools)
 	return p, err
-}
-
-// repeated counts the first messages of a prompt that an earlier call was given or replied.
-func repeated(earlier *dialect.Content, prompt []dialect.Message) (count int) {
-	before := append(earlier.Prompt(), earlier.Completion()...)
-	for count < min(len(before), len(prompt)) && before[count].Role == prompt[count].Role {
-		a, b := before[count], prompt[count]
-		if !slices.Equal(a.Parts, b.Parts) && fingerprint(a.FullText()) != fingerprint(b.FullText()) {
-			break
-		}
-		count++
-	}
-	return count
 }
 
 func documentsIn(s *turn.Span, content *dialect.Content) (documents []Document) {

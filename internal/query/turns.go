@@ -77,10 +77,11 @@ func (in *Instance) assemble(ctx context.Context, turnID string) (*assembled, er
 	if err != nil {
 		return nil, publicError(err)
 	}
-	a := &assembled{version: stored.Version}
-	if a.Turn, err = turn.Assemble(id, stored.Records); err != nil {
+	a, scope := &assembled{version: stored.Version}, &requestScope{ctx}
+	if a.Turn, err = turn.Assemble(id, scope.untilDone(stored.Records)); err != nil {
 		return nil, publicError(err)
 	}
+	scope.ctx = context.Background() // the cache gives the turn to other requests
 	a.view = lens.NewView(a.Turn)
 	size := stored.Bytes + (1+len(a.Spans))*spanBytes
 	for _, r := range a.Retrievals {
@@ -96,7 +97,7 @@ func (in *Instance) skim(ctx context.Context, id otlp.TraceID) (t *turn.Turn, ve
 	if err != nil {
 		return nil, 0, publicError(err)
 	}
-	t, err = turn.Skim(id, turn.Hold(stored.Records))
+	t, err = turn.Skim(id, turn.Hold((&requestScope{ctx}).untilDone(stored.Records)))
 	return t, stored.Version, publicError(err)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -60,9 +61,11 @@ func addTools(t tools) {
 	add(t, "get_turn", "Show one turn: its steps as a tree with their errors, time, tokens and cost, and what went wrong in it.", getTurn)
 	add(t, "get_span", "Read one step: a tool's arguments, result and error, a model's prompt and reply, or a search's documents. "+
 		"Unless full is set, a prompt leaves out its first `repeated` messages, which the call before had.", getSpan)
-	add(t, "get_session", "Read a session as a conversation, oldest first, each message once.", getSession)
+	add(t, "get_session", "Read a session as a conversation, oldest first, each message once. A message with `aside` "+
+		"is a sub-agent's, a guardrail's or a judge's, not the person's.", getSession)
 	add(t, "get_stats", "Add up turns, outcomes, findings, tokens, cost, latency and tool errors, over time or by group.", getStats)
-	add(t, "diff_prompts", "Show which messages and tools changed between two model calls, or between two turns.", diffPrompts)
+	add(t, "diff_prompts", "Show which messages, words, tools and parameters changed between two model calls, or between two turns. "+
+		"Unless full is set, an edited message's text is only in its `edits`.", diffPrompts)
 }
 
 func searchTurns(ctx context.Context, q *query.Instance, in searchInput) (any, error) {
@@ -128,10 +131,36 @@ func diffPrompts(ctx context.Context, q *query.Instance, in diffInput) (any, err
 	diff, err := q.Diff(ctx, query.DiffRequest{
 		From: query.CallID{TurnID: in.FromTurnID, SpanID: in.FromSpanID}, To: query.CallID{TurnID: in.TurnID, SpanID: in.SpanID},
 	})
-	for i, run := range diff.Runs {
-		if run.Change == query.Same && !in.Full {
-			diff.Runs[i].Messages = nil
-		}
+	if !in.Full {
+		shorten(&diff)
 	}
 	return diff, err
+}
+
+// shorten leaves of a diff only what changed, with a little around it.
+func shorten(diff *query.Diff) {
+	for i := range diff.Runs {
+		run := &diff.Runs[i]
+		if run.Change == conversation.Same {
+			run.Messages = nil
+		}
+		for _, edit := range run.Edits {
+			shortenStretches(edit.Words)
+			diff.Runs[i-1].Messages[edit.From].Parts, run.Messages[edit.To].Parts = nil, nil
+		}
+	}
+	for _, edit := range diff.ToolEdits {
+		shortenStretches(edit.Words)
+	}
+}
+
+// aroundChange is how many characters are kept on each side of a change.
+const aroundChange = 100
+
+func shortenStretches(words []query.Stretch) {
+	for i, s := range words {
+		if text := []rune(s.Text); s.Change == conversation.Same && len(text) > 3*aroundChange {
+			words[i].Text = string(text[:aroundChange]) + " […] " + string(text[len(text)-aroundChange:])
+		}
+	}
 }

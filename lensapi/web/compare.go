@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -105,11 +106,11 @@ type diffRow struct {
 func diffRows(runs []query.Run) (rows []diffRow) {
 	for i, run := range runs {
 		switch {
-		case run.Change == query.Same:
+		case run.Change == conversation.Same:
 			rows = append(rows, diffRow{same: run.Messages})
-		case run.Change == query.Removed:
+		case run.Change == conversation.Removed:
 			rows = append(rows, diffRow{sides: [2][]query.Message{run.Messages}})
-		case i > 0 && runs[i-1].Change == query.Removed:
+		case i > 0 && runs[i-1].Change == conversation.Removed:
 			rows[len(rows)-1].sides[1] = run.Messages
 		default:
 			rows = append(rows, diffRow{sides: [2][]query.Message{nil, run.Messages}})

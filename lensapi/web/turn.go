@@ -7,7 +7,6 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
@@ -106,17 +105,8 @@ func withSpan(turnID, spanID string, view func(*query.SpanDetail) templ.Componen
 }
 
 func downloadTurn(v *visit) error {
-	request, err := v.queries.TurnRequest(v.Context(), v.PathValue("turn"), otlp.Traces)
-	if err != nil {
-		return err
-	}
-	body, err := otlpjson.FromProto(otlp.Traces, request)
-	if err != nil {
-		return err
-	}
 	return v.download("turn.json", "application/json", func(w io.Writer) error {
-		_, err := w.Write(body)
-		return err
+		return v.queries.WriteTurn(v.Context(), v.PathValue("turn"), otlp.Traces, true, w)
 	})
 }
 

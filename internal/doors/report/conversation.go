@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/doors/terminal"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
@@ -54,10 +56,58 @@ func (t Transcript) Heading(turn query.TurnItem) {
 
 // Exchange prints what was said in a turn.
 func (t Transcript) Exchange(e query.Exchange) {
-	for _, said := range e.Messages {
-		t.message(said.Message, said.Failed)
+	var aside query.Aside
+	for i, said := range e.Messages {
+		switch {
+		case said.Aside == nil && aside.Kind != "":
+			t.Print(dim("└ end"))
+			aside = query.Aside{}
+		case said.Aside != nil && *said.Aside != aside:
+			aside = *said.Aside
+			t.Print(dim(joined(" ", "┌", asideNames[aside.Kind], terminal.Line(aside.Name))))
+		}
+		t.said(said, e.Messages[:i])
 	}
 	t.missing(e.Missing)
+}
+
+var asideNames = map[conversation.AsideKind]string{
+	conversation.SubAgent: "sub-agent", conversation.Check: "check", conversation.SideCall: "side call", conversation.Template: "sent to the model as",
+}
+
+func (t Transcript) said(said query.Said, before []query.Said) {
+	if said.Aside != nil && said.Role == dialect.RoleUser {
+		said.Role = "prompt"
+	}
+	if said.Call != nil {
+		t.message(query.Message{Parts: []query.Part{*said.Call}}, false)
+	}
+	if said.Role == dialect.RoleTool && len(said.Parts) == 1 {
+		if result := said.Parts[0]; result.Text == "" && said.Failed {
+			said.Parts = nil
+		} else if call := earlierCall(before, result.ID); call != nil {
+			t.excerpt(label(terminal.Dim, "for"), terminal.Dim, joined(" ", call.Name, call.Text))
+		}
+	}
+	t.message(said.Message, said.Failed)
+	if said.Failed && (said.Error != "" || len(said.Parts) == 0) {
+		t.excerpt(label(terminal.Red, "failed"), terminal.Red, cmp.Or(said.Error, "no reason was given"))
+	}
+}
+
+// earlierCall returns the call with an id, unless it is all of the message just before, which needs no reminder.
+func earlierCall(before []query.Said, id string) *query.Part {
+	for i, said := range slices.Backward(before) {
+		at := slices.IndexFunc(said.Parts, func(p query.Part) bool { return p.Type == dialect.PartToolCall && p.ID == id })
+		if at < 0 {
+			continue
+		}
+		if i == len(before)-1 && at == len(said.Parts)-1 && (at == 0 || said.Parts[at-1].Type != dialect.PartToolCall) {
+			break
+		}
+		return &said.Parts[at]
+	}
+	return nil
 }
 
 func (t Transcript) missing(why lens.Availability) {
@@ -77,7 +127,7 @@ func (t Transcript) message(m query.Message, failed bool) {
 			t.excerpt(label(terminal.Yellow, "result"), terminal.Dim, part.Text)
 		case part.Type == dialect.PartReasoning:
 			t.excerpt(label(terminal.Dim, "reasoning"), terminal.Dim, part.Text)
-		case part.Type == dialect.PartMedia:
+		case part.Type == dialect.PartMedia && part.Text == "":
 			t.PrintBlock(roleLabel(m.Role), terminal.Dim, "["+cmp.Or(part.MediaType, part.Modality, "media")+"]")
 		case part.Type == dialect.PartText && (m.Role == dialect.RoleUser || m.Role == dialect.RoleAssistant):
 			t.PrintBlock(roleLabel(m.Role), terminal.Plain, strings.TrimRight(part.Text, "\r\n"))

@@ -25,7 +25,7 @@ func Turn(s *terminal.Screen, o query.Outline) {
 	fact(s, "Tokens", usage(o.Usage))
 	fact(s, "Cost", money(turn.Cost))
 	for _, finding := range o.Findings {
-		s.PrintBlock(label(terminal.Dim, "Finding"), terminal.Yellow, finding.Detail)
+		s.PrintBlock(label(terminal.Dim, "Finding"), terminal.Yellow, joined(" ", finding.Detail, terminal.Line(finding.Error)))
 	}
 	for _, e := range o.Evaluations {
 		value := ""

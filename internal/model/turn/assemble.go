@@ -181,7 +181,7 @@ func (a *assembly) buildTree() {
 func (s *Span) take(n *node) {
 	s.CutOff = s.CutOff || n.facts.CutOff
 	if s.Facts.Op < dialect.OpTool {
-		s.hasPrompt, s.hasCompletion = s.hasPrompt || n.facts.HasPrompt, s.hasCompletion || n.facts.HasCompletion
+		s.HasPrompt, s.HasCompletion = s.HasPrompt || n.facts.HasPrompt, s.HasCompletion || n.facts.HasCompletion
 	}
 	if c, charged := n.charge(); charged {
 		s.Charges, s.Tokens, s.Counted = append(s.Charges, c), s.Tokens.Plus(c.Tokens), s.Counted || n.counts.usage

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
@@ -80,9 +81,7 @@ func TestLostContentCostsOnlyItself(t *testing.T) {
 			assert.Equal(t, turn.Ref{Kind: dialect.KindPrompt, Availability: want}, got.Spans[0].Refs[0])
 			assert.Equal(t, []string{"still here"}, readBodies(t, got)[dialect.KindCompletion])
 			assert.EqualValues(t, 1, got.Tokens.Input)
-			preview, err := got.Prompt()
-			require.NoError(t, err)
-			assert.Equal(t, turn.Preview{Availability: want}, preview)
+			assert.Equal(t, conversation.Text{Availability: want}, previews(t, got)[0])
 		}
 	}
 }
@@ -132,14 +131,9 @@ func TestPromptAndTools(t *testing.T) {
 func TestPreviews(t *testing.T) {
 	call := `[{"role":"assistant","parts":[{"type":"tool_call","name":"lookup","arguments":{"q":1}}]}]`
 	first := span{id: 2, parent: 1, attrs: prompt("system", "rules", "user", "old", "assistant", "ok", "user", strings.Repeat("ü", 600)).with("gen_ai.output.messages", call)}
-	got, err := turn.Skim(traceID, asStored(records(span{id: 1, attrs: attrs{"input.value", "state"}}, first)))
+	got, err := turn.Skim(traceID, asStored(records(span{id: 1, attrs: attrs{"input.value", `{"state":1}`}}, first)))
 	require.NoError(t, err)
-	asked, err := got.Prompt()
-	require.NoError(t, err)
-	assert.Equal(t, strings.Repeat("ü", 512), asked.Text)
-	answered, err := got.Response()
-	require.NoError(t, err)
-	assert.Equal(t, `lookup {"q":1}`, answered.Text)
+	assert.Equal(t, []conversation.Text{{Text: strings.Repeat("ü", 600)}, {Text: `lookup {"q":1}`}}, previews(t, got))
 }
 
 func TestACodingAgentsEventsBecomeSpans(t *testing.T) {

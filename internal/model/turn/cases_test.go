@@ -15,6 +15,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
@@ -197,19 +198,16 @@ func checkSession(t *testing.T, want expectedSession, turns []*turn.Turn) {
 	turns = slices.DeleteFunc(turns, func(other *turn.Turn) bool { return other.Session != want.SessionID })
 	slices.SortFunc(turns, func(a, b *turn.Turn) int { return cmp.Compare(a.Start, b.Start) })
 	equalIfGiven(t, want.TurnCount, len(turns), "turns")
-	var first, last turn.Preview
+	var first, last conversation.Text
 	for _, got := range turns {
-		var err error
 		if got.HasPrompt && first.Text == "" {
-			first, err = got.Prompt()
-			require.NoError(t, err)
+			first = previews(t, got)[0]
 		}
 		if got.HasResponse {
-			last, err = got.Response()
-			require.NoError(t, err)
+			last = previews(t, got)[1]
 		}
 	}
-	for text, preview := range map[string]turn.Preview{want.FirstPrompt: first, want.LastResponse: last} {
+	for text, preview := range map[string]conversation.Text{want.FirstPrompt: first, want.LastResponse: last} {
 		assert.Contains(t, preview.Text, text)
 		assert.NotContains(t, preview.Text, `{"`, "a preview is plain text")
 	}
@@ -245,9 +243,10 @@ func FuzzRecords(f *testing.F) {
 			content.Tools()
 			require.True(t, json.Valid(dialect.AppendMessages(nil, append(content.Prompt(), content.Completion()...))))
 		}
-		for _, preview := range []func() (turn.Preview, error){got.Prompt, got.Response} {
-			_, err = preview()
-			require.NoError(t, err)
-		}
+		previews(t, got)
+		transcript, err := conversation.Read(got)
+		require.NoError(t, err)
+		_, err = transcript.Messages(func(yield func(*conversation.Transcript, error) bool) { yield(transcript, nil) })
+		require.NoError(t, err)
 	})
 }

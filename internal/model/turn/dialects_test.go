@@ -6,16 +6,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
-func previews(t *testing.T, got *turn.Turn) []turn.Preview {
-	asked, err := got.Prompt()
+func previews(t testing.TB, got *turn.Turn) []conversation.Text {
+	gist, err := conversation.GistOf(got)
 	require.NoError(t, err)
-	answered, err := got.Response()
-	require.NoError(t, err)
-	return []turn.Preview{asked, answered}
+	return []conversation.Text{gist.Question, gist.Answer}
 }
 
 func TestLangSmithsTopRunIsTheRoot(t *testing.T) {
@@ -26,7 +25,7 @@ func TestLangSmithsTopRunIsTheRoot(t *testing.T) {
 	node := span{id: 2, parent: 1, scope: "langsmith", attrs: chain.with("langsmith.metadata.langgraph_node", "agent")}
 	got := assemble(t, top, node)
 	assert.Equal(t, turn.OutcomeFailed, got.Outcome)
-	assert.Equal(t, []turn.Preview{{Text: "Où?"}, {Text: "Ici"}}, previews(t, got))
+	assert.Equal(t, []conversation.Text{{Text: "Où?"}, {Text: "Ici"}}, previews(t, got))
 
 	top.parent = 77
 	assert.Equal(t, spanID(1), assemble(t, top, node).Root.ID)
@@ -35,17 +34,17 @@ func TestLangSmithsTopRunIsTheRoot(t *testing.T) {
 
 func TestBytesAreReadAsText(t *testing.T) {
 	got := assemble(t, span{id: 1, attrs: chat(1, 1).with("gen_ai.prompt", []byte{0xff}, "gen_ai.completion", []byte(`{"content":"Hé","finish_reason":"length"}`))})
-	assert.Equal(t, []turn.Preview{{Text: "/w=="}, {Text: "Hé"}}, previews(t, got))
+	assert.Equal(t, []conversation.Text{{Text: "/w=="}, {Text: "Hé"}}, previews(t, got))
 	assert.True(t, got.Root.CutOff)
 }
 
 func TestPydanticAIsListedEvents(t *testing.T) {
 	call := span{id: 1, attrs: chat(40, 4).with("events", `[{"content": "Capital?", "role": "user", "event.name": "gen_ai.user.message"},
 		{"index": 0, "message": {"role": "assistant", "content": "Paris"}, "event.name": "gen_ai.choice"}]`)}
-	assert.Equal(t, []turn.Preview{{Text: "Capital?"}, {Text: "Paris"}}, previews(t, assemble(t, call)))
+	assert.Equal(t, []conversation.Text{{Text: "Capital?"}, {Text: "Paris"}}, previews(t, assemble(t, call)))
 
 	expired := assembleRecords(t, traceID, withoutContent(t, dialect.MarkerExpired, call.record()))
-	assert.Equal(t, []turn.Preview{{Availability: dialect.Expired}, {Availability: dialect.Expired}}, previews(t, expired))
+	assert.Equal(t, []conversation.Text{{Availability: dialect.Expired}, {Availability: dialect.Expired}}, previews(t, expired))
 }
 
 func TestOpenLLMetrysNestedResponsesInput(t *testing.T) {

@@ -22,7 +22,7 @@ func (c *callsBelow) add(other callsBelow) {
 	}
 }
 
-func (s *Span) messages() int { return one(s.hasPrompt) + one(s.hasCompletion) }
+func (s *Span) messages() int { return one(s.HasPrompt) + one(s.HasCompletion) }
 
 // markRepeats leaves one span to tell each model call's messages. It joins the spans that counting
 // joins: a wrapper with the call that it holds, and twins with each other.

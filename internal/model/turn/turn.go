@@ -47,6 +47,9 @@ type Span struct {
 	CutOff  bool
 	Members dialect.Members
 
+	// HasPrompt and HasCompletion count its log records too.
+	HasPrompt, HasCompletion bool
+
 	// Parent is nil at the top level. A chain of them can be as long as the turn.
 	Parent   *Span
 	Children []*Span
@@ -55,15 +58,33 @@ type Span struct {
 	Refs      []Ref
 	Retrieval *Retrieval
 
-	all                      []Ref // Refs, and then those of its documents
-	hasPrompt, hasCompletion bool
-	stored                   Stored
-	logs                     []Stored
-	node                     *node // only while the turn is assembled
+	all    []Ref // Refs, and then those of its documents
+	stored Stored
+	logs   []Stored
+	node   *node // only while the turn is assembled
 }
 
 // Open loads the span and its log records, for their content and their raw attributes.
 func (s *Span) Open() (*dialect.Content, error) { return open(s.stored, s.logs) }
+
+// Cause returns the innermost failure that a failed span passed on: that of its last step to fail, if no other
+// step began after that. It may be the span itself.
+func Cause(s *Span) *Span {
+	for {
+		var failed *Span
+		for _, child := range s.Children {
+			if child.Facts.Failed {
+				failed = child
+			} else if failed != nil && child.Start >= failed.End && child.Facts.Op != dialect.OpOther {
+				failed = nil
+			}
+		}
+		if failed == nil {
+			return s
+		}
+		s = failed
+	}
+}
 
 // Evaluation is feedback or a score, with when it was given and on which span, if any.
 type Evaluation struct {
