@@ -54,9 +54,9 @@ func TestTheTypeScriptMCPClientDebugsAFailedTurn(t *testing.T) {
 	}
 	want := map[string]any{
 		"readOnly": true, "failedTurns": 1.0, "tool": "book", "arguments": `{"day":3}`, "error": "sold out",
-		"shortResult": true, "resultLength": 50_000.0, "roles": "user assistant user assistant tool", "toolErrors": 1.0,
+		"shortResult": true, "resultLength": 50_000.0, "roles": "user assistant user assistant tool assistant", "toolErrors": 1.0,
 		"changes": "same 2, added 1", "noTurn": "the turn was not found",
-		"badRange": "range must be a whole number and one of m, h, d or w, such as 24h",
+		"badRange": "range must be a period: a number and a unit, such as 30d, 12 hours or 90 min",
 	}
 	for transport, args := range map[string][]string{"http": {script, s.API}, "stdio": {script, s.API, lenstest.Binary(t)}} {
 		client := exec.CommandContext(t.Context(), "node", args...)
