@@ -216,7 +216,7 @@ func TestIngestRefusesBadInput(t *testing.T) {
 		require.Equal(t, c.status, reply.Status, "%s: %.200s", name, reply.Body)
 		require.Contains(t, string(reply.Body), c.cause, name)
 	}
-	require.Equal(t, http.StatusNotFound, postProtobuf(t, s.OTLP+"/v1/metrics", "", good).Status)
+	require.Equal(t, http.StatusNotFound, postProtobuf(t, s.OTLP+"/v1/profiles", "", good).Status)
 	require.Equal(t, http.StatusMethodNotAllowed, s.Do(http.MethodGet, s.OTLP+"/v1/traces", "", nil).Status)
 
 	client := coltrace.NewTraceServiceClient(dialGRPC(t, s.GRPC))

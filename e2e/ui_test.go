@@ -33,6 +33,7 @@ func TestUI(t *testing.T) {
 	b.run(t, "settings", uiSettings)
 	b.run(t, "access", uiAccess)
 	b.run(t, "forms", uiForms)
+	b.run(t, "diagnostics", uiDiagnostics)
 	b.run(t, "controls match the URL", uiControlsMatchTheURL)
 	b.run(t, "lists", uiLists)
 	b.run(t, "pages follow", uiPagesFollow)

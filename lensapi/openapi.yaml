@@ -1735,7 +1735,7 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/SenderReport"}}
     SenderReport:
       type: object
-      required: [transport, userAgent, service, dialects, lastSeen, spans, logs, rejected, problems]
+      required: [transport, userAgent, service, dialects, lastSeen, spans, logs, rejected, metricRequests, problems, mended]
       properties:
         transport: {type: string}
         userAgent: {type: string}
@@ -1745,14 +1745,17 @@ components:
         spans: {type: integer}
         logs: {type: integer}
         rejected: {type: integer}
-        problems: {type: array, items: {$ref: "#/components/schemas/SenderProblem"}}
+        metricRequests: {type: integer, description: "Acknowledged, and not kept."}
+        problems: {type: array, description: What its latest requests show., items: {$ref: "#/components/schemas/SenderProblem"}}
+        mended: {type: array, description: What they no longer show., items: {$ref: "#/components/schemas/SenderProblem"}}
     SenderProblem:
       type: object
-      required: [code, count, detail, fix]
+      required: [code, count, detail, fix, lastSeen]
       properties:
         code: {type: string}
         count: {type: integer}
         detail: {type: string, description: Describes the latest case.}
+        lastSeen: {type: string, format: date-time}
         fix: {type: string}
 
     InstanceList:

@@ -104,7 +104,9 @@ func (s *server) routes(listening net.Addr) http.Handler {
 	unknown := s.door.Serve(noRoute)
 	pages := s.guardPages(listening, s.pages())
 	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "api" || first == "iris" || first == "v1" {
+		if advice := s.app.Misdirected(r, "the API and UI"); advice != "" {
+			s.door.Serve(func(http.ResponseWriter, *http.Request) error { return newProblem(lens.ProblemTypeNotFound, advice) })(w, r)
+		} else if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "api" || first == "iris" || first == "v1" {
 			unknown(w, r)
 		} else {
 			pages.ServeHTTP(w, r)
@@ -113,10 +115,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 	return mux
 }
 
-func noRoute(_ http.ResponseWriter, r *http.Request) error {
-	if strings.HasSuffix(r.URL.Path, "/v1/traces") || strings.HasSuffix(r.URL.Path, "/v1/logs") {
-		return newProblem(lens.ProblemTypeNotFound, "this port serves reads: send OTLP to the OTLP/HTTP port, which is 4318 unless it was changed")
-	}
+func noRoute(http.ResponseWriter, *http.Request) error {
 	return newProblem(lens.ProblemTypeNotFound, "there is no such route: /openapi.json lists them")
 }
 

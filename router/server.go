@@ -75,8 +75,19 @@ func (s *server) open(ctx context.Context, host component.Host, config engine.Co
 	streams, s.endStreams = context.WithCancel(context.WithoutCancel(ctx))
 	handler := httpapi.New(streams, s.engine, s.store.Keyring, tools)
 	s.store.Router.Store(s.engine)
-	s.http, err = s.config.Server.ToServer(ctx, host.GetExtensions(), s.settings.TelemetrySettings, handler)
+	s.http, err = s.config.Server.ToServer(ctx, host.GetExtensions(), s.settings.TelemetrySettings, s.withoutOTLP(handler))
 	return err
+}
+
+// withoutOTLP tells an exporter that it has the wrong port.
+func (s *server) withoutOTLP(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if advice := s.store.Misdirected(r, "the router"); advice != "" {
+			http.Error(w, advice, http.StatusNotFound)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (s *server) Shutdown(ctx context.Context) error {

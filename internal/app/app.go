@@ -69,7 +69,7 @@ type App struct {
 
 // Open builds the parts and starts their jobs. The engine stays the caller's to close.
 func Open(ctx context.Context, engine store.Engine, config Config) (*App, error) {
-	a := &App{Engine: engine, Records: records.New(engine), Diagnostics: &diagnostics.Board{}}
+	a := &App{Engine: engine, Records: records.New(engine), Diagnostics: &diagnostics.Board{KeepsNoContent: config.Masking.NoContent}}
 	if err := a.build(ctx, config); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
 // deliver hands a protobuf request on, and counts it in the collector's own receiver metrics.
@@ -48,11 +49,12 @@ func (d *door) forward(ctx context.Context, instance string, signal otlp.Signal,
 	for i := range records {
 		if receipt.Reason = cmp.Or(receipt.Reason, records[i].Fault); records[i].Fault == "" {
 			sound = append(sound, &records[i])
+		} else {
+			d.store.Diagnostics.Rejected(ctx, instance, dialect.ServiceOf(records[i].Origin.Resource), signal, 1, records[i].Fault)
 		}
 	}
 	receipt.Records, receipt.Count = len(records), len(records)-len(sound)
 	if receipt.Count > 0 {
-		d.store.Diagnostics.Rejected(ctx, instance, receipt.Count, receipt.Reason)
 		request = otlp.AppendRequest(nil, sound...)
 	}
 	switch {

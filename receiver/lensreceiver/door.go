@@ -3,6 +3,7 @@ package lensreceiver
 import (
 	"cmp"
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -12,6 +13,7 @@ import (
 	collogs "go.opentelemetry.io/proto/otlp/collector/logs/v1"
 	coltrace "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
@@ -38,8 +40,9 @@ func (r *lensReceiver) newDoor(transport string, limit int) (*door, error) {
 
 // call is one export request, of which only the headers have been read.
 type call struct {
-	host   string
-	header http.Header
+	// host is the name that was called, and address is where from.
+	host, address string
+	header        http.Header
 	// open is called once the sender is known.
 	open func() (payload, error)
 }
@@ -48,11 +51,22 @@ type payload struct {
 	body
 	signal otlp.Signal
 	json   bool
+	route  route
 }
+
+// route says what a request holds.
+type route int
+
+const (
+	records route = iota
+	// otlpMetrics are acknowledged and not kept. Many SDKs send them unasked, and would log every refusal.
+	otlpMetrics
+	langfuseEvents
+)
 
 // export returns the response to a call, or else its refusal.
 func (d *door) export(ctx context.Context, c call) (proto.Message, *refusal) {
-	ctx = diagnostics.WithSender(ctx, diagnostics.Sender{Transport: d.transport, UserAgent: c.header.Get("User-Agent")})
+	ctx = c.describe(ctx, d.transport)
 	instance, err := d.authorize(ctx, c)
 	var response proto.Message
 	if err == nil {
@@ -62,9 +76,13 @@ func (d *door) export(ctx context.Context, c call) (proto.Message, *refusal) {
 		return response, nil
 	}
 	refused := refusalOf(err)
+	d.noteRefusal(ctx, instance, refused)
+	return nil, refused
+}
+
+func (d *door) noteRefusal(ctx context.Context, instance string, refused *refusal) {
 	d.store.Diagnostics.Refused(ctx, instance, refused.problem, refused.message)
 	d.metrics.refused(ctx, refused.problem)
-	return nil, refused
 }
 
 func (d *door) authorize(ctx context.Context, c call) (instance string, err error) {
@@ -112,6 +130,15 @@ func (d *door) receive(ctx context.Context, instance string, c call) (proto.Mess
 	if err != nil {
 		return nil, err
 	}
+	if p.route == otlpMetrics {
+		// An export response with nothing to report is empty, whatever its signal.
+		if p.size < 0 {
+			p.size = drainBytes
+		}
+		_, _ = io.CopyN(io.Discard, p.Reader, min(p.size, drainBytes))
+		d.store.Diagnostics.Metrics(ctx, instance)
+		return &emptypb.Empty{}, nil
+	}
 	if p.signal == otlp.Logs && d.logs == nil || p.signal == otlp.Traces && d.traces == nil {
 		return nil, refuse(wrongPath, "this receiver is in no pipeline of that signal")
 	}
@@ -123,21 +150,24 @@ func (d *door) receive(ctx context.Context, instance string, c call) (proto.Mess
 		return nil, err
 	}
 	d.metrics.received(ctx, len(request))
+	if ctx = auth.WithInstance(ctx, instance); p.route == langfuseEvents {
+		return d.receiveLangfuse(ctx, &l, request)
+	}
 	var dropped otlpjson.Dropped
 	if p.json {
 		if request, dropped, err = fromJSON(ctx, &l, p.signal, request); err != nil {
 			return nil, err
 		}
 	}
+	for _, from := range dropped.Resources {
+		d.store.Diagnostics.Rejected(ctx, instance, from.Service, p.signal, from.Count, from.Reason)
+	}
 
-	receipt, err := d.deliver(auth.WithInstance(ctx, instance), &l, p.signal, request)
+	receipt, err := d.deliver(ctx, &l, p.signal, request)
 	if err != nil {
 		return nil, err
 	}
-	if dropped.Count > 0 {
-		d.store.Diagnostics.Rejected(ctx, instance, dropped.Count, dropped.Reason)
-		receipt.Count, receipt.Reason = receipt.Count+dropped.Count, cmp.Or(dropped.Reason, receipt.Reason)
-	}
+	receipt.Count, receipt.Reason = receipt.Count+dropped.Count, cmp.Or(dropped.Reason, receipt.Reason)
 	d.metrics.rejected(ctx, receipt.Count)
 	return response(p.signal, receipt), nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/tap"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -23,9 +24,10 @@ const (
 	readAhead = 4 << 20
 )
 
-var services = map[otlp.Signal]string{
-	otlp.Traces: "opentelemetry.proto.collector.trace.v1.TraceService",
-	otlp.Logs:   "opentelemetry.proto.collector.logs.v1.LogsService",
+var services = map[string]payload{
+	"opentelemetry.proto.collector.trace.v1.TraceService":     {signal: otlp.Traces},
+	"opentelemetry.proto.collector.logs.v1.LogsService":       {signal: otlp.Logs},
+	"opentelemetry.proto.collector.metrics.v1.MetricsService": {route: otlpMetrics},
 }
 
 func (r *lensReceiver) startGRPC(ctx context.Context, host component.Host, config configgrpc.ServerConfig) error {
@@ -42,11 +44,11 @@ func (r *lensReceiver) startGRPC(ctx context.Context, host component.Host, confi
 	if err != nil {
 		return err
 	}
-	for signal, name := range services {
+	for name, takes := range services {
 		// Declared as a stream of one message, so that the handler runs before the message is read.
 		server.RegisterService(&grpc.ServiceDesc{ServiceName: name, Streams: []grpc.StreamDesc{{
 			StreamName: "Export",
-			Handler:    func(_ any, stream grpc.ServerStream) error { return d.serveGRPC(signal, stream) },
+			Handler:    func(_ any, stream grpc.ServerStream) error { return d.serveGRPC(takes, stream) },
 		}}}, nil)
 	}
 	listener, err := config.NetAddr.Listen(ctx)
@@ -58,7 +60,7 @@ func (r *lensReceiver) startGRPC(ctx context.Context, host component.Host, confi
 		defer context.AfterFunc(ctx, server.Stop)()
 		server.GracefulStop()
 	})
-	r.serve(host, d, listener, server.Serve, grpc.ErrServerStopped)
+	r.serve(host, d, grpcListener{listener, d, config.TLS.HasValue()}, server.Serve, grpc.ErrServerStopped)
 	return nil
 }
 
@@ -69,14 +71,17 @@ func (r *lensReceiver) limitTime(stream context.Context, _ *tap.Info) (context.C
 	return ctx, nil
 }
 
-func (d *door) serveGRPC(signal otlp.Signal, stream grpc.ServerStream) error {
+func (d *door) serveGRPC(takes payload, stream grpc.ServerStream) error {
 	ctx := stream.Context()
-	c := call{header: http.Header{}, open: func() (payload, error) { return openGRPC(ctx, signal) }}
+	c := call{header: http.Header{}, open: func() (payload, error) { return openGRPC(ctx, takes) }}
 	pairs, _ := metadata.FromIncomingContext(ctx)
 	for name, values := range pairs {
 		c.header[http.CanonicalHeaderKey(name)] = values
 	}
 	c.host = c.header.Get(":authority")
+	if from, ok := peer.FromContext(ctx); ok {
+		c.address = from.Addr.String()
+	}
 
 	reply, refused := d.export(ctx, c)
 	if refused != nil {
@@ -93,7 +98,7 @@ type wireStream interface {
 	RecvCompress() string
 }
 
-func openGRPC(ctx context.Context, signal otlp.Signal) (payload, error) {
+func openGRPC(ctx context.Context, p payload) (payload, error) {
 	stream, ok := grpc.ServerTransportStreamFromContext(ctx).(wireStream)
 	if !ok {
 		return payload{}, errors.New("this collector was built with a version of grpc-go that the lens receiver does not support")
@@ -109,7 +114,8 @@ func openGRPC(ctx context.Context, signal otlp.Signal) (payload, error) {
 	if header[0] != 0 {
 		message.encoding = stream.RecvCompress()
 	}
-	return payload{body: message, signal: signal}, nil
+	p.body = message
+	return p, nil
 }
 
 // wireReader waits for as many bytes as it is asked for, so it must not be read past the message.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
@@ -28,13 +30,14 @@ const (
 	drainBytes = 4 * limits.RequestBytes
 )
 
-// signals maps each ingest path to its signal: OTLP's own, and those of the Iris, Langfuse and LangSmith SDKs.
-var signals = func() map[string]otlp.Signal {
-	paths := map[string]otlp.Signal{}
-	for _, prefix := range []string{"", "/iris/data/v1beta1/lens", "/api/public/otel", "/otel"} {
-		paths[prefix+"/v1/traces"], paths[prefix+"/v1/logs"] = otlp.Traces, otlp.Logs
+// paths says what each ingest path takes: OTLP's own, and those of the Iris, Langfuse and LangSmith SDKs.
+var paths = func() map[string]payload {
+	all := map[string]payload{langfuseBatch: {signal: otlp.Logs, route: langfuseEvents}}
+	for _, prefix := range []string{"", "/iris/data/v1beta1/lens", langfuseAPI + "otel", "/otel"} {
+		all[prefix+"/v1/traces"], all[prefix+"/v1/logs"] = payload{signal: otlp.Traces}, payload{signal: otlp.Logs}
+		all[prefix+"/v1/metrics"] = payload{route: otlpMetrics}
 	}
-	return paths
+	return all
 }()
 
 func (r *lensReceiver) startHTTP(ctx context.Context, host component.Host, config confighttp.ServerConfig) error {
@@ -65,11 +68,18 @@ func (r *lensReceiver) startHTTP(ctx context.Context, host component.Host, confi
 
 func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	reply, refused := d.export(r.Context(), call{host: r.Host, header: r.Header, open: func() (payload, error) {
-		return openHTTP(r, media)
-	}})
+	c := call{host: r.Host, address: r.RemoteAddr, header: r.Header, open: func() (payload, error) { return openHTTP(r, media) }}
+	if diagnostics.IsGRPC(r) {
+		d.noteMisdirected(r.Context(), "grpc", c, errGRPCAtHTTP)
+		http.Error(w, errGRPCAtHTTP.message, errGRPCAtHTTP.http)
+		return
+	}
+	reply, refused := d.export(r.Context(), c)
 
 	code := http.StatusOK
+	if path.Clean(r.URL.Path) == langfuseBatch {
+		code = http.StatusMultiStatus
+	}
 	if refused != nil {
 		code, reply = refused.http, refused.status().Proto()
 		_, _ = io.Copy(io.Discard, r.Body) // the refusal stands however this ends
@@ -98,14 +108,19 @@ func isProtobuf(media string) bool { return media == mediaProtobuf || media == "
 
 func openHTTP(r *http.Request, media string) (payload, error) {
 	// An endpoint typed with a final slash gives a path with two.
-	signal, ok := signals[path.Clean(r.URL.Path)]
+	called := path.Clean(r.URL.Path)
+	p, ok := paths[called]
 	switch {
+	case !ok && strings.HasPrefix(called, langfuseAPI) && !strings.HasPrefix(called, langfuseAPI+"otel"):
+		resource, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(called, langfuseAPI), "v2/"), "/")
+		return payload{}, refuse(otherAPI, "Langfuse's API of %.40q is not served", resource)
 	case !ok:
-		return payload{}, refuse(wrongPath, "nothing is received at %.100q: send traces to /v1/traces and logs to /v1/logs; metrics are not kept", r.URL.Path)
+		return payload{}, refuse(wrongPath, "nothing is received at %.100q: send traces to /v1/traces and logs to /v1/logs", r.URL.Path)
 	case r.Method != http.MethodPost:
 		return payload{}, refuse(wrongMethod, "OTLP is sent with POST")
 	case media != mediaJSON && !isProtobuf(media):
 		return payload{}, refuse(unsupported, "the media type %.100q is not supported: use %s or %s", media, mediaProtobuf, mediaJSON)
 	}
-	return payload{body{r.Body, r.ContentLength, r.Header.Get("Content-Encoding")}, signal, media == mediaJSON}, nil
+	p.body, p.json = body{r.Body, r.ContentLength, r.Header.Get("Content-Encoding")}, media == mediaJSON
+	return p, nil
 }

@@ -5,7 +5,6 @@ package diagnostics
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -26,50 +25,33 @@ const (
 	detailChars = 300
 )
 
-// Sender is what a receiver knows of a client.
-type Sender struct {
-	Transport string `json:"transport"`
-	UserAgent string `json:"userAgent"`
-}
-
-// Feedback is the transport of feedback that was given through the API, MCP or the UI.
-const Feedback = "feedback"
-
-type senderKey struct{}
-
-// WithSender names the client behind the calls made with a context.
-func WithSender(ctx context.Context, sender Sender) context.Context {
-	return context.WithValue(ctx, senderKey{}, sender)
-}
-
-// Report is what one sender did since the server started.
+// Report is what one service sent, through one client, since the server started.
 type Report struct {
 	Sender
-	// Service is empty where requests were refused before they were read.
+	// Service is empty where requests were not read.
 	Service  string    `json:"service"`
 	Dialects []string  `json:"dialects"`
 	LastSeen time.Time `json:"lastSeen"`
 	// Spans and Logs count the records that were received, and Rejected those not kept.
-	Spans    int64     `json:"spans"`
-	Logs     int64     `json:"logs"`
-	Rejected int64     `json:"rejected"`
+	Spans    int64 `json:"spans"`
+	Logs     int64 `json:"logs"`
+	Rejected int64 `json:"rejected"`
+	// MetricRequests were acknowledged, and not kept.
+	MetricRequests int64 `json:"metricRequests"`
+	// Problems are what its latest requests show, and Mended are those that they no longer do.
 	Problems []Problem `json:"problems"`
-}
-
-// Problem is something that a sender should change.
-type Problem struct {
-	Code Code `json:"code"`
-	// Count is of requests if they were refused, and else of the records examined that had the problem.
-	Count int64 `json:"count"`
-	// Detail describes the latest case.
-	Detail string `json:"detail"`
-	Fix    string `json:"fix"`
+	Mended   []Problem `json:"mended"`
 }
 
 // Board collects reports. The zero value is ready, and it is safe for concurrent use.
 type Board struct {
+	// KeepsNoContent says that the server removes content, so that no sender is blamed for its lack.
+	KeepsNoContent bool
+
 	mu        sync.Mutex
-	instances map[string]*simplelru.LRU[identity, *entry]
+	instances map[string]*simplelru.LRU[identity, *history]
+	// strangers are the histories with no service that have a problem. A later request may show one mended.
+	strangers []*history
 }
 
 type identity struct {
@@ -77,84 +59,92 @@ type identity struct {
 	service string
 }
 
-type entry struct {
-	Report
-	evidence
-	problems map[Code]Problem
-}
-
-func (e *entry) note(code Code, count int64, detail string) {
-	if count > 0 {
-		e.problems[code] = Problem{code, e.problems[code].Count + count, dialect.Clip(detail, detailChars), fixes[code]}
-	}
-}
-
-// update changes the entry of the context's sender.
-func (b *Board) update(ctx context.Context, instance, service string, change func(*entry)) {
-	sender, _ := ctx.Value(senderKey{}).(Sender)
-	sender.UserAgent = dialect.Clip(sender.UserAgent, nameChars)
-	who := identity{sender, dialect.Clip(service, nameChars)}
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// find returns the history of a request's sender. The board must be locked.
+func (b *Board) find(r request, instance, service string) *history {
 	senders := b.instances[instance]
 	if senders == nil {
-		senders, _ = simplelru.NewLRU[identity, *entry](limits.Senders, nil) // it fails only on a size below 1
+		senders, _ = simplelru.NewLRU[identity, *history](limits.Senders, nil) // it fails only on a size below 1
 		if b.instances == nil {
-			b.instances = map[string]*simplelru.LRU[identity, *entry]{}
+			b.instances = map[string]*simplelru.LRU[identity, *history]{}
 		}
 		b.instances[instance] = senders
 	}
-	e, ok := senders.Get(who)
+	who := identity{r.Sender, dialect.Clip(service, nameChars)}
+	h, ok := senders.Get(who)
 	if !ok {
-		e = &entry{Report: Report{Sender: who.Sender, Service: who.service}, problems: map[Code]Problem{}}
-		senders.Add(who, e)
+		h = &history{Report: Report{Sender: who.Sender, Service: who.service}, instance: instance, troubles: map[Code]*trouble{}}
+		senders.Add(who, h)
 	}
-	e.LastSeen = time.Now().UTC()
-	change(e)
+	h.LastSeen, h.Client = time.Now().UTC(), r.Client
+	return h
 }
 
 // Refused notes a request that was not taken.
 func (b *Board) Refused(ctx context.Context, instance string, code Code, detail string) {
-	b.update(ctx, instance, "", func(e *entry) { e.note(code, 1, detail) })
-}
-
-// Rejected notes records that were left out of a request before the store saw it.
-func (b *Board) Rejected(ctx context.Context, instance string, count int, reason string) {
-	b.update(ctx, instance, "", func(e *entry) { e.reject(count, reason) })
-}
-
-func (e *entry) reject(count int, reason string) {
-	e.Rejected += int64(count)
-	e.note(RejectedRecords, int64(count), reason)
-}
-
-// Stored notes a request's records, and how many of them the store rejected. It keeps no view of them.
-func (b *Board) Stored(ctx context.Context, instance string, records []otlp.Record, rejected int, reason string) {
-	// A collector in front sends many services in one request. Its rejections go to the first.
-	for len(records) > 0 {
-		run := 1
-		for run < len(records) && sameResource(records[run].Origin, records[0].Origin) {
-			run++
-		}
-		found := examine(records[:run])
-		b.update(ctx, instance, found.service, func(e *entry) {
-			if records[0].Signal == otlp.Logs {
-				e.Logs += int64(run)
-			} else {
-				e.Spans += int64(run)
-			}
-			e.reject(rejected, reason)
-			e.note(DroppedAttributes, found.droppedAttributes, "the SDK dropped attributes before sending")
-			e.note(DroppedEvents, found.droppedEvents, "the SDK dropped events before sending")
-			e.add(found.evidence)
-		})
-		records, rejected = records[run:], 0
+	r := requestOf(ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if code == BadKey && b.blameKeyHolders(r) {
+		return
 	}
+	h := b.find(r, instance, "")
+	h.note(code, anySignal, 1, detail)
+	b.strangers = append(slices.DeleteFunc(b.strangers, func(other *history) bool { return other == h }), h)
+	b.strangers = b.strangers[max(0, len(b.strangers)-limits.Senders):]
 }
 
-func sameResource(a, b *otlp.Origin) bool {
-	return a == b || string(a.RawResource) == string(b.RawResource)
+// blameKeyHolders tells the services that last sent with a key that it has stopped working, if there are any.
+func (b *Board) blameKeyHolders(r request) (found bool) {
+	for _, senders := range b.instances {
+		for _, h := range senders.Values() {
+			if r.key != noKey && h.workingKey == r.key && h.Sender == r.Sender {
+				h.note(BadKey, anySignal, 1, "the key that this service sent with has been revoked")
+				h.LastSeen, found = time.Now().UTC(), true
+			}
+		}
+	}
+	return found
+}
+
+// Metrics notes a request of metrics.
+func (b *Board) Metrics(ctx context.Context, instance string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.find(requestOf(ctx), instance, "").MetricRequests++
+}
+
+// Rejected notes a service's records that were left out of a request before the store saw it.
+func (b *Board) Rejected(ctx context.Context, instance, service string, signal otlp.Signal, count int, reason string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	h := b.find(requestOf(ctx), instance, service)
+	h.Rejected += int64(count)
+	h.note(RejectedRecords, signal, int64(count), reason)
+}
+
+// Stored notes a request's records, of which the store may have rejected some. It keeps no view of them.
+func (b *Board) Stored(ctx context.Context, instance string, records []otlp.Record) {
+	r, services := requestOf(ctx), examine(records)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var joined time.Time // when the newest of its services first got through
+	for _, found := range services {
+		h := b.find(r, instance, found.service)
+		if h.workingKey = r.key; h.joined.IsZero() {
+			h.joined = r.began
+		}
+		if h.joined.After(joined) {
+			joined = h.joined
+		}
+		h.add(found, !b.KeepsNoContent)
+		h.passed(r.began, found.signal)
+	}
+	b.strangers = slices.DeleteFunc(b.strangers, func(h *history) bool {
+		if h.host == r.host && (h.instance == instance || h.instance == NoInstance) {
+			h.passedUnnamed(r, joined)
+		}
+		return !h.hasProblems()
+	})
 }
 
 // Reports lists an instance's senders, the latest first.
@@ -162,14 +152,18 @@ func (b *Board) Reports(instance string) []Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	reports := []Report{}
-	if senders := b.instances[instance]; senders != nil {
-		for _, e := range slices.Backward(senders.Values()) {
-			report := e.Report
-			report.Dialects = append([]string{}, e.dialects...)
-			report.Problems = slices.AppendSeq(e.gaps(), maps.Values(e.problems))
-			slices.SortFunc(report.Problems, func(a, b Problem) int { return cmp.Compare(a.Code, b.Code) })
-			reports = append(reports, report)
-		}
+	senders := b.instances[instance]
+	if senders == nil {
+		return reports
 	}
+	// A service's spans and logs may come through different clients.
+	sendsSpans := map[string]bool{}
+	for _, h := range senders.Values() {
+		sendsSpans[h.Service] = sendsSpans[h.Service] || h.Spans > 0
+	}
+	for _, h := range slices.Backward(senders.Values()) {
+		reports = append(reports, h.report(sendsSpans[h.Service]))
+	}
+	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Compare(b.LastSeen.UnixNano(), a.LastSeen.UnixNano()) })
 	return reports
 }

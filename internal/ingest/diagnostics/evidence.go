@@ -1,94 +1,149 @@
 package diagnostics
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-// samples is about how many records of a request have their facts read.
+// samples is about how many of a resource's records in a request have their facts read.
 const samples = 4
 
-// evidence is what a sender's sampled records had. A session, content and usage may each be on
-// any record of a turn, so one counts as missing only while no record has had it.
+// evidence is what one request shows of one service.
 type evidence struct {
-	dialects                []string
-	spans, roots, calls     int64
-	session, content, usage bool
-}
-
-type findings struct {
-	evidence
 	service                          string
+	signal                           otlp.Signal
+	records                          int64
+	rejected, mistimed               cases
 	droppedAttributes, droppedEvents int64
+
+	// The rest is from samples.
+	dialects    []string
+	traits      [len(traits)]traitEvidence
+	standsAlone bool
 }
 
-// examine reads a few records at random, and the first root, which is where a session is most often named.
-func examine(records []otlp.Record) (found findings) {
+// cases counts records, and describes the first.
+type cases struct {
+	count  int64
+	detail string
+}
+
+func (c *cases) add(describe func() string) {
+	if c.count++; c.count == 1 {
+		c.detail = describe()
+	}
+}
+
+// examine splits a request by service, since a collector in front sends many in one.
+func examine(records []otlp.Record) (services []*evidence) {
+	byName := map[string]*evidence{}
+	for len(records) > 0 {
+		run := 1
+		for run < len(records) && sameResource(records[run].Origin, records[0].Origin) {
+			run++
+		}
+		name := dialect.ServiceOf(records[0].Origin.Resource)
+		if byName[name] == nil {
+			byName[name] = &evidence{service: name, signal: records[0].Signal}
+			services = append(services, byName[name])
+		}
+		byName[name].read(records[:run])
+		records = records[run:]
+	}
+	return services
+}
+
+func sameResource(a, b *otlp.Origin) bool {
+	return a == b || string(a.RawResource) == string(b.RawResource)
+}
+
+// read checks every record, and samples a few at random and the first root, which is where a session is most often named.
+func (e *evidence) read(records []otlp.Record) {
 	stride := (len(records) + samples - 1) / samples
 	next, sawRoot := rand.IntN(stride), false
+	latest := time.Now().Add(limits.ClockSkew).UnixNano()
+	e.records += int64(len(records))
 	for i := range records {
 		r := &records[i]
-		found.droppedAttributes += int64(min(r.DroppedAttrs, 1))
-		found.droppedEvents += int64(min(r.DroppedEvents, 1))
-		firstRoot := !sawRoot && isRoot(r)
-		if sawRoot = sawRoot || firstRoot; i == next || firstRoot {
-			found.sample(r)
-		}
-		if i == next {
+		drawn := i == next
+		if drawn {
 			next += stride
 		}
+		if reason := rejection(r); reason != "" {
+			e.rejected.add(func() string { return reason })
+			continue
+		}
+		if r.Signal == otlp.Traces && (r.Start < limits.EarliestTime || max(r.Start, r.End) > latest) {
+			e.mistimed.add(func() string { return describeTime(r) })
+		}
+		e.droppedAttributes += int64(min(r.DroppedAttrs, 1))
+		e.droppedEvents += int64(min(r.DroppedEvents, 1))
+		if drawn {
+			e.sample(r, int64(stride))
+		} else if !sawRoot && isRoot(r) {
+			e.sample(r, 1)
+		}
+		sawRoot = sawRoot || isRoot(r)
 	}
-	return found
+}
+
+// rejection says why the store did not keep a record, if it did not.
+func rejection(r *otlp.Record) string {
+	if r.Fault == "" && r.TraceID.IsZero() {
+		if _, ok := dialect.TurnOf(r); !ok {
+			return "a log record has no trace id, so it belongs to no turn"
+		}
+	}
+	return r.Fault
+}
+
+func describeTime(r *otlp.Record) string {
+	at := r.Start
+	if at == 0 {
+		return "a span has no start time"
+	} else if at >= limits.EarliestTime {
+		at = max(at, r.End)
+	}
+	dated := "a span is dated " + time.Unix(0, at).UTC().Format(time.DateOnly)
+	for unit, nanos := range map[string]int64{"seconds": 1e9, "milliseconds": 1e6, "microseconds": 1e3} {
+		if at >= limits.EarliestTime/nanos && at <= limits.LatestTime/nanos {
+			return fmt.Sprintf("%s: its times seem to be in %s", dated, unit)
+		}
+	}
+	return dated
 }
 
 func isRoot(r *otlp.Record) bool { return r.Signal == otlp.Traces && r.ParentID.IsZero() }
 
-func (found *findings) sample(r *otlp.Record) {
-	facts := dialect.Extract(r)
-	found.service = facts.Resource.Service
-	one := evidence{
-		session: facts.Session != "" || facts.Resource.Session != "",
-		content: facts.HasPrompt || facts.HasCompletion,
-		usage:   facts.Tokens != dialect.Tokens{},
+// sample reads the facts of a record that stands for some.
+func (e *evidence) sample(r *otlp.Record, weight int64) {
+	facts, name := dialect.Extract(r), dialect.Open(r).Dialect()
+	if name != "" && !slices.Contains(e.dialects, name) {
+		e.dialects = append(e.dialects, name)
 	}
-	if name := dialect.Open(r).Dialect(); name != "" {
-		one.dialects = []string{name}
-	}
-	if r.Signal == otlp.Traces {
-		one.spans = 1
-	}
-	if isRoot(r) {
-		one.roots = 1
-	}
-	if facts.Op == dialect.OpModel && !facts.Failed {
-		one.calls = 1
-	}
-	found.add(one)
-}
-
-func (e *evidence) add(more evidence) {
-	for _, name := range more.dialects {
-		if at, known := slices.BinarySearch(e.dialects, name); !known {
-			e.dialects = slices.Insert(e.dialects, at, name)
+	e.standsAlone = e.standsAlone || facts.Step || len(facts.Scores) > 0
+	note := func(trait int, has, should bool) {
+		switch found := &e.traits[trait]; {
+		case has && should:
+			found.seen = inPlace
+		case has:
+			found.seen = max(found.seen, elsewhere)
+		case should && name != "":
+			found.lackingKnown += weight
+			fallthrough
+		case should:
+			found.lacking += weight
 		}
 	}
-	e.spans, e.roots, e.calls = e.spans+more.spans, e.roots+more.roots, e.calls+more.calls
-	e.session, e.content, e.usage = e.session || more.session, e.content || more.content, e.usage || more.usage
-}
-
-func (e *evidence) gaps() []Problem {
-	problems := []Problem{}
-	gap := func(code Code, had bool, among int64, detail string) {
-		if !had && among > 0 {
-			problems = append(problems, Problem{code, among, detail, fixes[code]})
-		}
-	}
-	gap(UnknownDialect, len(e.dialects) > 0, e.spans, "no sampled span had the attributes of a known library")
-	gap(NoSession, e.session, e.roots, "no sampled record named a session")
-	gap(NoContent, e.content, e.calls, "no sampled model call had a prompt or a completion")
-	gap(NoUsage, e.usage, e.calls, "no sampled model call had token counts")
-	return problems
+	isCall := r.Signal == otlp.Traces && facts.Op == dialect.OpModel && !facts.Failed
+	note(hasDialect, name != "", r.Signal == otlp.Traces)
+	note(hasSession, facts.Session != "" || facts.Resource.Session != "", isRoot(r))
+	note(hasContent, facts.HasPrompt || facts.HasCompletion, isCall)
+	note(hasUsage, facts.Tokens != dialect.Tokens{}, isCall)
 }

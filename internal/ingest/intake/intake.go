@@ -51,7 +51,7 @@ func (in *Intake) IngestParsed(ctx context.Context, instance string, parsed *Par
 	if receipt.Rejected, err = in.Archive.Instance(instance).Append(ctx, parsed.Records); err != nil {
 		return receipt, err
 	}
-	in.Diagnostics.Stored(ctx, instance, parsed.Records, receipt.Count, receipt.Reason)
+	in.Diagnostics.Stored(ctx, instance, parsed.Records)
 	return receipt, nil
 }
 

@@ -8,7 +8,9 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -18,6 +20,15 @@ import (
 type Dropped struct {
 	Count  int
 	Reason string
+	// Resources says the same of each resource that had any.
+	Resources []DroppedFrom
+}
+
+// DroppedFrom is what one resource lost.
+type DroppedFrom struct {
+	Service string
+	Count   int
+	Reason  string
 }
 
 // ToProto appends a JSON export request to dst in protobuf form, in one pass.
@@ -51,6 +62,8 @@ type converter struct {
 	inRecord bool
 	fault    string // of the current record
 	dropped  Dropped
+	// lost is what the current resource has lost.
+	lost DroppedFrom
 }
 
 func (c *converter) request(m *message) error {
@@ -137,6 +150,7 @@ func (c *converter) record(f *field) error {
 		if c.dropped.Count++; c.dropped.Count == 1 {
 			c.dropped.Reason = c.fault
 		}
+		c.lost.Count, c.lost.Reason = c.lost.Count+1, c.fault
 	}
 	return err
 }
@@ -155,9 +169,35 @@ func (c *converter) message(f *field) error {
 	if err := c.members(f.message); err != nil {
 		return err
 	}
+	if c.lost.Count > 0 && c.in.StackDepth() == resourceDepth {
+		c.lost.Service = serviceOf(c.out[start:])
+		c.dropped.Resources, c.lost = append(c.dropped.Resources, c.lost), DroppedFrom{}
+	}
 	c.close(start)
 	c.depth = outer
 	return nil
+}
+
+// resourceDepth is that of the request's list of resources.
+const resourceDepth = 2
+
+// serviceOf names the service of a ResourceSpans or ResourceLogs message that the converter wrote. All their
+// fields have a length, and the first is the resource.
+func serviceOf(message []byte) string {
+	for len(message) > 0 {
+		number, _, tagLength := protowire.ConsumeTag(message)
+		value, length := protowire.ConsumeBytes(message[tagLength:])
+		var resource resourcepb.Resource
+		if number == 1 && proto.Unmarshal(value, &resource) == nil {
+			for _, attribute := range resource.GetAttributes() {
+				if attribute.GetKey() == "service.name" {
+					return attribute.GetValue().GetStringValue()
+				}
+			}
+		}
+		message = message[tagLength+length:]
+	}
+	return ""
 }
 
 func (c *converter) skipBad(f *field, want string) error {
