@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/lenstest"
 )
 
@@ -27,6 +28,9 @@ type browser struct {
 	t    testing.TB
 	ctx  context.Context
 	base string
+	// serve starts a server for a subtest, and returns the URL that the browser reaches it at.
+	serve       func(t *testing.T, args ...string) (*lenstest.Server, string)
+	skipsAudits bool
 
 	mu     sync.Mutex
 	logged []string
@@ -45,7 +49,10 @@ func newBrowser(t testing.TB) *browser {
 		closeTab()
 		release()
 	})
-	b := &browser{t: t, ctx: ctx}
+	b := &browser{t: t, ctx: ctx, serve: func(t *testing.T, args ...string) (*lenstest.Server, string) {
+		server := lenstest.Start(t, args...)
+		return server, server.API
+	}}
 	messages := chromedp.Console(ctx)
 	go func() {
 		for message, err := range messages {
@@ -62,11 +69,12 @@ func newBrowser(t testing.TB) *browser {
 // run gives a subtest the tab, with a server of its own.
 func (b *browser) run(t *testing.T, name string, test func(*testing.T, *browser, *apiClient), args ...string) {
 	t.Run(name, func(t *testing.T) {
-		c := startAPI(t, args...)
-		b.t, b.base = t, c.server.API
+		server, base := b.serve(t, args...)
+		c := newAPIClient(t, server, auth.DefaultInstance, server.Key)
+		b.t, b.base = t, base
 		defer b.do(chromedp.Navigate("about:blank")) // A live page would poll the stopped server.
 		b.livesIn("UTC")
-		b.open(c.server.SignIn)
+		b.open(strings.TrimPrefix(server.SignIn, server.API))
 		b.do(chromedp.Navigate("about:blank")) // The empty page reloads when data comes, which would cancel a visit.
 		test(t, b, c)
 		require.Empty(t, b.takeLog())
@@ -231,6 +239,9 @@ func (b *browser) onEveryPage(source string) {
 // audit holds the page to axe-core in both themes, and to the width of a phone.
 func (b *browser) audit() {
 	b.t.Helper()
+	if b.skipsAudits {
+		return
+	}
 	axe, err := os.ReadFile(filepath.Join(lenstest.NeedNodeModules(b.t), "axe-core", "axe.min.js"))
 	require.NoError(b.t, err)
 	if !evaluate[bool](b, `"axe" in window`) {

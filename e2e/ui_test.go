@@ -21,8 +21,9 @@ import (
 	"github.com/lenscol/lenscol/router/routertest"
 )
 
-func TestUI(t *testing.T) {
-	b := newBrowser(t)
+func TestUI(t *testing.T) { uiScreens(t, newBrowser(t)) }
+
+func uiScreens(t *testing.T, b *browser) {
 	b.run(t, "first visit", uiFirstVisit)
 	b.run(t, "overview and search", uiOverviewAndSearch)
 	b.run(t, "session and turn", uiSessionAndTurn)
@@ -64,7 +65,7 @@ func uiFirstVisit(t *testing.T, b *browser, c *apiClient) {
 	b.sees(".figures", "1 span")
 
 	b.follow("button[aria-label='Sign out']", "")
-	b.open(c.server.SignIn)
+	b.open(strings.TrimPrefix(c.server.SignIn, c.server.API))
 	b.expectStatus(http.StatusUnauthorized)
 	b.sees("[role=alert]", "already used")
 	b.audit()
