@@ -149,7 +149,6 @@ func taskSender(key string, routers ...string) func(context.Context) {
 }
 
 func killPrimaryAndProcess(t *testing.T, c *cluster.Cluster) {
-	require.NoError(t, c.LimitTransactions(t.Context(), 15)) // as docs/mongodb.md advises
 	routerFile, calls := paidBackend(t)
 	doomed, survivor := serveMongoDB(t, c.URI("kills"), "--router", routerFile), serveMongoDB(t, c.URI("kills"), "--router", routerFile)
 	payer, tr, day := survivor.NewKey("payer", auth.Full), newTraffic(t, 1), time.Now().UTC().YearDay()

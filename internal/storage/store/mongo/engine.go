@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -36,6 +37,8 @@ type Engine struct {
 	client  *driver.Client
 	entries *driver.Collection
 	horizon *horizon
+	idle    idleSessions
+	killing sync.Mutex
 }
 
 var _ store.Engine = (*Engine)(nil)
@@ -122,6 +125,7 @@ func (*Engine) Exclusive() bool {
 func (e *Engine) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
+	e.endSessions(ctx)
 	if err := e.client.Disconnect(ctx); !errors.Is(err, driver.ErrClientDisconnected) {
 		return err
 	}

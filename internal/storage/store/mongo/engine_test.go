@@ -31,7 +31,7 @@ func startCluster(t *testing.T, members ...int) *cluster.Cluster {
 	return c
 }
 
-func open(t *testing.T, uri string) store.Engine {
+func open(t *testing.T, uri string) *mongo.Engine {
 	t.Helper()
 	engine, err := mongo.Open(t.Context(), uri)
 	require.NoError(t, err)
@@ -43,6 +43,12 @@ func TestReplicaSet(t *testing.T) {
 	c := startCluster(t, 1)
 	storetest.Run(t, func(t *testing.T) store.Engine { return open(t, c.URI(rand.Text())) })
 	t.Run("dead parts are swept", func(t *testing.T) { deadPartsAreSwept(t, c) })
+	t.Run("a dead process's transaction holds no one up", func(t *testing.T) { abandonedTransaction(t, c) })
+	t.Run("a slow transaction is left alone", func(t *testing.T) { slowTransaction(t, c) })
+	t.Run("Atlas refuses a choice of compression", func(t *testing.T) {
+		require.NoError(t, c.RefuseOnce(t.Context(), "create", 8000))
+		require.NoError(t, insert(t.Context(), open(t, c.URI("atlas")), storetest.Key(store.TablePacks, 1)))
+	})
 	t.Run("a wrong password is not repeated", func(t *testing.T) {
 		_, err := mongo.Open(t.Context(), "mongodb://ada:hunter2@"+c.URI("x")[len("mongodb://"):])
 		require.ErrorContains(t, err, "Authentication")
@@ -77,6 +83,7 @@ func TestShardedCluster(t *testing.T) {
 	t.Run("an insert is one operation, and inserts spread", func(t *testing.T) { insertsSpread(t, c) })
 	t.Run("a partition is read from one shard", func(t *testing.T) { readsAreTargeted(t, c) })
 	t.Run("another process's swap implies the rest of its batch", func(t *testing.T) { swapImpliesBatch(t, c) })
+	t.Run("a dead process's transaction holds no one up", func(t *testing.T) { abandonedTransaction(t, c) })
 	t.Run("failover loses nothing", func(t *testing.T) { failover(t, c) })
 }
 
@@ -170,6 +177,39 @@ func swapImpliesBatch(t *testing.T, c *cluster.Cluster) {
 			require.GreaterOrEqual(t, len(value), seen)
 		}
 	}
+}
+
+// spreadBatch sets keys on every shard.
+func spreadBatch(value string) *store.Batch {
+	var batch store.Batch
+	for i := range 8 {
+		batch.Put(storetest.Key(store.TableLocations, i), []byte(value))
+	}
+	return &batch
+}
+
+func abandonedTransaction(t *testing.T, c *cluster.Cluster) {
+	dead, living := open(t, c.URI("abandoned")), open(t, c.URI("abandoned"))
+	require.NoError(t, dead.Abandon(t.Context(), spreadBatch("dead")))
+	beforeMongoDBAbortsIt, cancel := context.WithTimeout(t.Context(), 45*time.Second)
+	defer cancel()
+	require.NoError(t, living.Write(beforeMongoDBAbortsIt, spreadBatch("living")))
+	storetest.RequireSame(t, spreadBatch("living").Changes, storetest.Scan(t, living, store.Range{}))
+}
+
+func slowTransaction(t *testing.T, c *cluster.Cluster) {
+	slow, waiting := open(t, c.URI("slow")), open(t, c.URI("slow"))
+	var heldUp sync.WaitGroup
+	tries := 0
+	require.NoError(t, slow.WriteSlowly(t.Context(), spreadBatch("slow"), func() {
+		if tries++; tries == 1 {
+			heldUp.Go(func() { assert.NoError(t, waiting.Write(t.Context(), spreadBatch("waiting"))) })
+			time.Sleep(mongo.Silence * 3 / 2)
+		}
+	}))
+	heldUp.Wait()
+	require.Equal(t, 1, tries)
+	storetest.RequireSame(t, spreadBatch("waiting").Changes, storetest.Scan(t, slow, store.Range{}))
 }
 
 func failover(t *testing.T, c *cluster.Cluster) {

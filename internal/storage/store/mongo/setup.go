@@ -14,6 +14,7 @@ import (
 const (
 	codeNamespaceExists = 48
 	codeSnapshotTooOld  = 239
+	codeAtlasRefuses    = 8000
 )
 
 func hasCode(err error, code int) bool {
@@ -58,6 +59,9 @@ func (e *Engine) createCollection(ctx context.Context) error {
 	}
 	zstd := bson.M{"wiredTiger": bson.M{"configString": "block_compressor=zstd"}}
 	err = database.CreateCollection(ctx, collectionName, options.CreateCollection().SetStorageEngine(zstd))
+	if hasCode(err, codeAtlasRefuses) { // Atlas chooses the compression itself
+		err = database.CreateCollection(ctx, collectionName)
+	}
 	if hasCode(err, codeNamespaceExists) {
 		return nil
 	}

@@ -37,6 +37,7 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 		return err
 	}
 	return classify(ctx, withTimeout(ctx, func(ctx context.Context) error {
+		defer repeat(ctx, e.killSilentSessions)()
 		if err := e.upload(ctx, p.uploads); err != nil {
 			return err
 		}
@@ -119,12 +120,7 @@ func (e *Engine) commit(ctx context.Context, p plan) error {
 	if len(p.inserts)+len(p.swaps)+len(p.plain) == 1 {
 		return e.apply(ctx, p)
 	}
-	session, err := e.client.StartSession()
-	if err != nil {
-		return err
-	}
-	defer session.EndSession(ctx)
-	_, err = session.WithTransaction(ctx, func(ctx context.Context) (any, error) { return nil, e.apply(ctx, p) })
+	err := e.transact(ctx, func(ctx context.Context) error { return e.apply(ctx, p) })
 	if err == nil { // the reply comes after every shard has committed
 		e.horizon.pass(p.transaction)
 	}
@@ -162,6 +158,7 @@ func isTaken(err error) bool {
 func (e *Engine) Drop(ctx context.Context, prefixes ...[]byte) error {
 	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
+	defer repeat(ctx, e.killSilentSessions)()
 	for _, prefix := range prefixes {
 		bounds := keyrange.Of(store.Range{Prefix: prefix})
 		if _, err := e.entries.DeleteMany(ctx, rangeFilter(bounds), options.DeleteMany().SetHint(byID)); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -143,14 +142,13 @@ func (c *Cluster) URI(database string) string {
 	return fmt.Sprintf("mongodb://%s/%s?replicaSet=%s", addresses(c.shards[0]), database, shardName(0))
 }
 
-// LimitTransactions shortens how long a killed client's transaction keeps its locks.
-func (c *Cluster) LimitTransactions(ctx context.Context, seconds int) error {
-	for _, s := range slices.Concat(c.shards...) {
-		if err := s.command(ctx, bson.D{{Key: "setParameter", Value: 1}, {Key: "transactionLifetimeLimitSeconds", Value: seconds}}, nil); err != nil {
-			return err
-		}
-	}
-	return nil
+// RefuseOnce has a replica set of one member answer the next such command with an error code.
+func (c *Cluster) RefuseOnce(ctx context.Context, command string, code int) error {
+	return c.shards[0][0].command(ctx, bson.D{
+		{Key: "configureFailPoint", Value: "failCommand"},
+		{Key: "mode", Value: bson.M{"times": 1}},
+		{Key: "data", Value: bson.M{"failCommands": bson.A{command}, "errorCode": code}},
+	}, nil)
 }
 
 // KillPrimary ends a shard's primary without warning.

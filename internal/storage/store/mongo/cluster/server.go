@@ -43,7 +43,7 @@ func (c *Cluster) launch(ctx context.Context, program, name string, port int, ar
 	}
 	cmd := exec.Command(program, append(args,
 		"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(port), "--nounixsocket", "--logpath", "log",
-		"--setParameter", "diagnosticDataCollectionEnabled=false")...)
+		"--setParameter", "diagnosticDataCollectionEnabled=false", "--setParameter", "enableTestCommands=1")...)
 	cmd.Dir, cmd.SysProcAttr = dir, endsWithParent()
 	if err := cmd.Start(); err != nil {
 		_ = s.client.Disconnect(ctx)
