@@ -26,6 +26,8 @@ type expectedCase struct {
 		TurnCount                            *int
 	}
 	RejectedSpans int64
+	V1            expectedV1
+	Conversations map[string][]string
 }
 
 func TestCasesReadBack(t *testing.T) {
@@ -42,6 +44,10 @@ func TestCasesReadBack(t *testing.T) {
 			require.Equal(t, want.RejectedSpans, c.sendCase(filepath.Dir(file)))
 			for _, turn := range want.Turns {
 				c.checkCaseTurn(turn)
+			}
+			c.checkCaseV1(want.V1)
+			for session, lines := range want.Conversations {
+				c.checkCaseConversation(session, lines)
 			}
 			for _, session := range want.Sessions {
 				got := c.session(session.SessionID).Session
@@ -79,8 +85,13 @@ func (c *apiClient) checkCaseTurn(want map[string]any) {
 	id := want["traceId"].(string)
 	turn, got := c.turn(id), getAs[map[string]any](c, c.lens+"/turns/"+id)
 	got["spanCount"] = float64(len(allSpanNodes(turn)))
+	got["retrievals"] = float64(len(turn.Manifest.Entries))
 	for member, value := range want {
 		switch member {
+		case "costUsd":
+			cost := c.outline(id).Turn.CostUSD
+			require.NotNil(c.t, cost, member)
+			require.InEpsilon(c.t, value, *cost, costTolerance, member)
 		case "tokens":
 			require.Subset(c.t, got[member], value)
 		case "contains":

@@ -27,10 +27,10 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 	s := lenstest.Start(t)
 	for cause, args := range map[string][]string{
 		s.GRPC + " is already in use: stop what listens there, or give --otlp-grpc": {"--otlp-grpc", s.GRPC},
-		"the data folder " + s.Data:         {"--data", s.Data},
-		`--retention needs a unit`: {"--retention", "30"},
-		`--http: "here" is not an address`:  {"--http", "here"},
-		`there is no masking rule "phone"`:  {"--mask", "phone"},
+		"the data folder " + s.Data:        {"--data", s.Data},
+		`--retention needs a unit`:         {"--retention", "30"},
+		`--http: "here" is not an address`: {"--http", "here"},
+		`there is no masking rule "phone"`: {"--mask", "phone"},
 	} {
 		free := []string{"serve", "--data", t.TempDir(), "--http", "0", "--otlp-http", "0", "--otlp-grpc", "0", "--router-http", "0"}
 		output, err := lenstest.Command(t, append(free, args...)...).CombinedOutput()

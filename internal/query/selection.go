@@ -315,6 +315,7 @@ func (s *selection) hasAttributes(ctx context.Context, id otlp.TraceID) (bool, e
 		}
 		strike(r.Attrs)
 		strike(r.Origin.Resource)
+		strike(r.Origin.ScopeAsAttrs())
 		for _, event := range r.Events {
 			strike(event.Attrs)
 		}

@@ -84,6 +84,11 @@ type Origin struct {
 	ScopeAttrs              Attrs
 }
 
+// ScopeAsAttrs returns the scope's attributes, with its name and version under OpenTelemetry's keys for them.
+func (o *Origin) ScopeAsAttrs() Attrs {
+	return append(Attrs{{"otel.scope.name", StringValue(o.ScopeName)}, {"otel.scope.version", StringValue(o.ScopeVersion)}}, o.ScopeAttrs...)
+}
+
 // Record is a span or a log record.
 type Record struct {
 	Signal Signal

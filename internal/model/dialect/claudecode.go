@@ -14,13 +14,13 @@ var claudeCode = codingAgent{
 		"user_prompt": OpAgent, "api_request": OpModel, "api_error": OpModel, "tool_result": OpTool, "assistant_response": OpOther,
 	},
 	provider: "anthropic",
-	prompt:   "prompt", completion: "response", arguments: []string{"tool_input", "tool_parameters"}, callID: "tool_use_id",
+	prompt:   "prompt", completion: "response", tool: "tool_name", arguments: []string{"tool_input", "tool_parameters"}, callID: "tool_use_id",
 	usage: func(attrs otlp.Attrs) (u usage) {
 		u.Tokens = Tokens{
 			Input: count(attrs.Get("input_tokens")), Output: count(attrs.Get("output_tokens")),
 			CacheRead: count(attrs.Get("cache_read_tokens")), CacheWrite: count(attrs.Get("cache_creation_tokens")),
 		}
-		u.cacheApart = true
+		u.cacheApart, u.tier = true, strings.TrimPrefix(attrs.Get("speed").Str(), "normal")
 		u.usd, u.hasCost = attrs.Get("cost_usd").Float()
 		return u
 	},
@@ -42,8 +42,8 @@ func isClaudeCode(r *otlp.Record, event string) bool {
 
 // claudeCodeSpans are optional. They repeat the usage of the log events, which alone are counted.
 var claudeCodeSpans = dialect{
-	name:  claudeCode.name,
-	scope: claudeCodeScope,
+	name:   claudeCode.name,
+	scopes: []string{claudeCodeScope},
 	spanNames: map[string]Operation{
 		claudeCodePrefix + "interaction": OpAgent, claudeCodePrefix + "llm_request": opMislabelled, claudeCodePrefix + "tool": opMislabelled,
 	},

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
@@ -18,9 +19,9 @@ type codingAgent struct {
 	steps    map[string]Operation
 	provider string
 
-	prompt, completion, result, callID string
-	arguments                          []string
-	usage                              func(otlp.Attrs) usage
+	prompt, completion, tool, result, callID string
+	arguments                                []string
+	usage                                    func(otlp.Attrs) usage
 }
 
 // codingAgentOf returns the agent that sent a log record, or nil, and the event's name without its prefix.
@@ -31,6 +32,9 @@ func codingAgentOf(r *otlp.Record) (*codingAgent, string) {
 	}
 	if event, found := strings.CutPrefix(name, codexPrefix); found {
 		return &codex, event
+	}
+	if event, found := strings.CutPrefix(name, geminiCLIPrefix); found && r.TraceID.IsZero() {
+		return &geminiCLI, event
 	}
 	if event, found := strings.CutPrefix(name, claudeCodePrefix); found || name != "" && !strings.HasPrefix(name, "gen_ai.") && isClaudeCode(r, name) {
 		return &claudeCode, event
@@ -56,15 +60,17 @@ func (a *codingAgent) extract(r *otlp.Record, event string, f *Facts) {
 	case OpAgent:
 		f.HasPrompt = isCaptured(first(r.Attrs, a.prompt))
 	case OpModel:
-		f.setUsage(a.usage(r.Attrs))
+		u := a.usage(r.Attrs)
+		f.setUsage(&u)
 		if f.Tokens == (Tokens{}) && !f.HasCost && !f.Failed { // one of the many events of a streamed reply
 			f.Op, f.Step, f.Start = OpOther, false, f.End
 			return
 		}
 		f.Model, f.Provider = FitID(r.Attrs.Get("model").Text()), a.provider
+		f.Terms.Tier, f.FirstToken = tierOf(u.tier), int64(durationOf(r.Attrs.Get("ttft_ms"), time.Millisecond))
 		f.CutOff = isCutOff(r.Attrs.Get("stop_reason"))
 	case OpTool:
-		f.Name = cmp.Or(FitID(r.Attrs.Get("tool_name").Text()), Unknown)
+		f.Name = cmp.Or(FitID(r.Attrs.Get(a.tool).Text()), Unknown)
 		f.Arguments = digest(first(r.Attrs, a.arguments...).Text())
 	default:
 		f.HasCompletion = isCaptured(first(r.Attrs, a.completion))

@@ -198,7 +198,11 @@ func (c *Content) appendPrompt(bodies []Body, r *Renderer) []Body {
 }
 
 func (c *Content) appendCompletion(bodies []Body) []Body {
-	for _, text := range [...]string{c.conversation(fieldCompletion, fieldOutput, new(Renderer)), c.view.text(fieldToolCalls)} {
+	reply := streamedReply(c.Record)
+	if reply == "" {
+		reply = c.conversation(fieldCompletion, fieldOutput, new(Renderer))
+	}
+	for _, text := range [...]string{reply, c.view.text(fieldToolCalls)} {
 		if text != "" {
 			bodies = append(bodies, Body{Kind: KindCompletion, Text: text})
 		}

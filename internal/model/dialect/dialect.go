@@ -8,19 +8,23 @@ package dialect
 import (
 	"slices"
 	"strings"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
 // dialects is in order of precedence: where a span has two keys for one field, the earlier wins.
 var dialects = []*dialect{
 	&iris, &genAI, &common, &openInference, &vercel, &openLLMetry, &langfuse, &strands, &mastra,
 	&openLIT, &pydanticAI, &googleADK, &langSmith, &mlflow, &genkit, &claudeCodeSpans,
+	&geminiCLISpans, &liteLLM, &liveKit, &pipecat, &springAI, &logfireAgents, &haystack, &anyAgent, &semanticKernel,
+	&anthropicClient, &llamaIndex, &agentGraphs, &crewAI,
 }
 
 type dialect struct {
 	name string
-	// Any of a dialect's keys shows that a span uses it. So do its marks, and the prefix of its scopes.
-	marks []string
-	scope string
+	// Any of a dialect's keys shows that a span uses it. So do its marks, and the prefixes of its scopes.
+	marks  []string
+	scopes []string
 
 	keys keys
 	// lists are the prefixes of flattened arrays, whose keys go on with ".0.", ".1." and so on.
@@ -33,6 +37,9 @@ type dialect struct {
 	// detached says that the library makes no span active while a model is called.
 	detached bool
 
+	// refine settles the kind of step where no key does, and reads the keys that are too plain to look
+	// for in other libraries' spans.
+	refine func(v *view, r *otlp.Record)
 	// usage corrects what the keys gave, where the library counts in its own way.
 	usage func(v *view, u *usage)
 }
@@ -57,13 +64,20 @@ const (
 	fieldEntry
 	fieldStandIn
 	fieldModel
+	fieldRequestedModel
 	fieldProvider
 	fieldResponseID
+	fieldTier
+	fieldRequestedTier
+	fieldHost
+	fieldRegion
+	fieldFirstTokenTime
 	fieldFinish
 	fieldTool
 	fieldToolCallID
 	fieldToolDescription
 	fieldStatus
+	fieldIsError
 	fieldErrorType
 	fieldSource
 	fieldUsedHashes
@@ -76,6 +90,15 @@ const (
 	fieldCacheRead
 	fieldCacheWrite
 	fieldReasoning
+	fieldCacheWrite1h
+	fieldCacheReadAudio
+	fieldInputAudio
+	fieldInputImage
+	fieldOutputAudio
+	fieldOutputImage
+	fieldWebSearches
+	fieldFirstTokenSeconds
+	fieldFirstTokenMillis
 	fieldCost
 	fieldInputCost
 	fieldOutputCost
@@ -113,6 +136,12 @@ type rule struct {
 
 type ruleBook struct {
 	keys, lists, spanNames map[string]rule
+	scopes                 []scopeRule
+}
+
+type scopeRule struct {
+	prefix  string
+	dialect uint8
 }
 
 var rules = compile()
@@ -121,6 +150,9 @@ func compile() ruleBook {
 	book := ruleBook{keys: map[string]rule{}, lists: map[string]rule{}, spanNames: map[string]rule{}}
 	var ranks [fieldCount]uint8
 	for place, d := range dialects {
+		for _, prefix := range d.scopes {
+			book.scopes = append(book.scopes, scopeRule{prefix, uint8(place)})
+		}
 		for _, key := range d.marks {
 			book.keys[key] = rule{dialect: uint8(place)}
 		}

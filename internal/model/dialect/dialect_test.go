@@ -18,7 +18,6 @@ func TestEachKeyHasOneRule(t *testing.T) {
 		}
 	}
 	assert.LessOrEqual(t, len(dialects), 32, "view.seen has a bit for each")
-	assert.LessOrEqual(t, int(fieldCount), 64, "view.lists has a bit for each")
 }
 
 func TestIsContent(t *testing.T) {

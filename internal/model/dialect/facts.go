@@ -140,7 +140,10 @@ func Extract(r *otlp.Record) Facts {
 	f.Identity, f.Op, f.Guessed = v.identity(), v.operation, !v.declared
 	f.Errored = r.Status == otlp.StatusError
 	f.Failed = f.Errored || r.Status != otlp.StatusOK && v.has(fieldErrorType) ||
-		strings.EqualFold(v.value(fieldStatus).Str(), "error")
+		strings.EqualFold(v.value(fieldStatus).Str(), "error") || v.flag(fieldIsError)
+	if f.Failed && interrupted(r, &v) {
+		f.Errored, f.Failed = false, false
+	}
 	f.Entry = r.RemoteParent() || r.Kind == otlp.KindServer || r.Kind == otlp.KindConsumer || f.Op == OpAgent ||
 		v.flag(fieldEntry) || mayBeLangSmithRoot(r)
 	f.Guest = v.flag(fieldGuest)
@@ -154,6 +157,7 @@ func Extract(r *otlp.Record) Facts {
 	switch f.Op {
 	case OpModel, OpEmbedding:
 		f.readLangChainMetadata(&v)
+		f.FirstToken = int64(v.firstToken(r))
 		if r.Signal == otlp.Traces && !f.Guessed {
 			f.Library = uint32(xxhash.Sum64String(v.scope)) | 1
 			f.Response, f.Detached = digest(v.value(fieldResponseID).Str()), v.detached()

@@ -120,6 +120,9 @@ func flattenedMessage(it item, role string) Message {
 		}
 	}
 	if nested {
+		for _, text := range unflatten(otlp.Attrs(it), "content") { // the Claude Agent SDK's
+			m.Parts = appendText(m.Parts, text[0].Value.Text())
+		}
 		for _, content := range unflatten(otlp.Attrs(it), "contents") {
 			m.Parts = append(m.Parts, flattenedPart(content))
 		}

@@ -1,7 +1,5 @@
 package dialect
 
-import "cmp"
-
 const (
 	adkResponseKey  = "gcp.vertex.agent.llm_response"
 	adkReasoningKey = "gen_ai.usage.experimental.reasoning_tokens"
@@ -23,15 +21,9 @@ var googleADK = dialect{
 	usage: func(v *view, u *usage) {
 		// Older versions leave reasoning out of the output. They have it under a key of their own, or,
 		// like the cache, only in the response.
-		var reply usage
-		reply.readJSON(usageIn(v.attrs.Get(adkResponseKey).Text()).value)
-		u.Input, u.Output = cmp.Or(u.Input, reply.Input), cmp.Or(u.Output, reply.Output)
-		u.CacheRead, u.Reasoning = cmp.Or(u.CacheRead, reply.CacheRead), cmp.Or(u.Reasoning, reply.Reasoning)
-		u.noProvider = v.text(fieldProvider) == "gcp.vertex.agent" // its own name
-		if reply.Output != 0 {
-			u.reasoningApart = u.Output == reply.Output && reply.total != reply.Input+reply.Output
-		} else {
-			u.reasoningApart = v.key(fieldReasoning) == adkReasoningKey
+		u.reply, u.reasoningApart = v.attrs.Get(adkResponseKey).Text(), v.key(fieldReasoning) == adkReasoningKey
+		if u.provider == "gcp.vertex.agent" { // its own name
+			u.provider = ""
 		}
 	},
 }

@@ -1,14 +1,17 @@
 package dialect
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
 const (
-	langfuseUsageKey = "langfuse.observation.usage_details"
-	langfuseCostKey  = "langfuse.observation.cost_details"
+	langfuseInputKey  = "langfuse.observation.input"
+	langfuseOutputKey = "langfuse.observation.output"
+	langfuseUsageKey  = "langfuse.observation.usage_details"
+	langfuseCostKey   = "langfuse.observation.cost_details"
 )
 
 var langfuse = dialect{
@@ -19,20 +22,23 @@ var langfuse = dialect{
 		"generation": OpModel, "embedding": OpEmbedding, "tool": OpTool, "agent": OpAgent, "retriever": OpRetrieval,
 	}},
 	keys: keys{
-		fieldSession:  {"langfuse.session.id", "langfuse.observation.metadata.thread_id"},
-		fieldUser:     {"langfuse.user.id", "langfuse.observation.metadata.user_id"},
-		fieldAgent:    {"langfuse.observation.metadata.lc_agent_name"},
-		fieldProvider: {"langfuse.observation.metadata.ls_provider"},
-		fieldEntry:    {"langfuse.internal.is_app_root"}, // its processor drops the spans above, such as a web server's
-		fieldStatus:   {"langfuse.observation.level"},
-		fieldModel:    {"langfuse.observation.model.name"},
-		fieldInput:    {"langfuse.observation.input", "langfuse.trace.input"},
-		fieldOutput:   {"langfuse.observation.output", "langfuse.trace.output"},
+		fieldSession:        {"langfuse.session.id", "langfuse.observation.metadata.thread_id"},
+		fieldUser:           {"langfuse.user.id", "langfuse.observation.metadata.user_id"},
+		fieldAgent:          {"langfuse.observation.metadata.lc_agent_name"},
+		fieldProvider:       {"langfuse.observation.metadata.ls_provider"},
+		fieldEntry:          {"langfuse.internal.is_app_root"}, // its processor drops the spans above, such as a web server's
+		fieldStatus:         {"langfuse.observation.level"},
+		fieldModel:          {"langfuse.observation.model.name"},
+		fieldRequestedModel: {"langfuse.observation.metadata.ls_model_name"},
+		fieldFirstTokenTime: {"langfuse.observation.completion_start_time"},
+		fieldInput:          {langfuseInputKey, "langfuse.trace.input"},
+		fieldOutput:         {langfuseOutputKey, "langfuse.trace.output"},
 	},
 	usage: func(v *view, u *usage) {
 		if details := parseJSON(v.attrs.Get(langfuseUsageKey).Text()); details.IsObject() && u.Tokens == (Tokens{}) {
 			langfuseTokens(details, u)
 		}
+		u.tier = cmp.Or(u.tier, memberText(v.attrs.Get("langfuse.observation.model.parameters").Str(), `"service_tier"`))
 		costs := objectOf(parseJSON(v.attrs.Get(langfuseCostKey).Text()))
 		if total := costs.get("total", "total_cost", "totalCost"); total.Exists() {
 			u.readCost(total)
@@ -48,13 +54,26 @@ var langfuse = dialect{
 func langfuseTokens(details gjson.Result, u *usage) {
 	members := objectOf(details)
 	if !members.get("input", "output").Exists() {
-		u.readJSON(details)
-		u.cacheApart = members.get("cache_read_input_tokens", "cache_creation_input_tokens").Exists() && u.total == 0
+		u.complete(new(accountOf(details)))
 		return
 	}
 	for _, m := range members {
 		name, n := strings.ToLower(m.name), jsonCount(m.value)
+		if tier, _, _ := strings.Cut(strings.TrimPrefix(name, "input_"), "_"); tier == "priority" || tier == "flex" {
+			u.tier = tier // LangChain names the details after it
+		}
 		switch {
+		case strings.Contains(name, "ephemeral"): // LangChain's lifetimes of a cache write, which it may also give whole
+			if members.count("input_cache_creation") == 0 {
+				u.Input, u.CacheWrite = u.Input+n, u.CacheWrite+n
+			}
+			if strings.Contains(name, "_1h") {
+				u.CacheWrite1h = small(n)
+			}
+		case strings.Contains(name, "audio") && strings.HasPrefix(name, "input"):
+			u.Input, u.InputAudio = u.Input+n, small(n)
+		case strings.Contains(name, "audio"):
+			u.Output, u.OutputAudio = u.Output+n, small(n)
 		case strings.Contains(name, "cache") && (strings.Contains(name, "creation") || strings.Contains(name, "write")):
 			u.Input, u.CacheWrite = u.Input+n, u.CacheWrite+n
 		case strings.Contains(name, "cache"):

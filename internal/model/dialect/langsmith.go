@@ -2,9 +2,7 @@ package dialect
 
 import (
 	"cmp"
-	"strings"
-
-	"github.com/tidwall/gjson"
+	"fmt"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
@@ -19,22 +17,21 @@ var langSmith = dialect{
 		"prompt": opMislabelled, // a template, which it also calls a chat
 	}},
 	keys: keys{
-		fieldSession: {"langsmith.metadata.thread_id", "langsmith.metadata.session_id", "langsmith.metadata.conversation_id"},
-		fieldUser:    {"langsmith.metadata.user_id"},
-		fieldAgent:   {"langsmith.metadata.lc_agent_name"},
-		fieldModel:   {"langsmith.metadata.ls_model_name"},
+		fieldSession:        {"langsmith.metadata.thread_id", "langsmith.metadata.session_id", "langsmith.metadata.conversation_id"},
+		fieldUser:           {"langsmith.metadata.user_id"},
+		fieldAgent:          {"langsmith.metadata.lc_agent_name"},
+		fieldRequestedModel: {"langsmith.metadata.ls_model_name"},
 	},
 	usage: func(v *view, u *usage) {
-		input, output := pythonDict(v, "gen_ai.usage.input_token_details"), pythonDict(v, "gen_ai.usage.output_token_details")
-		u.CacheRead = cmp.Or(u.CacheRead, jsonCount(input.Get("cache_read")))
-		u.CacheWrite = cmp.Or(u.CacheWrite, jsonCount(input.Get("cache_creation")))
-		u.Reasoning = cmp.Or(u.Reasoning, jsonCount(output.Get("reasoning")))
+		input, output := v.attrs.Get("gen_ai.usage.input_token_details").Text(), v.attrs.Get("gen_ai.usage.output_token_details").Text()
+		if input+output != "" {
+			u.complete(new(accountOf(parseJSON(fmt.Sprintf(`{"input_tokens":%d,"output_tokens":%d,"input_token_details":%s,"output_token_details":%s}`,
+				u.Input, u.Output, cmp.Or(pythonJSON(input), "{}"), cmp.Or(pythonJSON(output), "{}"))))))
+		}
+		if account := v.attrs.Get("langsmith.metadata.usage_metadata").Str(); account != "" && v.operation.IsCall() {
+			u.complete(new(accountOf(parseJSON(account))))
+		}
 	},
-}
-
-// pythonDict reads a printed dict of names and numbers.
-func pythonDict(v *view, key string) gjson.Result {
-	return parseJSON(strings.ReplaceAll(v.attrs.Get(key).Text(), "'", `"`))
 }
 
 func fromLangSmith(r *otlp.Record) bool { return r.Origin != nil && r.Origin.ScopeName == "langsmith" }

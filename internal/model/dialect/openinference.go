@@ -1,8 +1,15 @@
 package dialect
 
 import (
-	"cmp"
 	"strings"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+)
+
+// The scopes of OpenInference's packages go on with the library that each follows.
+const (
+	openInferencePython     = "openinference.instrumentation."
+	openInferenceJavaScript = "@arizeai/openinference-instrumentation-"
 )
 
 var openInference = dialect{
@@ -21,15 +28,18 @@ var openInference = dialect{
 		fieldToolCallID:      {"tool.id", "tool_call.id"},
 		fieldToolDescription: {"tool.description"},
 
-		fieldInputTokens:  {"llm.token_count.prompt"},
-		fieldOutputTokens: {"llm.token_count.completion"},
-		fieldTotalTokens:  {"llm.token_count.total"},
-		fieldCacheRead:    {"llm.token_count.prompt_details.cache_read"},
-		fieldCacheWrite:   {"llm.token_count.prompt_details.cache_write"},
-		fieldReasoning:    {"llm.token_count.completion_details.reasoning"},
-		fieldCost:         {"llm.cost.total"},
-		fieldInputCost:    {"llm.cost.prompt"},
-		fieldOutputCost:   {"llm.cost.completion"},
+		fieldInputTokens:      {"llm.token_count.prompt"},
+		fieldOutputTokens:     {"llm.token_count.completion"},
+		fieldTotalTokens:      {"llm.token_count.total"},
+		fieldCacheRead:        {"llm.token_count.prompt_details.cache_read"},
+		fieldCacheWrite:       {"llm.token_count.prompt_details.cache_write"},
+		fieldReasoning:        {"llm.token_count.completion_details.reasoning"},
+		fieldInputAudio:       {"llm.token_count.prompt_details.audio"},
+		fieldOutputAudio:      {"llm.token_count.completion_details.audio"},
+		fieldFirstTokenMillis: {"time_to_first_token_ms"},
+		fieldCost:             {"llm.cost.total"},
+		fieldInputCost:        {"llm.cost.prompt"},
+		fieldOutputCost:       {"llm.cost.completion"},
 
 		fieldInput:    {"input.value"},
 		fieldOutput:   {"output.value"},
@@ -47,12 +57,58 @@ var openInference = dialect{
 	},
 }
 
-// readLangChainMetadata takes the user and the agent from the JSON in which OpenInference passes on a run's metadata.
+// llamaIndex types every method of a model's class as a call.
+var llamaIndex = dialect{
+	scopes: []string{openInferencePython + "llama_index"},
+	refine: func(v *view, r *otlp.Record) {
+		method := r.Name[strings.LastIndexByte(r.Name, '.')+1:]
+		if v.operation == OpModel && hasAnyPrefix(strings.TrimPrefix(method, "_"), []string{"prepare", "aprepare", "get_", "validate"}) {
+			v.setOperation(OpOther)
+		}
+	},
+}
+
+// agentGraphs name an agent as a node of their graph.
+var agentGraphs = dialect{
+	scopes: []string{openInferencePython + "crewai", openInferencePython + "autogen_agentchat", openInferencePython + "openai_agents"},
+	refine: func(v *view, _ *otlp.Record) {
+		if v.operation == OpAgent {
+			v.bindIfAbsent(fieldAgent, "graph.node.id")
+		}
+	},
+}
+
+// crewAI gives an agent's settings as its input, and has its task in its output. A crew's output has the only usage
+// unless the model's client is traced too.
+var crewAI = dialect{
+	scopes: []string{openInferencePython + "crewai"},
+	keys: keys{fieldOtherContent: {"crew_inputs", "crew_tasks", "crew_agents", "flow_inputs", "formatted_description",
+		"formatted_expected_output", "task_description", "task_expected_output", "agent.goal", "agent.backstory"}},
+	refine: func(v *view, _ *otlp.Record) {
+		if v.operation == OpAgent && !v.bind(fieldInput, "formatted_description", "task_description") &&
+			strings.Contains(v.value(fieldOutput).Str(), `"messages"`) {
+			v.at[fieldInput] = v.at[fieldOutput]
+		}
+	},
+	usage: func(v *view, u *usage) {
+		if v.operation == OpOther {
+			u.reply = v.value(fieldOutput).Str()
+		}
+	},
+}
+
+// readLangChainMetadata reads the JSON in which OpenInference and MLflow pass on a run's metadata.
 func (id *Identity) readLangChainMetadata(v *view) {
-	if !strings.HasSuffix(v.scope, "langchain") {
+	if !strings.HasSuffix(v.scope, "langchain") && !strings.HasPrefix(v.scope, "mlflow") {
 		return
 	}
-	metadata := parseJSON(v.attrs.Get("metadata").Str())
-	id.User = cmp.Or(id.User, FitID(metadata.Get("user_id").String()))
-	id.Agent = cmp.Or(id.Agent, FitID(metadata.Get("lc_agent_name").Str))
+	metadata := objectOf(parseJSON(v.attrs.Get("metadata").Str()))
+	fill := func(name *string, members ...string) {
+		if *name == "" {
+			*name = FitID(metadata.get(members...).String())
+		}
+	}
+	fill(&id.Session, "session_id", "conversation_id", "thread_id")
+	fill(&id.User, "user_id")
+	fill(&id.Agent, "lc_agent_name")
 }

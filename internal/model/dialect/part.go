@@ -96,7 +96,7 @@ func readUntypedPart(o object, depth int) (Part, bool) {
 	if reasoning := o.get("reasoningContent"); reasoning.IsObject() {
 		return Part{Type: PartReasoning, Text: reasoning.Get("reasoningText.text").Str}, true
 	}
-	if o.get("toolName").Exists() && o.get("toolCallId").Exists() {
+	if o.get("toolName").Exists() && o.get("toolCallId").Exists() || o.get("tool.name").Exists() {
 		return toolCallPart(o), true
 	}
 	if text := o.get("text"); text.Type == gjson.String && !o.get("toolCalls", "tool_calls", "message", "finish_reason").Exists() {
@@ -117,7 +117,7 @@ func toolCallPart(o object) Part {
 	if function := o.get("function"); function.IsObject() {
 		o = objectOf(function)
 	}
-	part.Name, part.Text = o.text("name", "toolName"), o.text("arguments", "input", "args")
+	part.Name, part.Text = o.text("name", "toolName", "tool.name"), o.text("arguments", "input", "args", "tool.args")
 	return part
 }
 

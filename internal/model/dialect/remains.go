@@ -51,11 +51,13 @@ func WithoutContent(key string, value otlp.Value, marker string) (otlp.Value, bo
 	case f == fieldDocuments:
 		kept = keptDocuments(value.Text(), marker, true)
 	case f == fieldOutput:
-		kept = append(keptDocuments(value.Text(), marker, false), keptCounts(value.Text())...).withFinish(value.Text())
+		kept = append(keptDocuments(value.Text(), marker, false), keptAccounts(value.Text())...).withFinish(value.Text())
 	case f == fieldCompletion:
-		kept = keptCounts(value.Text()).withFinish(value.Text())
+		kept = keptAccounts(value.Text()).withFinish(value.Text())
 	case f == fieldSettings:
-		kept = keptCounts(value.Text())
+		kept = keptSettings(value.Text())
+	case f == fieldOtherContent:
+		kept = keptAccounts(value.Str())
 	}
 	return kept.remains(marker), true
 }
@@ -92,8 +94,15 @@ func (m jsonMembers) withFinish(reply string) jsonMembers {
 	return m.text("finish_reason", "length")
 }
 
-// keptCounts keeps the numbers of a reply's usage, and the tier that it is priced at.
-func keptCounts(text string) jsonMembers { return new(accounts).members(parseJSON(text), false) }
+// keptSettings keeps what a call is priced by.
+func keptSettings(text string) (kept jsonMembers) {
+	for _, name := range [...]string{"model", "service_tier"} {
+		if value := memberText(text, `"`+name+`"`); isIdentifier(value) {
+			kept = kept.text(name, value)
+		}
+	}
+	return kept
+}
 
 // keptDetails keeps the members of a log body that could have been its span's attributes.
 func keptDetails(details otlp.Attrs, marker string) (kept jsonMembers) {

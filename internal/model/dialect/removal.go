@@ -101,9 +101,7 @@ func withoutProse(key string, value otlp.Value, marker string) (otlp.Value, bool
 	case holdsName(key), isIdentifier(strings.Trim(text, `"`)) && !suggestsContent(key):
 		return value, false
 	}
-	if strings.HasPrefix(text, "{'") {
-		text = pythonLiterals.Replace(text)
-	}
+	text = pythonJSON(text)
 	a := accounts{metadata: true}
 	kept := a.members(parseJSON(text), isAccount(key))
 	if kept != nil && !a.dropped && gjson.Valid(text) {
@@ -125,7 +123,7 @@ func isIdentifier(text string) bool {
 // holdsName reports a key by whose value turns are filed or counted, and which may have spaces in it.
 func holdsName(key string) bool {
 	switch rules.keys[key].field {
-	case fieldSession, fieldThread, fieldAgent, fieldUser, fieldModel, fieldProvider, fieldFinish, fieldTool, fieldToolCallID,
+	case fieldSession, fieldThread, fieldAgent, fieldUser, fieldModel, fieldRequestedModel, fieldProvider, fieldFinish, fieldTool, fieldToolCallID,
 		fieldResponseID, fieldSource, fieldUsedHashes, fieldScore, fieldFeedback:
 		return true
 	default:
@@ -145,6 +143,8 @@ func suggestsContent(key string) bool {
 	case "prompt", "prompts", "completion", "input", "inputs", "output", "outputs", "content", "text", "message", "messages", "query",
 		"question", "answer", "reply", "response", "transcript", "args", "arguments", "result", "results", "chunk", "delta":
 		return !isAccount(key)
+	case "token": // a piece of a streamed reply
+		return key == "token"
 	}
 	return false
 }

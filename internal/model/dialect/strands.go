@@ -1,6 +1,6 @@
 package dialect
 
-import "strings"
+import "github.com/lenscol/lenscol/internal/ingest/otlp"
 
 // strands sends GenAI span events. On a tool span the tool message is the arguments, and the choice the result.
 var strands = dialect{
@@ -11,13 +11,11 @@ var strands = dialect{
 		fieldStatus:       {"gen_ai.tool.status"},
 		fieldOtherContent: {"system_prompt", "gen_ai.agent.system_prompt", "tool.result"},
 	},
-	usage: func(v *view, u *usage) {
-		// Strands passes on the provider's counts, and names no provider. Bedrock's total holds the
-		// cached tokens, which shows by itself that they are apart.
-		u.noProvider = true
-		model := strings.ToLower(v.text(fieldModel))
-		if strings.HasPrefix(model, "claude") || strings.Contains(model, "anthropic.claude") && !strings.Contains(model, "bedrock/") {
-			u.cacheApart = true
+	refine: func(v *view, _ *otlp.Record) {
+		if v.bind(fieldFirstTokenMillis, serverFirstTokenKey) {
+			v.at[fieldFirstTokenSeconds] = 0
 		}
 	},
+	// It gives the service's name as the provider.
+	usage: func(_ *view, u *usage) { u.asProvider, u.provider = true, "" },
 }

@@ -27,32 +27,93 @@ func (t Tokens) Times(n int64) Tokens {
 	return Tokens{t.Input * n, t.Output * n, t.CacheRead * n, t.CacheWrite * n, t.Reasoning * n}
 }
 
-// usage is what a library reported, before it is brought to the meaning of Tokens.
+// Agrees reports that two counts can be of one call, if either may lack its cache or its reasoning.
+func (t Tokens) Agrees(other Tokens) bool {
+	uncached := func(t Tokens) int64 { return t.Input - t.CacheRead - t.CacheWrite }
+	sameInput := t.Input == other.Input || uncached(t) == uncached(other) || t.Input == uncached(other) || uncached(t) == other.Input
+	return sameInput && (t.Output == other.Output || t.Output-t.Reasoning == other.Output || t.Output == other.Output-other.Reasoning)
+}
+
+// usage is what a library reported of a call, before it is brought to the meaning of Tokens.
 type usage struct {
 	Tokens
+	Extras
 	total int64
-	// cacheApart says that the library is known to leave cached tokens out of Input, and
-	// reasoningApart that it leaves reasoning out of Output.
+	// asProvider says that the library passes on the counts as the provider's API gave them.
+	asProvider bool
+	// cacheApart says that Input is known to leave out the cache, and reasoningApart that Output leaves out reasoning.
 	cacheApart, reasoningApart bool
-	// noProvider says that what it gave as the provider is not one.
-	noProvider bool
-	// model and provider are for a library that has no key for them.
-	model, provider string
-	usd             float64
-	hasCost         bool
+
+	// The texts are views of the record.
+	model, provider, tier, host, region string
+	// reply is JSON that may hold the provider's own account of the call.
+	reply   string
+	usd     float64
+	hasCost bool
 }
 
 // withUsage has a bit for each dialect that corrects usage.
 var withUsage = dialectsThat(func(d *dialect) bool { return d.usage != nil })
 
+// asProviderScopes are the libraries that pass on a provider's counts as they are, by the start of their scope.
+// Any other is taken at the word of OpenTelemetry's conventions, in which input and output are wholes.
+var asProviderScopes = []string{
+	traceloopJavaScript, "opentelemetry.instrumentation.bedrock", "opentelemetry.instrumentation.llamaindex",
+	openInferencePython + "claude_agent_sdk", openInferenceJavaScript + "claude-agent-sdk", openInferencePython + "agno",
+	openInferencePython + "pipecat", pipecatScope, "agent_framework", "org.springframework",
+}
+
 func (f *Facts) readUsage(v *view) {
+	u := v.usage()
+	if v.seen&withUsage != 0 {
+		u = corrected(*v, u)
+	}
+	if f.Model == "" {
+		f.Model = FitID(u.model)
+	}
+	if f.Provider == "" {
+		f.Provider = provider(FitID(u.provider))
+	}
+	if v.operation == OpEmbedding && u.Input == 0 {
+		u.Input = u.total
+	}
+	if u.CacheRead+u.CacheWrite+u.Reasoning > 0 && !u.asProvider {
+		u.asProvider = hasAnyPrefix(v.scope, asProviderScopes)
+	}
+	if u.reply != "" {
+		u.completeFromReply()
+	}
+	f.setUsage(&u)
+	if v.operation.IsCall() || f.Tokens != (Tokens{}) {
+		f.readTerms(v, &u)
+	}
+}
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(text, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// usage reads the keys that all dialects share.
+func (v *view) usage() usage {
 	u := usage{
 		Tokens: Tokens{
-			Input: count(v.value(fieldInputTokens)), Output: count(v.value(fieldOutputTokens)),
-			CacheRead: count(v.value(fieldCacheRead)), CacheWrite: count(v.value(fieldCacheWrite)),
-			Reasoning: count(v.value(fieldReasoning)),
+			Input: v.count(fieldInputTokens), Output: v.count(fieldOutputTokens),
+			CacheRead: v.count(fieldCacheRead), CacheWrite: v.count(fieldCacheWrite), Reasoning: v.count(fieldReasoning),
 		},
-		total: count(v.value(fieldTotalTokens)),
+		Extras: Extras{
+			CacheWrite1h: small(v.count(fieldCacheWrite1h)), CacheReadAudio: small(v.count(fieldCacheReadAudio)),
+			InputAudio: small(v.count(fieldInputAudio)), InputImage: small(v.count(fieldInputImage)),
+			OutputAudio: small(v.count(fieldOutputAudio)), OutputImage: small(v.count(fieldOutputImage)),
+			WebSearches: small(v.count(fieldWebSearches)),
+		},
+		total: v.count(fieldTotalTokens),
+		model: cmp.Or(v.plain(fieldModel), v.plain(fieldRequestedModel)), provider: v.plain(fieldProvider),
+		tier: v.plain(fieldTier), host: v.plain(fieldHost), region: v.plain(fieldRegion),
 	}
 	if u.hasCost = v.has(fieldCost) || v.has(fieldInputCost) || v.has(fieldOutputCost); u.hasCost {
 		total, _ := v.value(fieldCost).Float()
@@ -60,24 +121,10 @@ func (f *Facts) readUsage(v *view) {
 		output, _ := v.value(fieldOutputCost).Float()
 		u.usd = cmp.Or(total, input+output)
 	}
-	if v.seen&withUsage != 0 {
-		u = corrected(*v, u)
+	if v.operation.IsCall() {
+		u.reply = flatText(v.value(fieldOutput))
 	}
-	if v.operation == OpEmbedding && u.Input == 0 {
-		u.Input = u.total
-	}
-	if f.Model == "" {
-		f.Model = cmp.Or(v.name(fieldModel), FitID(u.model))
-	}
-	// Gemini counts its thoughts apart from its output, and LangChain passes them on only in the total.
-	if missing := u.total - u.Input - u.Output; missing > 0 && u.Output > 0 && u.Reasoning == 0 && !u.reasoningApart &&
-		strings.Contains(f.Model, "gemini") {
-		u.Output, u.Reasoning = u.Output+missing, missing
-	}
-	f.setUsage(u)
-	if f.Provider == "" && !u.noProvider {
-		f.Provider = provider(cmp.Or(v.name(fieldProvider), FitID(u.provider)))
-	}
+	return u
 }
 
 // corrected takes copies, which keeps the originals of all other dialects off the heap.
@@ -90,24 +137,67 @@ func corrected(v view, u usage) usage {
 	return u
 }
 
-// setUsage adds back what the library left out. A part that exceeds its whole was left out, and so
-// was one that the reported total needs.
-func (f *Facts) setUsage(u usage) {
-	cached := u.CacheRead + u.CacheWrite
-	missing := u.total - u.Input - u.Output
-	both := missing == cached+u.Reasoning
-	addCache := u.cacheApart || cached > u.Input || missing == cached || both
+// whole adds back what was left out. The numbers can show that: a part exceeds its whole, or the total
+// needs it. Where they show nothing, a library that passes on the provider's counts leaves out what the
+// provider's API does.
+func (u *usage) whole() Tokens {
+	t, cached := u.Tokens, u.CacheRead+u.CacheWrite
+	missing := u.total - t.Input - t.Output
+	both := missing == cached+t.Reasoning
+	addCache := u.cacheApart || cached > t.Input || missing == cached || both || u.asProvider && u.apiCountsCacheApart()
 	if addCache {
-		u.Input += cached
+		t.Input += cached
 	}
-	if u.reasoningApart || u.Reasoning > u.Output || both || missing == u.Reasoning && !addCache {
-		u.Output += u.Reasoning
+	switch {
+	case u.reasoningApart, t.Reasoning > t.Output, both && missing > 0, missing == t.Reasoning && !addCache,
+		u.asProvider && missing != 0 && u.apiCountsReasoningApart():
+		t.Output += t.Reasoning
+	case t.Reasoning == 0 && t.Output > 0 && u.total > t.Input+t.Output && u.apiCountsReasoningApart():
+		t.Reasoning = u.total - t.Input - t.Output // only the total tells of it
+		t.Output += t.Reasoning
 	}
-	f.Tokens = u.Tokens
+	return t
+}
+
+// apiCountsCacheApart holds for Anthropic's API, on any cloud, and for Bedrock's. A gateway that speaks
+// OpenAI's API counts as OpenAI does, whatever the model.
+func (u *usage) apiCountsCacheApart() bool {
+	name, model := strings.ToLower(u.provider), strings.ToLower(u.model)
+	if strings.Contains(name, "anthropic") || strings.Contains(name, "bedrock") || name == "aws" {
+		return true
+	}
+	return !speaksOpenAI(name) && (strings.HasPrefix(model, "claude") || strings.Contains(model, "anthropic.claude") && !strings.Contains(model, "bedrock/"))
+}
+
+func speaksOpenAI(provider string) bool {
+	return strings.Contains(provider, "openai") || provider == "openrouter" || provider == "litellm"
+}
+
+// apiCountsReasoningApart holds for Gemini's API.
+func (u *usage) apiCountsReasoningApart() bool { return strings.Contains(u.model, "gemini") }
+
+func (f *Facts) setUsage(u *usage) {
+	f.Tokens, f.Extras = u.whole(), u.within(u.whole())
 	if u.hasCost && u.usd >= 0 && u.usd <= limits.CallUSD {
 		f.NanoUSD, f.HasCost = int64(math.Round(u.usd*1e9)), true
 	}
 }
+
+// within cuts each part down to the whole that it is a part of.
+func (x Extras) within(t Tokens) Extras {
+	if x == (Extras{}) {
+		return x
+	}
+	x.CacheWrite1h = min(x.CacheWrite1h, small(t.CacheWrite))
+	x.InputAudio = min(x.InputAudio, small(t.Input))
+	x.InputImage = min(x.InputImage, small(t.Input)-x.InputAudio)
+	x.CacheReadAudio = min(x.CacheReadAudio, small(t.CacheRead), x.InputAudio)
+	x.OutputAudio = min(x.OutputAudio, small(t.Output))
+	x.OutputImage = min(x.OutputImage, small(t.Output)-x.OutputAudio)
+	return x
+}
+
+func small(n int64) int32 { return int32(min(n, math.MaxInt32)) }
 
 // count reads a number of tokens. One that cannot be true is absent.
 func count(value otlp.Value) int64 {
@@ -120,44 +210,18 @@ func count(value otlp.Value) int64 {
 	return 0
 }
 
+func (v *view) count(f field) int64 {
+	if v.at[f] == 0 {
+		return 0
+	}
+	return count(v.value(f))
+}
+
 func jsonCount(value gjson.Result) int64 {
 	if !value.Exists() {
 		return 0
 	}
 	return count(otlp.StringValue(value.String()))
-}
-
-// readJSON reads a usage object in the form of OpenAI, Anthropic, Gemini, LangChain or Genkit.
-func (u *usage) readJSON(object gjson.Result) {
-	first := func(paths ...string) int64 {
-		for _, path := range paths {
-			if n := jsonCount(object.Get(path)); n != 0 {
-				return n
-			}
-		}
-		return 0
-	}
-	u.Tokens = Tokens{
-		Input:  first("input_tokens", "prompt_tokens", "promptTokens", "inputTokens", "prompt_token_count", "promptTokenCount"),
-		Output: first("output_tokens", "completion_tokens", "completionTokens", "outputTokens", "candidates_token_count", "candidatesTokenCount"),
-		CacheRead: first("cache_read_input_tokens", "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens",
-			"input_token_details.cache_read", "cached_content_token_count", "cachedContentTokenCount", "cachedContentTokens"),
-		CacheWrite: first("cache_creation_input_tokens", "input_token_details.cache_creation"),
-		Reasoning: first("completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens",
-			"output_token_details.reasoning", "thoughts_token_count", "thoughtsTokenCount", "thoughtsTokens"),
-	}
-	u.total = first("total_tokens", "totalTokens", "total_token_count", "totalTokenCount")
-}
-
-// usageIn returns the member of a reply that holds its usage.
-func usageIn(reply string) (found member) {
-	parseJSON(reply).ForEach(func(name, value gjson.Result) bool {
-		if name.Str == "usage_metadata" || name.Str == "usageMetadata" || name.Str == "usage" {
-			found = member{name.Str, value}
-		}
-		return !found.value.IsObject()
-	})
-	return found
 }
 
 func (u *usage) readCost(value gjson.Result) {
@@ -172,11 +236,4 @@ func provider(name string) string {
 		name = strings.TrimSuffix(name, api)
 	}
 	return strings.ToLower(name)
-}
-
-// countsCacheApart reports that the provider's own API leaves cached tokens out of its input count,
-// as Anthropic's and Bedrock's do.
-func countsCacheApart(providerName string) bool {
-	providerName = strings.ToLower(providerName)
-	return strings.Contains(providerName, "anthropic") || strings.Contains(providerName, "bedrock")
 }

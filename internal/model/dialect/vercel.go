@@ -20,19 +20,22 @@ var vercel = dialect{
 			"ai.telemetry.metadata.threadId", "ai.settings.context.threadId"},
 		fieldUser: {"ai.telemetry.metadata.userId", "ai.telemetry.metadata.user_id", "ai.settings.context.userId",
 			"ai.settings.context.user_id"},
-		fieldAgent:      {"ai.telemetry.functionId"},
-		fieldModel:      {"ai.response.model", "ai.model.id"},
-		fieldProvider:   {"ai.model.provider"},
-		fieldFinish:     {"ai.response.finishReason", "ai.finishReason"},
-		fieldTool:       {"ai.toolCall.name"},
-		fieldToolCallID: {"ai.toolCall.id"},
+		fieldAgent:          {"ai.telemetry.functionId"},
+		fieldModel:          {"ai.response.model"},
+		fieldRequestedModel: {"ai.model.id"},
+		fieldResponseID:     {"ai.response.id"},
+		fieldProvider:       {"ai.model.provider"},
+		fieldFinish:         {"ai.response.finishReason", "ai.finishReason"},
+		fieldTool:           {"ai.toolCall.name"},
+		fieldToolCallID:     {"ai.toolCall.id"},
 
-		fieldInputTokens:  {"ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"},
-		fieldOutputTokens: {"ai.usage.outputTokens", "ai.usage.completionTokens"},
-		fieldTotalTokens:  {"ai.usage.totalTokens"},
-		fieldCacheRead:    {"ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"},
-		fieldCacheWrite:   {"ai.usage.inputTokenDetails.cacheWriteTokens"},
-		fieldReasoning:    {"ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"},
+		fieldInputTokens:      {"ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"},
+		fieldOutputTokens:     {"ai.usage.outputTokens", "ai.usage.completionTokens"},
+		fieldTotalTokens:      {"ai.usage.totalTokens"},
+		fieldCacheRead:        {"ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"},
+		fieldCacheWrite:       {"ai.usage.inputTokenDetails.cacheWriteTokens"},
+		fieldReasoning:        {"ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"},
+		fieldFirstTokenMillis: {"ai.response.msToFirstChunk", "ai.stream.msToFirstChunk"},
 
 		fieldPrompt:          {"ai.prompt.messages", "ai.prompt"},
 		fieldCompletion:      {"ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object"},
@@ -46,29 +49,18 @@ var vercel = dialect{
 	usage: vercelUsage,
 }
 
-// vercelUsage handles version 5, which passes on each provider's counts as they are and has most of
-// their parts only in the provider's metadata. Version 6 adds them up itself.
+// vercelUsage reads the provider's metadata, where version 5 has most parts of the counts. That version passes
+// the counts on as they are, and version 6 adds them up itself.
 func vercelUsage(v *view, u *usage) {
-	if u.Input == 0 || !v.attrs.Get("ai.usage.inputTokenDetails.noCacheTokens").IsEmpty() {
+	if u.Input == 0 {
 		return
 	}
-	metadata := parseJSON(v.attrs.Get("ai.response.providerMetadata").Str())
+	u.reply = v.attrs.Get("ai.response.providerMetadata").Str()
+	metadata := parseJSON(u.reply)
 	sent := func(path string) int64 { return jsonCount(metadata.Get(path)) }
-	if google := metadata.Get("google.usageMetadata"); google.Exists() {
-		u.CacheRead = cmp.Or(u.CacheRead, jsonCount(google.Get("cachedContentTokenCount")))
-		u.Reasoning = cmp.Or(u.Reasoning, jsonCount(google.Get("thoughtsTokenCount")))
-		u.reasoningApart = u.Output == jsonCount(google.Get("candidatesTokenCount"))
-	}
-	if !countsCacheApart(v.attrs.Get("ai.model.provider").Str()) {
-		return
-	}
-	u.CacheRead = cmp.Or(u.CacheRead, sent("anthropic.usage.cache_read_input_tokens"), sent("anthropic.cacheReadInputTokens"),
-		sent("bedrock.usage.cacheReadInputTokens"))
-	u.CacheWrite = cmp.Or(u.CacheWrite, sent("anthropic.cacheCreationInputTokens"), sent("anthropic.usage.cache_creation_input_tokens"),
-		sent("bedrock.usage.cacheWriteInputTokens"))
-	if uncached := sent("anthropic.usage.input_tokens"); uncached != 0 {
-		u.cacheApart = uncached == u.Input
-	} else {
-		u.cacheApart = !strings.Contains(v.attrs.Get("ai.request.headers.user-agent").Str(), "ai/6.")
-	}
+	u.CacheRead = cmp.Or(u.CacheRead, sent("anthropic.cacheReadInputTokens"), sent("bedrock.usage.cacheReadInputTokens"), sent("openai.cachedPromptTokens"))
+	u.CacheWrite = cmp.Or(u.CacheWrite, sent("anthropic.cacheCreationInputTokens"), sent("bedrock.usage.cacheWriteInputTokens"))
+	u.tier = cmp.Or(u.tier, metadata.Get("openai.serviceTier").Str)
+	u.asProvider = !v.attrs.Get("ai.operationId").IsEmpty() && v.attrs.Get("ai.usage.inputTokenDetails.noCacheTokens").IsEmpty() &&
+		!strings.Contains(v.attrs.Get("ai.request.headers.user-agent").Str(), "ai/6.")
 }

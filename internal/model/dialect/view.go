@@ -9,12 +9,12 @@ import (
 
 // view knows which attribute is the best for each field.
 type view struct {
-	attrs otlp.Attrs
-	scope string
-	at    [fieldCount]int32 // a place in attrs, counted from 1
-	rank  [fieldCount]uint8
-	lists uint64 // a bit for each field that came as a flattened list
-	seen  uint32 // a bit for each dialect
+	attrs  otlp.Attrs
+	scope  string
+	at     [fieldCount]int32 // a place in attrs, counted from 1
+	rank   [fieldCount]uint8
+	listed [fieldCount]bool // it came as a flattened list
+	seen   uint32           // a bit for each dialect
 
 	operation Operation
 	declared  bool // a key named the kind of step, if only as one that we do not tell apart
@@ -33,7 +33,7 @@ func (v *view) scan(attrs otlp.Attrs) {
 			prefix := listPrefix(key)
 			if r, known = rules.lists[prefix]; known {
 				list = prefix
-				v.lists |= 1 << r.field
+				v.listed[r.field] = true
 				v.seen |= 1 << r.dialect
 			}
 			continue
@@ -74,14 +74,17 @@ func (v *view) scanRecord(r *otlp.Record) {
 	if r.Origin != nil {
 		v.scope = r.Origin.ScopeName
 	}
-	for place, d := range dialects {
-		if d.scope != "" && strings.HasPrefix(v.scope, d.scope) {
-			v.seen |= 1 << place
+	for _, known := range rules.scopes {
+		if strings.HasPrefix(v.scope, known.prefix) {
+			v.seen |= 1 << known.dialect
 		}
 	}
 	if named, known := rules.spanNames[r.Name]; known {
 		v.seen |= 1 << named.dialect
 		v.declare(named.operations, r.Name)
+	}
+	if v.seen&withRefine != 0 {
+		*v = refined(*v, r)
 	}
 	if v.operation == opMislabelled {
 		v.operation = OpOther
@@ -91,11 +94,44 @@ func (v *view) scanRecord(r *otlp.Record) {
 	}
 }
 
+var withRefine = dialectsThat(func(d *dialect) bool { return d.refine != nil })
+
+// refined takes a copy, which keeps the views of all other dialects off the heap.
+func refined(v view, r *otlp.Record) view {
+	for place, d := range dialects {
+		if d.refine != nil && v.seen&(1<<place) != 0 {
+			d.refine(&v, r)
+		}
+	}
+	return v
+}
+
+func (v *view) setOperation(operation Operation) { v.operation, v.declared = operation, true }
+
+// bind reads a field from the first of some keys that has a value, and reports whether one has.
+func (v *view) bind(f field, keys ...string) bool {
+	for _, key := range keys {
+		for i := range v.attrs {
+			if v.attrs[i].Key == key && fits(f, &v.attrs[i].Value) {
+				v.at[f] = int32(i + 1)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (v *view) bindIfAbsent(f field, keys ...string) {
+	if !v.has(f) {
+		v.bind(f, keys...)
+	}
+}
+
 func (v *view) guessOperation(r *otlp.Record) Operation {
 	switch {
 	case v.has(fieldDocuments), slices.ContainsFunc(r.Events, func(e otlp.Event) bool { return e.Name == vectorResultEvent }):
 		return OpRetrieval
-	case v.has(fieldModel):
+	case v.has(fieldModel), v.has(fieldRequestedModel):
 		return OpModel
 	case v.has(fieldTool):
 		return OpTool
@@ -104,7 +140,7 @@ func (v *view) guessOperation(r *otlp.Record) Operation {
 }
 
 func (v *view) has(f field) bool     { return v.at[f] != 0 || v.hasList(f) }
-func (v *view) hasList(f field) bool { return v.lists&(1<<f) != 0 }
+func (v *view) hasList(f field) bool { return v.listed[f] }
 
 func (v *view) value(f field) otlp.Value {
 	if v.at[f] == 0 {
@@ -123,12 +159,20 @@ func (v *view) key(f field) string {
 
 func (v *view) text(f field) string { return v.value(f).Text() }
 
+// plain returns a field without the quotes that some libraries give to every value.
+func (v *view) plain(f field) string {
+	if v.at[f] == 0 {
+		return ""
+	}
+	return unquote(v.text(f))
+}
+
 // name returns a field as a name of its own memory, which fits the Lens schema.
 func (v *view) name(f field) string {
 	if v.at[f] == 0 {
 		return ""
 	}
-	return FitID(unquote(v.text(f)))
+	return FitID(v.plain(f))
 }
 
 func (v *view) flag(f field) bool {

@@ -93,7 +93,7 @@ func (s *Sighting) likeness(other *Sighting) likeness {
 	case s.sameResponse(other):
 		return sameReply
 	case a != Tokens{} && b != Tokens{}:
-		if sameUsage(a, b) {
+		if a.Agrees(b) {
 			return sameReply
 		}
 	case s.Model == other.Model && s.nests(other) && distance(s.End, other.End) <= callbackDelay:
@@ -105,12 +105,6 @@ func (s *Sighting) likeness(other *Sighting) likeness {
 // sameResponse says nothing by being false: some libraries give the id of their own run.
 func (s *Sighting) sameResponse(other *Sighting) bool {
 	return s.Response != 0 && s.Response == other.Response
-}
-
-// sameUsage allows for libraries that leave out the cache or the reasoning.
-func sameUsage(a, b Tokens) bool {
-	uncached := func(t Tokens) int64 { return t.Input - t.CacheRead - t.CacheWrite }
-	return (a.Input == b.Input || uncached(a) == uncached(b)) && (a.Output == b.Output || a.Output-a.Reasoning == b.Output-b.Reasoning)
 }
 
 // nests reports that one of the two spans lies within the other.

@@ -42,13 +42,13 @@ func callMark(op dialect.Operation) marks {
 	return nearModel
 }
 
-// repeatsSpan reports that a log record only tells again what its model call's span does.
+// repeatsSpan reports that a log record tells no more of a model call's usage than its span does.
 func (n *node) repeatsSpan() bool {
 	if n.facts.Signal != otlp.Logs || n.facts.Step {
 		return false
 	}
 	span := n.parent.facts
-	return n.facts.Tokens == Tokens{} || span.Op.IsCall() && span.Tokens != Tokens{}
+	return n.facts.Tokens == Tokens{} || span.Op.IsCall() && detail(span.Tokens, span.Extras) >= detail(n.facts.Tokens, n.facts.Extras)
 }
 
 // marksUp returns the marks that a record passes to its parent.
