@@ -109,13 +109,22 @@ func (o *overviewPage) bar(i int) (from, to time.Time) {
 	return from, to
 }
 
-// labelling says how many bars lie between two labels of the time axis, and how those are written.
-func (o *overviewPage) labelling() (stride int, layout string) {
-	const labels, day = 5, 24 * time.Hour
-	stride = (len(o.Series) + labels - 1) / labels
-	if o.step*time.Duration(len(o.Series)) <= 4*day {
-		return stride, "short"
+// labels gives the layout of each bar's label on the time axis, or "" for one without. A label that
+// names only a day stands where that day begins.
+func (o *overviewPage) labels(zone *time.Location) []string {
+	const most, day = 5, 24 * time.Hour
+	layouts := make([]string, len(o.Series))
+	stride, byDay := (len(layouts)+most-1)/most, o.to.Sub(o.from) > 4*day
+	for i := 0; i+stride/2 < len(layouts); i++ {
+		switch start := o.Series[i].Start.In(zone); {
+		case !byDay:
+			layouts[i] = "short"
+		case start.Add(-o.step).Day() != start.Day() || o.step >= day:
+			layouts[i] = "day"
+		default:
+			continue
+		}
+		i += stride - 1
 	}
-	perDay := max(1, int(day/o.step))
-	return (stride + perDay - 1) / perDay * perDay, "day"
+	return layouts
 }

@@ -48,6 +48,17 @@ func valueLabel(f *query.Field, value string) string {
 	return strings.Join(labels, " or ")
 }
 
+// controlTitle says how a field's further controls join its first.
+func controlTitle(f *query.Field, control int) string {
+	switch {
+	case control == 0:
+		return f.Title
+	case f.Kind >= query.ScoreTest:
+		return "And " + strings.ToLower(f.Title)
+	}
+	return "Or " + strings.ToLower(f.Title)
+}
+
 // otherForms are the parameters that a field has beside its own, with their titles.
 func otherForms(f *query.Field) []option {
 	return []option{{f.AlsoParam(), f.Title + " also"}, {f.NotParam(), f.Title + " is not"}}

@@ -92,8 +92,8 @@ func filterBar(filters []*query.Field) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			for _, f := range filters {
-				for _, value := range v.controlValues(f) {
-					templ_7745c5c3_Err = filterField(f, f.Param, f.Title, value).Render(ctx, templ_7745c5c3_Buffer)
+				for i, value := range v.controlValues(f) {
+					templ_7745c5c3_Err = filterField(f, f.Param, controlTitle(f, i), value).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -52,6 +52,8 @@ type Board struct {
 	instances map[string]*simplelru.LRU[identity, *history]
 	// strangers are the histories with no service that have a problem. A later request may show one mended.
 	strangers []*history
+	// requests counts those of the current second.
+	second, requests int64
 }
 
 type identity struct {
@@ -124,7 +126,8 @@ func (b *Board) Rejected(ctx context.Context, instance, service string, signal o
 
 // Stored notes a request's records, of which the store may have rejected some. It keeps no view of them.
 func (b *Board) Stored(ctx context.Context, instance string, records []otlp.Record) {
-	r, services := requestOf(ctx), examine(records)
+	r := requestOf(ctx)
+	services := examine(records, b.samples(r.began))
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var joined time.Time // when the newest of its services first got through
@@ -145,6 +148,18 @@ func (b *Board) Stored(ctx context.Context, instance string, records []otlp.Reco
 		}
 		return !h.hasProblems()
 	})
+}
+
+func (b *Board) samples(now time.Time) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if now.Unix() > b.second {
+		b.second, b.requests = now.Unix(), 0
+	}
+	if b.requests++; b.requests > carefulPerSecond {
+		return fewSamples
+	}
+	return carefulSamples
 }
 
 // Reports lists an instance's senders, the latest first.

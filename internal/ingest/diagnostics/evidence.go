@@ -11,8 +11,13 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-// samples is about how many of a resource's records in a request have their facts read.
-const samples = 4
+// About how many of a resource's records in a request have their facts read. A few may all miss what a
+// turn has on one span, so a quiet server reads more, for up to carefulPerSecond requests.
+const (
+	fewSamples       = 4
+	carefulSamples   = 64
+	carefulPerSecond = 20
+)
 
 // evidence is what one request shows of one service.
 type evidence struct {
@@ -41,8 +46,8 @@ func (c *cases) add(describe func() string) {
 }
 
 // examine splits a request by service, since a collector in front sends many in one.
-func examine(records []otlp.Record) (services []*evidence) {
-	byName := map[string]*evidence{}
+func examine(records []otlp.Record, samples int) (services []*evidence) {
+	byName, total := map[string]*evidence{}, len(records)
 	for len(records) > 0 {
 		run := 1
 		for run < len(records) && sameResource(records[run].Origin, records[0].Origin) {
@@ -53,7 +58,7 @@ func examine(records []otlp.Record) (services []*evidence) {
 			byName[name] = &evidence{service: name, signal: records[0].Signal}
 			services = append(services, byName[name])
 		}
-		byName[name].read(records[:run])
+		byName[name].read(records[:run], max(fewSamples, samples*run/total))
 		records = records[run:]
 	}
 	return services
@@ -64,7 +69,7 @@ func sameResource(a, b *otlp.Origin) bool {
 }
 
 // read checks every record, and samples a few at random and the first root, which is where a session is most often named.
-func (e *evidence) read(records []otlp.Record) {
+func (e *evidence) read(records []otlp.Record, samples int) {
 	stride := (len(records) + samples - 1) / samples
 	next, sawRoot := rand.IntN(stride), false
 	latest := time.Now().Add(limits.ClockSkew).UnixNano()

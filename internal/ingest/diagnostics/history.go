@@ -116,7 +116,10 @@ func (h *history) add(found *evidence, wantsContent bool) {
 		if lacking := h.supplies[i].add(found.traits[i], trait.lasts); lacking > 0 {
 			h.note(trait.code, found.signal, lacking, trait.lack)
 		} else if t := h.troubles[trait.code]; t != nil && found.traits[i].seen != nowhere {
-			t.mended = true
+			// What comes on a log record or another span was only on its way.
+			if t.mended = true; found.traits[i].seen == elsewhere {
+				delete(h.troubles, trait.code)
+			}
 		}
 	}
 }
