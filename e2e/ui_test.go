@@ -143,7 +143,6 @@ func uiSessionAndTurn(t *testing.T, b *browser, c *apiClient) {
 	require.Len(t, b.texts(".exchange"), 1)
 
 	b.open("/turns?q=" + session.Turns[0].TraceID)
-	b.sees(".findings", "Unused context")
 	b.click(".crumbs .copy", "")
 	b.sees("#toast", "Copied")
 	require.Equal(t, session.Turns[0].TraceID, evaluate[string](b, "navigator.clipboard.readText()"))

@@ -2,17 +2,21 @@ package query
 
 import (
 	"bytes"
+	"encoding/csv"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
@@ -95,4 +99,102 @@ func TestRecordedConversations(t *testing.T) {
 			require.Equal(t, string(must(os.ReadFile(file))), f.script())
 		})
 	}
+}
+
+func recorded(t *testing.T, name string) (f *fixture, turnID string) {
+	f = newFixture(t)
+	f.load(conversationsDir + "/" + name + ".jsonl")
+	return f, f.search("")[0].TraceID
+}
+
+func TestRecordedManifests(t *testing.T) {
+	for name, want := range map[string][]string{
+		"ctx2":        {"memory ENTERED_PROMPT 6/6"},
+		"ctx3":        {"hr ENTERED_PROMPT 1/1", "finance FETCHED_NOT_USED 0/1"},
+		"ctx6":        {"kb ENTERED_PROMPT 3/150"},
+		"ctx7":        {"pinecone ENTERED_PROMPT 1/1", "qdrant ENTERED_PROMPT 1/1"},
+		"f-retr":      {"kb NOT_INSTRUMENTED"},
+		"f-retrEmpty": {"kb NOT_INSTRUMENTED"},
+	} {
+		f, id := recorded(t, name)
+		var got []string
+		for _, e := range must(f.Turn(f.ctx, id)).Manifest.Entries {
+			line := fmt.Sprint(e.Source, " ", e.State)
+			if e.FetchedCount != nil {
+				line += fmt.Sprintf(" %d/%d", *e.UsedCount, *e.FetchedCount)
+			}
+			got = append(got, line)
+		}
+		f.same(name, got, want)
+	}
+}
+
+func TestTheFirstFindingIsTheFailure(t *testing.T) {
+	for name, want := range map[string]string{
+		"deep":    "charge_card failed, and the turn ended in error. boom",
+		"hid":     "pay failed, and the turn ended in error. no",
+		"par":     "refund failed, and no retry succeeded. declined",
+		"real-lf": "The model call failed, and the turn ended in error. Error: 401 Incorrect API key provided",
+	} {
+		f, id := recorded(t, name)
+		first := must(f.Outline(f.ctx, id)).Findings[0]
+		reason, _, _ := strings.Cut(first.Error, "\n")
+		f.same(name, first.Detail+" "+reason, want)
+	}
+}
+
+func TestAnyChangedByteIsAChange(t *testing.T) {
+	for name, want := range map[string]string{"unch": "Approve if amount [-<][+>] 100|Balance: [+-]50", "unimg": "Describe this photo\n[media https://img.example/[-cat][+invoice].png]"} {
+		f, id := recorded(t, name)
+		second := must(f.Outline(f.ctx, id)).Steps[2].SpanID
+		f.same("repeated", must(f.Span(f.ctx, id, second)).Prompt.Repeated, 0)
+		var edits []string
+		for _, edit := range must(f.Diff(f.ctx, DiffRequest{To: CallID{id, second}})).Runs[1].Edits {
+			edits = append(edits, marked(edit.Words))
+		}
+		f.same(name, strings.Join(edits, "|"), want)
+	}
+}
+
+func marked(words []Stretch) (text string) {
+	for _, s := range words {
+		text += fmt.Sprintf(map[conversation.Change]string{conversation.Same: "%s", conversation.Removed: "[-%s]", conversation.Added: "[+%s]"}[s.Change], s.Text)
+	}
+	return text
+}
+
+func TestADiffHasToolsAndParameters(t *testing.T) {
+	f := newFixture(t)
+	for turn, attrs := range []map[string]any{
+		{"gen_ai.request.temperature": 0.2, "gen_ai.tool.definitions": `[{"name":"book","description":"Books  a seat"}]`},
+		{"llm.invocation_parameters": `{"temperature":0.9,"maxTokens":5}`, "gen_ai.tool.definitions": `[{"name":"book","description":"Books a seat"}]`},
+	} {
+		f.send(span{turn: turn + 1, id: rootID, session: "s", start: noon, model: "priced", prompt: []said{user("hi")}, reply: assistant("hello"), attrs: attrs})
+	}
+	d := must(f.Diff(f.ctx, DiffRequest{To: CallID{TurnID: traceID(2)}}))
+	f.same("parameters", d.Parameters, []ParameterChange{{"max_tokens", "", "5"}, {"temperature", "0.2", "0.9"}})
+	f.same("the tool", marked(d.ToolEdits[0].Words), "book\nBooks [- ]a seat")
+}
+
+func TestExportsHaveTheTurnsOwnAnswerWhole(t *testing.T) {
+	f := newFixture(t)
+	answer := strings.Repeat("Within thirty days. ", 40) + "End."
+	f.send(span{turn: 1, id: rootID, start: noon, took: time.Minute, attrs: map[string]any{"input.value": "Refund?", "output.value": answer}},
+		span{turn: 1, id: 2, start: noon, model: "priced", prompt: []said{user("Notes: none. Refund?")}, reply: assistant(answer)},
+		span{turn: 1, id: 3, start: noon.Add(time.Second), model: "priced", prompt: []said{user("Notes: none. Refund?")}, reply: assistant("Never.")},
+		span{turn: 1, id: 4, start: noon.Add(2 * time.Second), model: "priced", prompt: []said{user("Is this safe? " + answer)}, reply: assistant("Yes")},
+		span{turn: 2, id: rootID, start: noon.Add(time.Hour)})
+	rows := must(csv.NewReader(bytes.NewReader(f.export(FormatCSV))).ReadAll())
+	last := len(rows[0]) - 3
+	f.same("CSV", [][]string{rows[1][last:], rows[2][last:]}, [][]string{{"Refund?", answer, ""}, {"", "", "NOT_CAPTURED"}})
+	var lines []string
+	for text := range bytes.Lines(f.export(FormatChat)) {
+		var line struct {
+			Messages []struct{ Content string }
+			Missing  string
+		}
+		require.NoError(t, json.Unmarshal(text, &line))
+		lines = append(lines, fmt.Sprint(line))
+	}
+	f.same("chat", lines, []string{"{[{Notes: none. Refund?} {" + answer + "}] }", "{[] NOT_CAPTURED}"})
 }

@@ -50,8 +50,8 @@ func TestAnOutlineShowsWhatWentWrong(t *testing.T) {
 	}
 	f.same("steps", steps, []string{"0 agent  it broke", "1 retrieval docs ", "1 model  ", "1 tool book it broke", "1 model  "})
 	f.same("a call's cost", o.Steps[2].CostUSD, new(0.003))
-	f.same("findings", findings, []string{"UNRECOVERED_ERROR 1", "UNRECOVERED_ERROR 4", "UNUSED_CONTEXT 2"})
-	f.finds("finding=unused_context", 1)
+	f.same("findings", findings, []string{"UNRECOVERED_ERROR 4", "UNRECOVERED_ERROR 1"})
+	f.finds("finding=unused_context")
 	f.same("the source", f.stats("groupBy=source").Groups[GroupSource][0].Source, &SourceFigures{2, 2, 1, new(0.5)})
 }
 

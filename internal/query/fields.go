@@ -123,7 +123,9 @@ func one(name func(*catalog.Entry) string) func(*catalog.Entry, func(string) boo
 
 // FieldOf returns the field that a parameter belongs to, or nil.
 func FieldOf(param string) *Field {
-	return fieldWhere(func(f *Field) bool { return param == f.Param || f.Repeats() && (param == f.NotParam() || param == f.AlsoParam()) })
+	return fieldWhere(func(f *Field) bool {
+		return param == f.Param || f.Repeats() && (param == f.NotParam() || param == f.AlsoParam())
+	})
 }
 
 func fieldWhere(test func(*Field) bool) *Field {

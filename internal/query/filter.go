@@ -49,8 +49,10 @@ func (f Filter) required(param string) []string {
 var FindingNames = []string{"REPEATED_TOOL", "CUT_OFF", "UNRECOVERED_ERROR", "UNUSED_CONTEXT", "LOST_CACHE"}
 
 func findingNames(findings turn.Findings) (names []string) {
-	for rest := uint8(findings); rest != 0; rest &= rest - 1 {
-		names = append(names, FindingNames[bits.TrailingZeros8(rest)])
+	for _, finding := range turn.ByUrgency {
+		if findings&finding != 0 {
+			names = append(names, FindingNames[bits.TrailingZeros8(uint8(finding))])
+		}
 	}
 	return names
 }

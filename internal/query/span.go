@@ -49,7 +49,7 @@ type Prompt struct {
 	PreviousSpanID string           `json:"previousSpanId,omitempty"`
 	Repeated       int              `json:"repeated"`
 	Tools          []ToolDefinition `json:"tools,omitempty"`
-	Parameters     []Setting      `json:"parameters,omitempty"`
+	Parameters     []Setting        `json:"parameters,omitempty"`
 	Composition    Composition      `json:"composition"`
 }
 

@@ -41,6 +41,12 @@ type Body struct {
 // Availability reads the body's markers.
 func (b Body) Availability() Availability { return AvailabilityOf(b.Text) }
 
+// IsCutShort reports JSON that an SDK's limit on the length of values has cut.
+func (b Body) IsCutShort() bool {
+	text := strings.TrimSpace(b.Text)
+	return (strings.HasPrefix(text, `[{"`) || strings.HasPrefix(text, `{"`)) && !strings.HasSuffix(text, "]") && !strings.HasSuffix(text, "}")
+}
+
 // Lost says why some of the bodies have no text, or is Available.
 func Lost(bodies []Body) (why Availability) {
 	for _, body := range bodies {

@@ -23,13 +23,16 @@ type context struct {
 	scanned  int
 	lastRead int64
 	anyRead  bool
+	// lastBlind is the start of the latest prompt that could not be read whole, or 0.
+	lastBlind int64
 }
 
 // fetch is one retrieval.
 type fetch struct {
 	node           *node
 	total, usedSum int // as dialect.Retrieval has them
-	texts          []fetchedText
+	// texts are those of documentsOf, and then the unlisted ones.
+	texts []fetchedText
 	// sought are the texts that only a prompt can judge, and seeking says that the finder has them.
 	sought  []string
 	seeking bool
@@ -97,7 +100,7 @@ func newFetch(n *node, r *dialect.Retrieval) *fetch {
 	if r.Summary != nil {
 		f.total = max(f.total, 0) + 1
 	}
-	for _, d := range documentsOf(r) {
+	for _, d := range slices.Concat(documentsOf(r), r.Unlisted) {
 		text := fetchedText{hash: d.Hash, word: d.Use, hasText: dialect.Absence(d.Text.Text) == dialect.Available}
 		sought := ""
 		if text.hasText && text.word == dialect.UseUnknown {
@@ -128,7 +131,10 @@ func (c *context) scan(calls []*node) error {
 			continue
 		}
 		for ; active < started; active++ {
-			c.fetches[active].seek(&c.finder)
+			if reopened := c.fetches[active].seek(&c.finder); reopened {
+				c.scanned = 0
+				return c.scan(calls)
+			}
 		}
 		if c.finder.open == 0 {
 			continue
@@ -141,8 +147,10 @@ func (c *context) scan(calls []*node) error {
 			later = finderOf(c.fetches[started:c.startedBy(calls[len(calls)-1].facts.Start)])
 		}
 		for _, body := range content.PromptBodies(&renderer) {
-			if dialect.Absence(body.Text) != dialect.Available {
-				continue
+			if absent := dialect.Absence(body.Text) != dialect.Available; absent || body.IsCutShort() {
+				if c.lastBlind = max(c.lastBlind, call.facts.Start); absent {
+					continue
+				}
 			}
 			c.lastRead, c.anyRead = max(c.lastRead, call.facts.Start), true
 			t := &messages
@@ -163,14 +171,17 @@ func finderOf(fetches []*fetch) *finder {
 	return all
 }
 
-func (f *fetch) seek(finder *finder) {
+// seek reports whether earlier prompts must be searched again.
+func (f *fetch) seek(finder *finder) (reopened bool) {
 	if f.seeking {
-		return
+		return false
 	}
 	f.seeking = true
-	for i, needle := range finder.add(f.sought, f.node.facts.Start) {
+	needles, reopened := finder.add(f.sought, f.node.facts.Start)
+	for i, needle := range needles {
 		f.texts[i].needle = needle
 	}
+	return reopened
 }
 
 func (c *context) use(f *fetch, text fetchedText) dialect.Use {
@@ -183,9 +194,10 @@ func (c *context) use(f *fetch, text fetchedText) dialect.Use {
 		return dialect.Used
 	case c.declared != nil && text.hash != "":
 		return dialect.Unused
-	case text.needle != nil && text.needle.found:
+	case text.needle == nil, text.needle.found && text.needle.vague:
+	case text.needle.found:
 		return dialect.Used
-	case text.hasText && c.anyRead && c.lastRead >= f.node.facts.Start:
+	case c.anyRead && c.lastRead >= f.node.facts.Start && c.lastBlind < max(f.node.facts.Start, 1) && !c.finder.mayBeThere(text.needle):
 		return dialect.Unused
 	}
 	return dialect.UseUnknown

@@ -8,6 +8,9 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
+// ByUrgency lists the findings in the order that they are worth reading.
+var ByUrgency = []Findings{FindingUnrecoveredError, FindingCutOff, FindingRepeatedTool, FindingLostCache, FindingUnusedContext}
+
 // repeatedCalls is how many calls of one tool with the same arguments make a finding. Two are a retry.
 const repeatedCalls = 3
 
@@ -17,9 +20,11 @@ type trouble struct {
 	calls    map[toolCall]int
 	repeated int
 	cutOff   bool
-	// last holds the latest attempt at each thing, of which failing ended in error.
+	// last holds the latest attempt at each thing, and failing those that ended in error.
 	last    map[attempt]*node
-	failing int
+	failing map[attempt]bool
+	// replies holds when each model call started, in order.
+	replies []int64
 }
 
 type toolCall struct {
@@ -27,27 +32,44 @@ type toolCall struct {
 	arguments uint64
 }
 
-// attempt is what a later success makes up for: a tool, a source, or any model, since agents fall back to others.
+// attempt is what a later success makes up for: a tool with the same arguments, a source, or any model, since
+// agents fall back to others.
 type attempt struct {
-	op   dialect.Operation
-	name string
+	op dialect.Operation
+	toolCall
 }
+
+func attemptOf(f *dialect.Facts) attempt { return attempt{f.Op, toolCall{f.Name, f.Arguments}} }
+
+// successOf stands for any call of a tool that worked.
+func successOf(tool string) attempt { return attempt{toolCall: toolCall{name: tool}} }
 
 func (t *trouble) note(n *node) {
 	f := n.facts
 	if f.Op < dialect.OpEmbedding {
 		return
 	}
-	key := attempt{f.Op, f.Name}
-	last := t.last[key]
-	if last != nil && !endsAfter(n, last) {
-		return
-	}
 	if t.last == nil {
 		t.last = map[attempt]*node{}
 	}
-	t.last[key] = n
-	t.failing += change(last != nil && last.facts.Failed, f.Failed)
+	if f.Op == dialect.OpModel {
+		at, _ := slices.BinarySearch(t.replies, f.Start)
+		t.replies = slices.Insert(t.replies, at, f.Start)
+	} else if key := successOf(f.Name); f.Op == dialect.OpTool && !f.Failed && (t.last[key] == nil || t.last[key].facts.Start < f.Start) {
+		t.last[key] = n
+	}
+	key := attemptOf(f)
+	if last := t.last[key]; last != nil && !endsAfter(n, last) {
+		return
+	}
+	switch t.last[key] = n; {
+	case !f.Failed:
+		delete(t.failing, key)
+	case t.failing == nil:
+		t.failing = map[attempt]bool{key: true}
+	default:
+		t.failing[key] = true
+	}
 }
 
 // endsAfter gives a tie to the success.
@@ -55,6 +77,26 @@ func endsAfter(n, other *node) bool {
 	a, b := n.facts, other.facts
 	return cmp.Or(cmp.Compare(max(a.Start, a.End), max(b.Start, b.End)), change(a.Failed, b.Failed), change(a.Errored, b.Errored),
 		compareStart(n, other)) > 0
+}
+
+// unrecovered reports an attempt that last failed. A tool's success with other arguments makes up for that only
+// if a model was asked in between, and so could correct them.
+func (t *trouble) unrecovered(key attempt) bool {
+	if !t.failing[key] || key.op != dialect.OpTool {
+		return t.failing[key]
+	}
+	failure, success := t.last[key].facts, t.last[successOf(key.name)]
+	next, _ := slices.BinarySearch(t.replies, max(failure.Start+1, failure.End))
+	return success == nil || next == len(t.replies) || t.replies[next] > success.facts.Start
+}
+
+func (t *trouble) anyUnrecovered() bool {
+	for key := range t.failing {
+		if t.unrecovered(key) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *trouble) countCall(f *dialect.Facts, sign int) {
@@ -70,6 +112,9 @@ func (t *trouble) countCall(f *dialect.Facts, sign int) {
 	t.repeated += change(was >= repeatedCalls, was+sign >= repeatedCalls)
 }
 
+// wasted reports a source of which it is known that nothing was used. To keep only the best results is healthy.
+func (s SourceUse) wasted() bool { return s.Fetched > 0 && s.Judged == s.Fetched && s.Used == 0 }
+
 func (t *Tally) findings(root *node, sources []SourceUse) (found Findings) {
 	if t.trouble.repeated > 0 {
 		found |= FindingRepeatedTool
@@ -77,10 +122,10 @@ func (t *Tally) findings(root *node, sources []SourceUse) (found Findings) {
 	if t.trouble.cutOff {
 		found |= FindingCutOff
 	}
-	if t.trouble.failing > 0 || root != nil && root.facts.Failed {
+	if root != nil && root.facts.Failed || t.trouble.anyUnrecovered() {
 		found |= FindingUnrecoveredError
 	}
-	if slices.ContainsFunc(sources, func(s SourceUse) bool { return s.Used < s.Judged }) {
+	if slices.ContainsFunc(sources, SourceUse.wasted) {
 		found |= FindingUnusedContext
 	}
 	if t.prompts.lost > 0 {
@@ -97,10 +142,16 @@ type Evidence struct {
 	Spans  []*Span
 }
 
-// evidence explains a turn's findings, in the order of Findings and then of the spans.
+// evidence explains a turn's findings, by their urgency and then in the order of the spans.
 func (t *Tally) evidence(turn *Turn, spans map[*node]*Span) (all []Evidence) {
 	add := func(finding Findings, detail string, spans ...*Span) {
 		all = append(all, Evidence{finding, detail, spans})
+	}
+	var cause *Span
+	if turn.Root != nil && turn.Root.Facts.Failed {
+		if cause = Cause(turn.Root); cause != turn.Root {
+			add(FindingUnrecoveredError, fmt.Sprintf("%s failed, and the turn ended in error.", subjectOf(cause)), cause)
+		}
 	}
 	same := map[toolCall][]*Span{}
 	for _, s := range turn.Spans {
@@ -116,18 +167,30 @@ func (t *Tally) evidence(turn *Turn, spans map[*node]*Span) (all []Evidence) {
 		if s.CutOff && (!slices.ContainsFunc(s.Children, func(child *Span) bool { return child.CutOff })) {
 			add(FindingCutOff, "The reply was cut off at the token limit.", s)
 		}
-		if f.Failed && s == turn.Root {
-			add(FindingUnrecoveredError, "The turn ended in error.", s)
-		} else if f.Failed && t.trouble.last[attempt{f.Op, f.Name}] == n {
-			add(FindingUnrecoveredError, fmt.Sprintf("%s failed, and no later call of it succeeded.", cmp.Or(f.Name, "The "+f.Op.String()+" call")), s)
+		if key := attemptOf(f); s != cause && t.trouble.last[key] == n && t.trouble.unrecovered(key) && Cause(s) != cause {
+			add(FindingUnrecoveredError, fmt.Sprintf("%s failed, and no retry succeeded.", subjectOf(s)), s)
 		}
-		if r := s.Retrieval; r != nil && r.use.Used < r.use.Judged {
-			add(FindingUnusedContext, fmt.Sprintf("%d of %d results from %s reached no prompt.", r.use.Judged-r.use.Used, r.use.Judged, r.Source), s)
+		if r := s.Retrieval; r != nil && r.use.wasted() && slices.ContainsFunc(turn.Sources, func(use SourceUse) bool {
+			return use.wasted() && (use.Name == r.Source || use.Name == Other)
+		}) {
+			add(FindingUnusedContext, fmt.Sprintf("Nothing from %s reached a prompt, of %d fetched.", r.Source, r.use.Fetched), s)
 		}
 		if n.lostCache != "" {
 			add(FindingLostCache, n.lostCache, spans[n.comparedWith], s)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Evidence) int { return cmp.Compare(a.Finding, b.Finding) })
+	if cause != nil && cause == turn.Root {
+		add(FindingUnrecoveredError, "The turn ended in error.", cause)
+	}
+	slices.SortStableFunc(all, func(a, b Evidence) int {
+		return slices.Index(ByUrgency, a.Finding) - slices.Index(ByUrgency, b.Finding)
+	})
 	return all
+}
+
+func subjectOf(s *Span) string {
+	if s.Facts.Op.IsCall() {
+		return "The " + s.Facts.Op.String() + " call"
+	}
+	return cmp.Or(s.Facts.Name, s.Name)
 }

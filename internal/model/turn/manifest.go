@@ -113,21 +113,23 @@ func bandOf(d dialect.Document, asked bool) Band {
 // judge takes over what the tally found.
 func (r *Retrieval) judge(c *context, f *fetch) {
 	r.use = c.sourceUse(f)
-	used := 0
+	used := r.use.Used
 	for i, text := range f.texts {
 		if use := c.use(f, text); i < len(r.Candidates) {
 			r.Candidates[i].Use = use
-			used += one(use == dialect.Used)
-		} else if r.Summary != nil {
+		} else if i == len(r.Candidates) && r.Summary != nil {
 			r.Summary.Use = use
+			used -= one(use == dialect.Used)
 		}
 	}
 	switch {
 	case r.use.Used > 0 || r.Used > 0:
 		r.State = EnteredPrompt
+	case f.total <= 0 && r.Span.Facts.Failed: // it did not find that there is nothing
+		r.State, r.Fetched = NotInstrumented, -1
 	case f.total == 0:
 		r.State = InvokedEmpty
-	case r.use.Judged > 0:
+	case r.use.wasted():
 		r.State = FetchedNotUsed
 	default:
 		r.State = NotInstrumented

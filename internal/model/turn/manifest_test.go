@@ -38,20 +38,23 @@ func TestUseIsInferred(t *testing.T) {
 		document, prompt string
 		want             dialect.Use
 	}{
-		"as it is":             {ferry, "Notes: " + ferry, dialect.Used},
-		"escaped twice":        {ferry, toJSON(toJSON(object{"text": ferry})), dialect.Used},
-		"escaped to ASCII":     {"Måløy ferry timetable", strconv.QuoteToASCII("Måløy ferry timetable"), dialect.Used},
-		"escaped by Python":    {"Café Zoë 😀 ouvre à 7h", `['Caf\xe9 Zo\xeb \U0001f600 ouvre \xe0 7h']`, dialect.Used},
-		"escaped for HTML":     {"Keeper's <cottage> & garden", toJSON(html.EscapeString("Keeper's <cottage> & garden")), dialect.Used},
-		"wrapped again":        {ferry, strings.ReplaceAll(ferry, " ", "\n> "), dialect.Used},
-		"trimmed":              {ferry, ferry[:90] + "…", dialect.Used},
-		"without spaces":       {chinese, "资料：" + chinese + "请回答", dialect.Used},
-		"a short memory":       {"User is vegetarian", "Known: user is vegetarian.", dialect.Used},
-		"a phrase from it":     {ferry, "Is there one at noon on Sundays?", dialect.Unused},
-		"a common phrase":      {"Thank you very much", "Thank you very much!", dialect.Unused},
-		"one word":             {"ferry", "Which ferry?", dialect.Unused},
-		"part of another word": {"Order number 1042 shipped", "Order number 10425 shipped", dialect.Unused},
-		"another text":         {ferry, lighthouse, dialect.Unused},
+		"as it is":                {ferry, "Notes: " + ferry, dialect.Used},
+		"escaped twice":           {ferry, toJSON(toJSON(object{"text": ferry})), dialect.Used},
+		"escaped to ASCII":        {"Måløy ferry timetable", strconv.QuoteToASCII("Måløy ferry timetable"), dialect.Used},
+		"escaped by Python":       {"Café Zoë 😀 ouvre à 7h", `['Caf\xe9 Zo\xeb \U0001f600 ouvre \xe0 7h']`, dialect.Used},
+		"escaped for HTML":        {"Keeper's <cottage> & garden", toJSON(html.EscapeString("Keeper's <cottage> & garden")), dialect.Used},
+		"wrapped again":           {ferry, strings.ReplaceAll(ferry, " ", "\n> "), dialect.Used},
+		"trimmed":                 {ferry, ferry[:90] + "…", dialect.Used},
+		"without spaces":          {chinese, "资料：" + chinese + "请回答", dialect.Used},
+		"a short memory":          {"User is vegetarian", "Known: user is vegetarian.", dialect.Used},
+		"a phrase from it":        {ferry, "Is there one at noon on Sundays?", dialect.Unused},
+		"a common phrase":         {"Thank you very much", "Thank you very much!", dialect.UseUnknown},
+		"one word":                {"ferry", "Which ferry?", dialect.UseUnknown},
+		"one word that is absent": {"ferry", "Which bus?", dialect.Unused},
+		"two words":               {"Likes tea", "Known:\n- Likes tea\n- Has a dog", dialect.Used},
+		"no words":                {"…", "Which bus?", dialect.UseUnknown},
+		"part of another word":    {"Order number 1042 shipped", "Order number 10425 shipped", dialect.Unused},
+		"another text":            {ferry, lighthouse, dialect.Unused},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := assemble(t, span{id: 1, attrs: retrieval(c.document)}, span{id: 2, attrs: prompt("user", c.prompt)})
@@ -64,6 +67,16 @@ func TestSharedWordingProvesNothing(t *testing.T) {
 	first, second := "Pier four. "+ferry, "Pier five. "+ferry
 	got := assemble(t, span{id: 1, attrs: retrieval(first, second, first)}, span{id: 2, attrs: prompt("user", first)})
 	assert.Equal(t, []dialect.Use{dialect.Used, dialect.Unused, dialect.Used}, uses(got.Retrievals[0]))
+}
+
+func TestWordingSharedWithALaterSearchProvesNothing(t *testing.T) {
+	leave, pay := "Staff get twenty days of leave. "+lighthouse, "The chief earns a great deal. "+lighthouse
+	got := assemble(t, span{id: 1, attrs: retrieval(pay)}, span{id: 2, attrs: prompt("user", leave)},
+		span{id: 3, attrs: retrieval(leave)}, span{id: 4, attrs: prompt("user", leave)})
+	assert.Equal(t, []dialect.Use{dialect.Unused, dialect.Used}, append(uses(got.Retrievals[0]), uses(got.Retrievals[1])...))
+
+	got = assemble(t, span{id: 1, attrs: retrieval(pay, leave)}, span{id: 2, attrs: prompt("user", lighthouse)})
+	assert.Equal(t, []dialect.Use{dialect.UseUnknown, dialect.UseUnknown}, uses(got.Retrievals[0]), "either may have been trimmed")
 }
 
 func TestATextInTheResentHistoryCounts(t *testing.T) {
@@ -92,6 +105,9 @@ func TestStates(t *testing.T) {
 		"no results recorded":    {operation("retrieval"), []span{later}, turn.NotInstrumented, -1, -1},
 		"only an earlier prompt": {retrieval(ferry), []span{{id: 1, attrs: later.attrs}}, turn.NotInstrumented, 1, -1},
 		"an expired prompt":      {retrieval(ferry), []span{{id: 3, attrs: chat(1, 1).with("gen_ai.input.messages", dialect.MarkerExpired)}}, turn.NotInstrumented, 1, -1},
+		"a prompt cut short":     {retrieval(ferry), []span{{id: 3, attrs: chat(1, 1).with("gen_ai.input.messages", `[{"role":"user","content":"Not`)}}, turn.NotInstrumented, 1, -1},
+		"a failed search":        {retrieval().with("error.type", "Timeout"), nil, turn.NotInstrumented, -1, -1},
+		"some without text":      {retrieval(lighthouse, object{"id": "a"}), []span{later}, turn.NotInstrumented, 2, -1},
 		"no text":                {retrieval(object{"id": "a"}), []span{later}, turn.NotInstrumented, 1, -1},
 		"the producer's word":    {retrieval(object{"text": ferry, "used": false}), []span{later}, turn.FetchedNotUsed, 1, 0},
 		"declared by hash":       {retrieval(object{"hash": hashOf(ferry)}, lighthouse), []span{declare(hashOf(ferry))}, turn.EnteredPrompt, 2, 1},

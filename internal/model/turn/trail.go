@@ -2,18 +2,15 @@ package turn
 
 import "maps"
 
-// lookAhead is more than words reads past the end of a word.
-const lookAhead = 256
-
 // trail is what the search of a prompt leaves for the next one, which mostly repeats it.
 type trail struct {
 	prompt string
 	stops  []stop
-	// runs gives the end of the first occurrence of each run that a later retrieval has.
+	// runs gives the first stop after each run that a later retrieval has.
 	runs map[uint64]int
 }
 
-// stop is the end of a word, from which a search can go on.
+// stop is a space between words, from which a search can go on.
 type stop struct {
 	end    int
 	recent window
@@ -22,7 +19,7 @@ type stop struct {
 // rewind forgets what a new prompt does not share with the last, and returns where its search begins.
 func (t *trail) rewind(prompt string) (from stop) {
 	shared := sharedBlocks(t.prompt, prompt) * block
-	for len(t.stops) > 0 && t.stops[len(t.stops)-1].end+lookAhead > shared {
+	for len(t.stops) > 0 && t.stops[len(t.stops)-1].end >= shared {
 		t.stops = t.stops[:len(t.stops)-1]
 	}
 	if len(t.stops) > 0 {
