@@ -126,10 +126,10 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 	if err != nil {
 		return TurnList{}, err
 	}
-	var after *place
+	var after *standing
 	if resumed {
 		id, ok := otlp.ParseTraceID(at.ID)
-		if after = (&place{at.Rank, catalog.Ref{Start: at.Time, ID: id}}); !ok || !s.window.Holds(at.Time) {
+		if after = (&standing{at.Rank, catalog.Ref{Start: at.Time, ID: id}}); !ok || !s.window.Holds(at.Time) {
 			return TurnList{}, ErrInvalidCursor
 		}
 	}
@@ -146,7 +146,7 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 	var list TurnList
 	if len(page) > limit {
 		page = page[:limit]
-		last := s.place(order, page[limit-1].Entry)
+		last := s.standing(order, page[limit-1].Entry)
 		at.Rank, at.Time, at.ID = last.rank, last.Start, last.ID.String()
 		list.NextCursor = at.String()
 	}

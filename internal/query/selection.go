@@ -23,13 +23,13 @@ const (
 	ByCost     Order = "cost"
 )
 
-// place is where a turn stands in an order.
-type place struct {
+// standing is where a turn is in an order.
+type standing struct {
 	rank float64
 	catalog.Ref
 }
 
-func (o Order) compare(a, b place) int {
+func (o Order) compare(a, b standing) int {
 	if o == Oldest {
 		return a.Compare(b.Ref)
 	}
@@ -74,8 +74,8 @@ type found struct {
 	hit *Hit
 }
 
-// each visits the turns that match, in order, from the one after a place, until visit returns false.
-func (s *selection) each(ctx context.Context, order Order, after *place, visit func(found) bool) error {
+// each visits the turns that match, in order, from the one after a standing, until visit returns false.
+func (s *selection) each(ctx context.Context, order Order, after *standing, visit func(found) bool) error {
 	for entries, err := range s.pages(ctx, order, after) {
 		if err != nil {
 			return err
@@ -104,41 +104,41 @@ const (
 )
 
 // pages yields, in order, at least the turns that match.
-func (s *selection) pages(ctx context.Context, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+func (s *selection) pages(ctx context.Context, order Order, after *standing) iter.Seq2[[]*catalog.Entry, error] {
 	return func(yield func([]*catalog.Entry, error) bool) {
 		refs, narrowed, err := s.narrow(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		var places []place
+		var standings []standing
 		switch byTime := order == Newest || order == Oldest; {
 		case byTime && !narrowed:
 			s.byTime(ctx, order, after)(yield)
 			return
 		case byTime:
 			for _, ref := range refs {
-				places = append(places, s.placeByTime(ref))
+				standings = append(standings, s.standingByTime(ref))
 			}
 		default:
-			if places, err = s.ranked(ctx, order, refs, narrowed); err != nil {
+			if standings, err = s.ranked(ctx, order, refs, narrowed); err != nil {
 				yield(nil, err)
 				return
 			}
 		}
-		places = slices.DeleteFunc(places, func(p place) bool {
+		standings = slices.DeleteFunc(standings, func(p standing) bool {
 			return !s.window.Holds(p.Start) || after != nil && order.compare(p, *after) <= 0
 		})
-		slices.SortFunc(places, order.compare)
+		slices.SortFunc(standings, order.compare)
 		refs = refs[:0]
-		for _, p := range places {
+		for _, p := range standings {
 			refs = append(refs, p.Ref)
 		}
 		s.lookUp(ctx, refs)(yield)
 	}
 }
 
-func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref, narrowed bool) (places []place, err error) {
+func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref, narrowed bool) (standings []standing, err error) {
 	pages := s.timeline(ctx, s.window, Oldest, nil)
 	if narrowed {
 		pages = s.lookUp(ctx, refs)
@@ -149,14 +149,14 @@ func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref,
 		}
 		for _, e := range entries {
 			if e != nil && s.summaryMatches(e) {
-				places = append(places, s.place(order, e))
+				standings = append(standings, s.standing(order, e))
 			}
 		}
 	}
-	return places, nil
+	return standings, nil
 }
 
-func (s *selection) byTime(ctx context.Context, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+func (s *selection) byTime(ctx context.Context, order Order, after *standing) iter.Seq2[[]*catalog.Entry, error] {
 	if order == Oldest || s.window.To <= s.horizon || s.window.From >= s.horizon {
 		return s.timeline(ctx, s.window, order, after)
 	}
@@ -174,7 +174,7 @@ func (s *selection) byTime(ctx context.Context, order Order, after *place) iter.
 	}
 }
 
-func (s *selection) timeline(ctx context.Context, window catalog.Window, order Order, after *place) iter.Seq2[[]*catalog.Entry, error] {
+func (s *selection) timeline(ctx context.Context, window catalog.Window, order Order, after *standing) iter.Seq2[[]*catalog.Entry, error] {
 	return func(yield func([]*catalog.Entry, error) bool) {
 		walk := catalog.Walk{Window: window, NewestFirst: order == Newest}
 		if after != nil {
@@ -249,15 +249,15 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 	return refs, true, nil
 }
 
-func (s *selection) placeByTime(ref catalog.Ref) place {
+func (s *selection) standingByTime(ref catalog.Ref) standing {
 	if ref.Start >= s.horizon {
-		return place{-1, ref}
+		return standing{-1, ref}
 	}
-	return place{0, ref}
+	return standing{0, ref}
 }
 
-func (s *selection) place(order Order, e *catalog.Entry) place {
-	p := s.placeByTime(e.Ref())
+func (s *selection) standing(order Order, e *catalog.Entry) standing {
+	p := s.standingByTime(e.Ref())
 	if order != Newest && order != Oldest {
 		var known bool
 		if p.rank, known = s.in.measure(Measure(order), e); !known {

@@ -19,23 +19,23 @@ import (
 // route of its own.
 const partParam = "part"
 
-// place is where rendering stands in the tree of parts.
-type place struct {
+// partTrail is where rendering stands in the tree of parts.
+type partTrail struct {
 	path []string
 	// wanted is the rest of the path to the part that is sought, which is written to found.
 	wanted []string
 	found  io.Writer
 }
 
-type placeKey struct{}
+type partTrailKey struct{}
 
-func placeOf(ctx context.Context) place {
-	p, _ := ctx.Value(placeKey{}).(place)
+func partTrailOf(ctx context.Context) partTrail {
+	p, _ := ctx.Value(partTrailKey{}).(partTrail)
 	return p
 }
 
 // seeking reports that what is rendered now will be thrown away.
-func seeking(ctx context.Context) bool { return len(placeOf(ctx).wanted) > 0 }
+func seeking(ctx context.Context) bool { return len(partTrailOf(ctx).wanted) > 0 }
 
 var (
 	errPartFound = errors.New("the part was found")
@@ -45,7 +45,7 @@ var (
 // partOf renders only the part of a page at a path.
 func partOf(page templ.Component, path string) templ.Component {
 	return templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
-		err := page.Render(context.WithValue(ctx, placeKey{}, place{wanted: strings.Split(path, "/"), found: w}), io.Discard)
+		err := page.Render(context.WithValue(ctx, partTrailKey{}, partTrail{wanted: strings.Split(path, "/"), found: w}), io.Discard)
 		switch {
 		case err == nil:
 			return errStale
@@ -58,8 +58,8 @@ func partOf(page templ.Component, path string) templ.Component {
 
 // enter renders content as the part with a key, unless another part is sought.
 func enter(ctx context.Context, w io.Writer, key string, content templ.Component) error {
-	outer := placeOf(ctx)
-	inner := place{path: append(slices.Clip(outer.path), key), found: outer.found}
+	outer := partTrailOf(ctx)
+	inner := partTrail{path: append(slices.Clip(outer.path), key), found: outer.found}
 	switch {
 	case len(outer.wanted) == 0:
 	case outer.wanted[0] != key:
@@ -67,12 +67,12 @@ func enter(ctx context.Context, w io.Writer, key string, content templ.Component
 	case len(outer.wanted) > 1:
 		inner.wanted = outer.wanted[1:]
 	default:
-		if err := content.Render(context.WithValue(ctx, placeKey{}, inner), outer.found); err != nil {
+		if err := content.Render(context.WithValue(ctx, partTrailKey{}, inner), outer.found); err != nil {
 			return err
 		}
 		return errPartFound
 	}
-	return content.Render(context.WithValue(ctx, placeKey{}, inner), w)
+	return content.Render(context.WithValue(ctx, partTrailKey{}, inner), w)
 }
 
 // part renders its children, which the script can ask for again.
@@ -95,7 +95,7 @@ func later(key string, standIn templ.Component) templ.Component {
 }
 
 // partPath and partURL name the part that is being rendered.
-func partPath(ctx context.Context) string { return strings.Join(placeOf(ctx).path, "/") }
+func partPath(ctx context.Context) string { return strings.Join(partTrailOf(ctx).path, "/") }
 
 func partURL(ctx context.Context) string { return here(ctx, partParam, partPath(ctx)) }
 
@@ -143,7 +143,7 @@ func (p pager) Render(ctx context.Context, w io.Writer) error {
 		}
 		return p.page(ctx, w, from, from+p.size, true, true)
 	}
-	outer := placeOf(ctx)
+	outer := partTrailOf(ctx)
 	for _, kind := range []string{itemKey, laterKey, earlierKey} {
 		number, ok := strings.CutPrefix(outer.wanted[0], p.key+kind)
 		i, err := strconv.Atoi(number)
@@ -151,7 +151,7 @@ func (p pager) Render(ctx context.Context, w io.Writer) error {
 			continue
 		}
 		// A page's items have the same paths whichever page they came in.
-		found := context.WithValue(ctx, placeKey{}, place{path: outer.path})
+		found := context.WithValue(ctx, partTrailKey{}, partTrail{path: outer.path})
 		switch kind {
 		case itemKey:
 			return enter(ctx, w, outer.wanted[0], p.item(i))
