@@ -33,6 +33,8 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	turn := "/turns/" + turnNumbered(2)
 	requests := []apiRequest{
 		{auth.Ingest, post, c.v1 + turn + "/feedback", `{"name":"helpful","value":1,"comment":"quick"}`},
+		{auth.Ingest, post, c.v1 + "/sessions/s/feedback", `{"value":"solved","author":{"kind":"person","name":"Ada"}}`},
+		{auth.Read, get, c.v1 + "/sessions/s/feedback", nil},
 		{auth.Ingest, post, c.v1 + "/import", c.ok(get, c.v1+turn+"/otlp", nil, "Accept", otlpProtobuf)},
 		{auth.Full, http.MethodPut, c.v1 + "/retention", `{"turns":"30d","content":"7d","maxBytes":1000000000}`},
 		{auth.Full, post, c.v1 + "/retention/review", `{"turns":"30 days"}`},

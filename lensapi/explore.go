@@ -46,13 +46,6 @@ func (s *server) span(r *http.Request) (query.SpanDetail, error) {
 	return s.in(r).Span(r.Context(), pathParam(r, "turnId"), pathParam(r, "spanId"))
 }
 
-func (s *server) addFeedback(r *http.Request) (feedback query.Feedback, err error) {
-	if err := readJSON(r, &feedback); err != nil {
-		return feedback, err
-	}
-	return feedback, s.in(r).AddFeedback(r.Context(), pathParam(r, "turnId"), feedback)
-}
-
 const protobufType = "application/x-protobuf"
 
 func (s *server) turnOTLP(w http.ResponseWriter, r *http.Request) error {

@@ -418,6 +418,43 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/sessions/{sessionId}/feedback:
+    get:
+      tags: [explore]
+      operationId: GetSessionFeedback
+      summary: List the feedback on a session as a whole
+      description: Oldest first. Of several under one name, the last stands.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/sessionId"
+      responses:
+        "200":
+          description: All that was given.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Evaluation"}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [manage]
+      operationId: AddSessionFeedback
+      summary: Give feedback on a session as a whole
+      description: Needs the scope `ingest` or `full`. The session need not have arrived.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/sessionId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}
+      responses:
+        "200":
+          description: The feedback, now stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/instances/{instanceId}/import:
     post:
       tags: [manage]
@@ -1579,6 +1616,16 @@ components:
             comment: {type: string}
             at: {type: string, format: date-time}
             spanId: {$ref: "#/components/schemas/SpanID"}
+            author: {$ref: "#/components/schemas/Author"}
+            keyId: {type: string, description: The key that posted it.}
+    Author:
+      description: Who gave a score. Feedback that names nobody has the kind `key`, and its key's id as the name.
+      type: object
+      required: [kind]
+      properties:
+        kind: {type: string, enum: [key, person, program, evaluator]}
+        name: {type: string}
+        version: {type: string}
     SpanDetail:
       allOf:
         - $ref: "#/components/schemas/Step"
@@ -1681,6 +1728,8 @@ components:
         name: {type: string, description: "It is `feedback` unless given."}
         value: {description: "A number, a label, or a boolean, which counts as 1 or 0."}
         comment: {type: string}
+        spanId: {$ref: "#/components/schemas/SpanID"}
+        author: {$ref: "#/components/schemas/Author"}
     Imported:
       type: object
       required: [records, rejected]

@@ -55,6 +55,8 @@ func (s *server) operations() []operation {
 		{get, instancePath + "/turns/{turnId}/diff", read, answer(s.diff)},
 		{get, instancePath + "/turns/{turnId}/otlp", read, s.turnOTLP},
 		{post, instancePath + "/turns/{turnId}/feedback", ingest, answer(s.addFeedback)},
+		{post, instancePath + "/sessions/{sessionId}/feedback", ingest, answer(s.addSessionFeedback)},
+		{get, instancePath + "/sessions/{sessionId}/feedback", read, answer(s.sessionFeedback)},
 		{post, instancePath + "/import", ingest, answer(s.importRequest)},
 
 		{get, instancePath + "/diagnostics", read, answer(s.diagnostics)},

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/deletion"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -57,12 +58,13 @@ func changing(do func(*upkeep, context.Context) error) func(*upkeep, context.Con
 
 // withArchive opens the archive with the settings of the last server, so that it removes no more than that would.
 func (u *upkeep) withArchive(ctx context.Context, engine store.Engine, do func(*upkeep, context.Context) error) error {
-	defaults, err := deletion.LastDefaults(ctx, records.New(engine))
+	db := records.New(engine)
+	defaults, err := deletion.LastDefaults(ctx, db)
 	if err != nil {
 		return err
 	}
 	u.engine = engine
-	if u.archive, err = archive.Open(ctx, engine, archive.Options{Manual: true, Removal: defaults.Removal}); err != nil {
+	if u.archive, err = archive.Open(ctx, engine, archive.Options{Manual: true, Removal: defaults.Removal, Amend: scores.Amend(db)}); err != nil {
 		return err
 	}
 	return errors.Join(do(u, ctx), u.archive.Close())

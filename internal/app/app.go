@@ -23,6 +23,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
@@ -41,6 +42,8 @@ type Config struct {
 	Masking   mask.Config
 	Prices    map[string]price.Price
 	Logger    *zap.Logger
+	// Now is the clock of retention. It is time.Now unless it is set.
+	Now func() time.Time
 }
 
 // App is the parts, which are ready from Open until Close.
@@ -60,15 +63,20 @@ type App struct {
 
 	Intake   *intake.Intake
 	Queries  *query.Service
+	Scores   *scores.Keeper
 	Deletion deletion.Store
 	// Router is set while this process runs one. It starts after the doors that show it, as it sends to a pipeline.
 	Router atomic.Pointer[engine.Engine]
 
-	runner *jobs.Runner
+	holders *holders.Set
+	runner  *jobs.Runner
 }
 
 // Open builds the parts and starts their jobs. The engine stays the caller's to close.
 func Open(ctx context.Context, engine store.Engine, config Config) (*App, error) {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	a := &App{Engine: engine, Records: records.New(engine), Diagnostics: &diagnostics.Board{KeepsNoContent: config.Masking.NoContent}}
 	if err := a.build(ctx, config); err != nil {
 		return nil, errors.Join(err, a.Close())
@@ -101,17 +109,13 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	aliases := func(id string) []string { return mask.Aliases(id, salt) }
-	held := &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: time.Now, Holders: []holders.Holder{
-		ledger.NewHolder(ledger.New(a.Records, a.runner)),
+	a.Scores = &scores.Keeper{Records: a.Records, Archive: a.Archive, Masker: a.Masker, Aliases: aliases, Now: config.Now}
+	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
+		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores,
 	}}
 
-	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Diagnostics: a.Diagnostics}
-	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases,
-		Ingest: func(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
-			receipt, err := a.Intake.Ingest(ctx, instance, signal, body)
-			return receipt.Rejected, err
-		},
-	})
+	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Scores: a.Scores, Diagnostics: a.Diagnostics}
+	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases, Scores: a.Scores})
 	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erase: func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
 		var changes []changelog.Change
 		for _, session := range sessions {
@@ -120,13 +124,14 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 		for _, id := range turns {
 			changes = append(changes, changelog.Change{Kind: changelog.Erased, Turn: id})
 		}
-		if err := held.Erased(ctx, instance, changes); err != nil {
+		if err := a.holders.Erased(ctx, instance, changes); err != nil {
 			return err
 		}
 		return a.Archive.Instance(instance).Erase(ctx, turns)
 	}}
 
-	held.Start(a.runner)
+	a.holders.Start(a.runner)
+	a.Scores.Start(a.runner)
 	a.runner.EveryInOne(auth.SignInFor, "remove expired sign-ins", a.Keyring.RemoveExpired)
 	if a.Records.Shared() {
 		a.runner.Every(pricing.RefreshEvery, "read the prices", a.Pricing.Refresh)
@@ -140,7 +145,7 @@ func (a *App) openArchive(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	a.Archive, err = archive.Open(ctx, a.Engine, archive.Options{
-		Logger: config.Logger, Retention: defaults.Retention, Removal: defaults.Removal,
+		Logger: config.Logger, Now: config.Now, Retention: defaults.Retention, Removal: defaults.Removal, Amend: scores.Amend(a.Records),
 	})
 	return err
 }

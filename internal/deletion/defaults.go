@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -67,7 +68,7 @@ func Adopt(ctx context.Context, engine store.Engine, db *records.DB, next Defaul
 		return nil
 	}
 	if next.Retention != last.Retention && next.Retention != (archive.Retention{}) {
-		loss, err := lossToAll(ctx, engine, last.Retention, next, logger)
+		loss, err := lossToAll(ctx, engine, db, last.Retention, next, logger)
 		if err != nil {
 			return fmt.Errorf("count what the new retention deletes: %w", err)
 		}
@@ -88,9 +89,9 @@ func Adopt(ctx context.Context, engine store.Engine, db *records.DB, next Defaul
 }
 
 // lossToAll counts over the instances that have no retention of their own.
-func lossToAll(ctx context.Context, engine store.Engine, last archive.Retention, next Defaults, logger *zap.Logger) (total Loss, err error) {
+func lossToAll(ctx context.Context, engine store.Engine, db *records.DB, last archive.Retention, next Defaults, logger *zap.Logger) (total Loss, err error) {
 	// Opened with no retention, it deletes nothing that the answer could still save.
-	opened, err := archive.Open(ctx, engine, archive.Options{Logger: logger, Manual: true, Removal: next.Removal})
+	opened, err := archive.Open(ctx, engine, archive.Options{Logger: logger, Manual: true, Removal: next.Removal, Amend: scores.Amend(db)})
 	if err != nil {
 		return total, err
 	}

@@ -42,7 +42,7 @@ func (f *fixture) load(pattern string) {
 				converted, _, err := otlpjson.ToProto(nil, signal, request)
 				request = must(converted, err)
 			}
-			must(f.service.store.Ingest(f.ctx, f.id, signal, request))
+			f.ingest(f.id, signal, request)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package query
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -17,24 +16,9 @@ var (
 	ErrDamaged = archive.ErrDamaged
 )
 
-// Invalid lists what is wrong with a request. It never repeats a value that was sent.
-type Invalid []lens.FieldError
-
-func (e Invalid) Error() string {
-	faults := make([]string, len(e))
-	for i, fault := range e {
-		faults[i] = fault.Parameter + strings.TrimPrefix(fault.Pointer, "/") + " " + fault.Detail
-	}
-	return strings.Join(faults, "; ")
-}
+// Invalid lists what is wrong with a request.
+type Invalid = lens.Invalid
 
 func invalid(parameter, detail string) Invalid {
 	return Invalid{{Parameter: parameter, Detail: detail}}
-}
-
-func (e Invalid) orNil() error {
-	if len(e) == 0 {
-		return nil
-	}
-	return e
 }

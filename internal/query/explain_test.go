@@ -12,6 +12,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
+	"github.com/lenscol/lenscol/internal/scores"
 )
 
 const policy = "Tickets can be changed up to two days before the flight leaves."
@@ -115,12 +116,12 @@ func (f *fixture) export(format Format) []byte {
 
 func TestAnExportRestoresTheSameAnswers(t *testing.T) {
 	f := booking(t)
-	f.same("feedback", f.AddFeedback(f.ctx, traceID(1), Feedback{Name: "helpful", Value: 0.0}), nil)
+	f.same("feedback", f.score(1, scores.Feedback{Name: "helpful", Value: 0.0}), nil)
 	copied := f.service.Instance("copy")
 	for line := range bytes.Lines(f.export(FormatOTLP)) {
 		signal := map[bool]otlp.Signal{true: otlp.Logs}[bytes.Contains(line, []byte(`"resourceLogs"`))]
 		body, _, err := otlpjson.ToProto(nil, signal, line)
-		must(f.service.store.Ingest(f.ctx, "copy", signal, must(body, err)))
+		f.ingest("copy", signal, must(body, err))
 	}
 	f.same("the session", must(copied.Session(f.ctx, "s")), must(f.Session(f.ctx, "s")))
 	f.same("the turn", must(copied.Turn(f.ctx, traceID(1))), must(f.Turn(f.ctx, traceID(1))))

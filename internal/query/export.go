@@ -63,10 +63,10 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 		return err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
-	write := func(t found) error { return in.writeOTLP(ctx, t.ID, out) }
+	var write func(found) error
 	switch e.Format {
 	case FormatProtobuf:
-		write = func(t found) error { return in.writeProtobuf(ctx, t.ID, out) }
+		write, err = in.otlpWriter(ctx, asProtobuf(out))
 	case FormatChat:
 		write = func(t found) error { return in.writeChat(ctx, t.Entry, out) }
 	case FormatCSV:
@@ -75,7 +75,11 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 			return err
 		}
 		write = func(t found) error { return in.writeRow(ctx, t, rows) }
-	case FormatOTLP:
+	default:
+		write, err = in.otlpWriter(ctx, asJSONLines(out))
+	}
+	if err != nil {
+		return err
 	}
 	var failed error
 	err = s.each(ctx, Oldest, nil, func(t found) bool {

@@ -15,24 +15,35 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
+	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 )
 
-// sourcesOn is a real archive without the collector around it.
-func sourcesOn(a *archive.Archive, prices *price.Table) Sources {
-	return Sources{
-		Archive: a, Prices: prices, Aliases: func(id string) []string { return []string{id, "masked-" + id} },
-		Ingest: func(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error) {
-			records, err := new(otlp.Parser).Request(signal, body)
-			if err != nil {
-				return archive.Rejected{}, err
-			}
-			return a.Instance(instance).Append(ctx, records)
-		},
-	}
+// newService has a real archive and real scores, without the collector around them.
+func newService(t testing.TB, prices *price.Table) *Service {
+	db, aliases := records.New(enginetest.Badger(t)), func(id string) []string { return []string{id, "masked-" + id} }
+	a := archivetest.NewWith(t, archive.Options{Manual: true, Amend: scores.Amend(db)})
+	kept := &scores.Keeper{Records: db, Archive: a, Masker: must(mask.New(mask.Config{KeepCredentials: true})), Aliases: aliases, Now: time.Now}
+	return New(Sources{Archive: a, Prices: prices, Aliases: aliases, Scores: kept})
+}
+
+func (f *fixture) ingest(instance string, signal otlp.Signal, request []byte) archive.Rejected {
+	kept := f.service.store.Scores
+	in := intake.Intake{Masker: kept.Masker, Archive: kept.Archive, Scores: kept, Diagnostics: &diagnostics.Board{}}
+	return must(in.Ingest(f.ctx, instance, signal, request)).Rejected
+}
+
+func (f *fixture) score(turn int, feedback scores.Feedback) error {
+	return f.service.store.Scores.ScoreTurn(f.ctx, auth.Principal{Instance: f.id}, traceID(turn), feedback)
 }
 
 type fixture struct {
@@ -49,7 +60,7 @@ func newFixture(t testing.TB) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	service := New(sourcesOn(archivetest.New(t), prices))
+	service := newService(t, prices)
 	service.now = func() time.Time { return noon }
 	return &fixture{service.Instance("default"), t, t.Context()}
 }
@@ -200,7 +211,7 @@ func (f *fixture) send(spans ...span) {
 			}
 		}
 	}
-	rejected := must(f.service.store.Ingest(f.ctx, f.id, otlp.Traces, must(new(ptrace.ProtoMarshaler).MarshalTraces(traces))))
+	rejected := f.ingest(f.id, otlp.Traces, must(new(ptrace.ProtoMarshaler).MarshalTraces(traces)))
 	f.same("rejected", rejected, archive.Rejected{})
 }
 

@@ -3,6 +3,7 @@ package query
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"io"
@@ -18,28 +19,47 @@ const (
 	streamBytes = 256 << 10
 )
 
-func (in *Instance) writeOTLP(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
-	return in.requests(ctx, id, requestBytes, func(signal otlp.Signal, request []byte) error {
+// sendRequest takes an OTLP export request in protobuf.
+type sendRequest func(signal otlp.Signal, request []byte) error
+
+func asJSONLines(out *bufio.Writer) sendRequest {
+	return func(signal otlp.Signal, request []byte) error {
 		text, err := otlpjson.FromProto(signal, request)
 		if err == nil {
 			_, err = out.Write(append(text, '\n'))
 		}
 		return err
-	})
+	}
 }
 
-func (in *Instance) writeProtobuf(ctx context.Context, id otlp.TraceID, out *bufio.Writer) error {
-	return in.requests(ctx, id, requestBytes, func(_ otlp.Signal, request []byte) error {
+func asProtobuf(out *bufio.Writer) sendRequest {
+	return func(_ otlp.Signal, request []byte) error {
 		err := binary.Write(out, binary.BigEndian, uint32(len(request)))
 		if err == nil {
 			_, err = out.Write(request)
 		}
 		return err
-	})
+	}
 }
 
-// requests passes on a turn's records as OTLP export requests, each cut off once it has the given size.
-func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, send func(otlp.Signal, []byte) error) error {
+// otlpWriter returns what exports a turn. The first of each session is followed by the session's own scores.
+func (in *Instance) otlpWriter(ctx context.Context, send sendRequest) (func(found) error, error) {
+	scored, err := in.service.store.Scores.ScoredSessions(ctx, in.id)
+	return func(t found) error {
+		if err := in.requests(ctx, t.ID, requestBytes, send); err != nil || !scored[t.Session] {
+			return err
+		}
+		delete(scored, t.Session)
+		given, err := in.service.store.Scores.OfSession(ctx, in.id, t.Session)
+		if err != nil {
+			return err
+		}
+		return sendScores(given, requestBytes, send)
+	}, err
+}
+
+// requests passes on a turn's records and scores as OTLP export requests, each cut off once it has the given size.
+func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, send sendRequest) error {
 	t, err := in.archive.Turn(ctx, id)
 	if err != nil {
 		return publicError(err)
@@ -68,7 +88,11 @@ func (in *Instance) requests(ctx context.Context, id otlp.TraceID, size int, sen
 		}
 		held, heldBytes, latest = append(held, r), heldBytes+len(r.Raw), max(latest, r.Start)
 	}
-	return flush()
+	given, err := in.service.store.Scores.OfTurn(ctx, in.id, id)
+	if err = cmp.Or(err, flush()); err != nil {
+		return err
+	}
+	return sendScores(given, size, send)
 }
 
 // WriteTurn streams a turn's spans, or its log records, as one OTLP export request in protobuf or in JSON.

@@ -59,14 +59,6 @@ type Finding struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Evaluation is one piece of feedback, which a later one of its name may have replaced.
-type Evaluation struct {
-	Score
-	Comment string    `json:"comment,omitempty"`
-	At      time.Time `json:"at"`
-	SpanID  string    `json:"spanId,omitempty"`
-}
-
 // Outline explains one turn.
 func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error) {
 	a, err := in.assemble(ctx, turnID)
@@ -77,8 +69,12 @@ func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error)
 	if err != nil {
 		return Outline{}, err
 	}
+	summary, err := in.scored(ctx, a.Turn)
+	if err != nil {
+		return Outline{}, err
+	}
 	o := Outline{
-		Turn: in.item(&catalog.Entry{Summary: a.Summary}), Usage: tokensOf(a.Tokens),
+		Turn: in.item(&catalog.Entry{Summary: summary}), Usage: tokensOf(a.Tokens),
 		Prompt: previews[a.ID].prompt, Response: previews[a.ID].response, Steps: make([]Step, 0, len(a.Spans)),
 	}
 	o.Turn.Snippet = o.Prompt.Text
@@ -105,10 +101,8 @@ func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error)
 		}
 		o.Findings = append(o.Findings, finding)
 	}
-	for _, e := range a.Evaluations {
-		o.Evaluations = append(o.Evaluations, Evaluation{scoreOf(e.Score), validText(e.Explanation), timeOf(e.Time), spanIDOf(e.SpanID)})
-	}
-	return o, nil
+	o.Evaluations, err = in.evaluations(ctx, a.Turn)
+	return o, err
 }
 
 // inTreeOrder yields each span with its depth. It keeps its own stack, since a tree can be a long chain.

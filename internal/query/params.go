@@ -144,7 +144,10 @@ func (p *params) close() error {
 	for _, name := range slices.Sorted(maps.Keys(p.unread)) {
 		p.fail(name, "is not a parameter here; these are: "+strings.Join(p.known, ", "))
 	}
-	return p.faults.orNil()
+	if len(p.faults) == 0 {
+		return nil
+	}
+	return p.faults
 }
 
 func pageSize(limit, usual int) int {

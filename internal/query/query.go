@@ -1,14 +1,14 @@
-// Package query answers every question about stored turns. The HTTP API, the MCP server and the web
+// Package query answers every question about stored turns, and changes nothing. The HTTP API, the MCP server and the web
 // UI are thin doors over it.
 package query
 
 import (
-	"context"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/lru"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
@@ -18,7 +18,7 @@ type Sources struct {
 	Prices  *price.Table
 	// Aliases returns an id and the forms that masking stores it in.
 	Aliases func(id string) []string
-	Ingest  func(ctx context.Context, instance string, signal otlp.Signal, body []byte) (archive.Rejected, error)
+	Scores  *scores.Keeper
 }
 
 // The sizes of the caches, which all instances share.

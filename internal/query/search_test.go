@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/lenscol/lenscol/internal/scores"
 )
 
 func TestTextIsFoundWhereItIsNew(t *testing.T) {
@@ -49,26 +51,24 @@ func TestASnippetIsOneShortLine(t *testing.T) {
 
 func TestFeedbackMayComeBeforeItsTurn(t *testing.T) {
 	f := newFixture(t)
-	give := func(turn int, feedback Feedback) {
-		at := f.now().Add(time.Second)
-		f.service.now = func() time.Time { return at }
-		f.same("feedback", f.AddFeedback(f.ctx, traceID(turn), feedback), nil)
+	give := func(turn int, feedback scores.Feedback) {
+		f.same("feedback", f.score(turn, feedback), nil)
 	}
-	give(1, Feedback{Name: "helpful", Value: 1.0})
+	give(1, scores.Feedback{Name: "helpful", Value: 1.0})
 	f.finds("")
 	for turn := 1; turn <= 3; turn++ {
 		f.chat(turn, "s", 9-turn, user("hi"), assistant("hello"))
 	}
-	give(2, Feedback{Name: "helpful", Value: true})
-	give(2, Feedback{Name: "helpful", Value: "0.25", Comment: "wrong day"})
-	give(2, Feedback{Name: "tone", Value: "rude"})
+	give(2, scores.Feedback{Name: "helpful", Value: true})
+	give(2, scores.Feedback{Name: "helpful", Value: "0.25", Comment: "wrong day"})
+	give(2, scores.Feedback{Name: "tone", Value: "rude"})
 	for test, turns := range map[string][]int{
 		"any": {2, 1}, "none": {3}, "helpful": {2, 1}, "RUDE": {2}, "tone=rude": {2}, "helpful<0.5": {2}, "helpful >= 1": {1}, "helpful>1": nil,
 	} {
 		f.finds("feedback="+url.QueryEscape(test), turns...)
 	}
 	f.same("a comment", must(f.Outline(f.ctx, traceID(2))).Evaluations[1].Comment, "wrong day")
-	f.same("bad feedback", f.AddFeedback(f.ctx, traceID(1), Feedback{Value: []any{}}).Error(), "value must be a number, a label or a boolean")
+	f.same("bad feedback", f.score(1, scores.Feedback{Value: []any{}}).Error(), "value must be a number, a label or a boolean")
 }
 
 func TestAnUnknownCostIsAbsent(t *testing.T) {

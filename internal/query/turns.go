@@ -120,7 +120,10 @@ func (in *Instance) Turn(ctx context.Context, turnID string) (lens.Turn, error) 
 	if err != nil {
 		return lens.Turn{}, err
 	}
-	return a.view.Turn, nil
+	summary, err := in.scored(ctx, a.Turn)
+	t := a.view.Turn
+	t.Feedback = summary.Feedback
+	return t, err
 }
 
 // Content returns a body that the turn refers to. For any other hash it says that the body has expired.

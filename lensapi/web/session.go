@@ -25,7 +25,11 @@ func session(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.show(titleOf(c.Session.FirstPromptPreview, c.Session.SessionID), sessionView(&c))
+	feedback, err := v.queries.SessionFeedback(v.Context(), r.SessionID)
+	if err != nil {
+		return err
+	}
+	return v.show(titleOf(c.Session.FirstPromptPreview, c.Session.SessionID), sessionView(&c, feedback))
 }
 
 // showLatest leads to the last turn of a session or thread, on a page with those before it.

@@ -11,5 +11,4 @@ import (
 func TestOnlyASenderWithNoRecordsIsCalledRefused(t *testing.T) {
 	require.Equal(t, "Refused before it was read", senderName(diagnostics.Report{}))
 	require.Equal(t, "Unnamed service", senderName(diagnostics.Report{Spans: 1}))
-	require.Equal(t, "Feedback", senderName(diagnostics.Report{Sender: diagnostics.Sender{Transport: diagnostics.Feedback}, Logs: 1}))
 }

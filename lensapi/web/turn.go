@@ -109,14 +109,3 @@ func downloadTurn(v *visit) error {
 		return v.queries.WriteTurn(v.Context(), v.PathValue("turn"), otlp.Traces, true, w)
 	})
 }
-
-// verdicts are the values of the feedback form's buttons.
-var verdicts = map[string]any{"yes": true, "no": false}
-
-func addFeedback(v *visit) error {
-	feedback := query.Feedback{Name: "helpful", Value: verdicts[v.PostFormValue("helpful")], Comment: v.PostFormValue("comment")}
-	if err := v.queries.AddFeedback(v.Context(), v.PathValue("turn"), feedback); err != nil {
-		return err
-	}
-	return v.redirect(turnLink(v.PathValue("turn"), "tab", tabFeedback))
-}

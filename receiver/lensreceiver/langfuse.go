@@ -59,7 +59,7 @@ func (e *langfuseEvent) evaluation() (request []byte, fault string) {
 	if err != nil {
 		at = time.Now()
 	}
-	return dialect.EvaluationRecord(turn, score, at), ""
+	return dialect.AuthoredRequest(dialect.Authored{Evaluation: score, Turn: turn, At: at.UnixNano()}), ""
 }
 
 // receiveLangfuse stores a batch's scores as the log records that OpenTelemetry has for them.

@@ -21,6 +21,8 @@ const savedWithin = time.Minute
 
 // Expire implements holders.Holder. It also drops the decisions whose own time is up.
 func (h *Holder) Expire(ctx context.Context, in *holders.Instance) error {
+	h.sweeping.Lock()
+	defer h.sweeping.Unlock()
 	l := h.ledger
 	if h.swept[in.ID] == nil {
 		h.swept[in.ID] = &swept{}
@@ -70,7 +72,7 @@ func (l *Ledger) ended(ctx context.Context, ids []task.ID) (ended []task.ID, err
 
 // strip replaces the content of tasks with a marker. One that is malformed cannot be rewritten, and so goes whole.
 func (l *Ledger) strip(in *holders.Instance, ids []task.ID) error {
-	return each(ids, func(id task.ID) error {
+	return records.Each(ids, func(id task.ID) error {
 		ref := tasks.At(in.ID, recordID(id))
 		return l.db.Update(func(tx *records.Tx) error {
 			r, err := ref.Get(tx)
@@ -107,7 +109,7 @@ func (l *Ledger) expireDecisions(ctx context.Context, in *holders.Instance, mark
 		return err
 	}
 	err = inPages(ctx, l, decisions, in.ID, *mark, end, func(ids []task.ID) error {
-		return each(ids, func(id task.ID) error { return l.dropDecision(in, id, age > 0) })
+		return records.Each(ids, func(id task.ID) error { return l.dropDecision(in, id, age > 0) })
 	})
 	if err == nil {
 		*mark = earlier(end.Time(), in.Now.Add(-savedWithin))

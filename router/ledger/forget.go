@@ -5,8 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/lenscol/lenscol/internal/deletion/holders"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -21,12 +20,13 @@ const removeAtOnce = 256
 // Holder removes tasks and decisions with their turns, and by age. It needs no router.
 type Holder struct {
 	ledger *Ledger
-	// swept is used by Expire alone, which a process calls from one job.
-	swept map[string]*swept
+
+	sweeping sync.Mutex
+	swept    map[string]*swept
 }
 
 // NewHolder returns the holder of the ledger's text.
-func NewHolder(l *Ledger) *Holder { return &Holder{l, map[string]*swept{}} }
+func NewHolder(l *Ledger) *Holder { return &Holder{ledger: l, swept: map[string]*swept{}} }
 
 // Forget implements holders.Holder. Erasure stops a task that is running, and expiry lets it finish.
 func (h *Holder) Forget(ctx context.Context, in *holders.Instance, removals []changelog.Change) error {
@@ -132,7 +132,7 @@ func turnsOf(tx *records.Tx, instance string, id task.ID) (turns []task.Turn) {
 
 // remove deletes tasks and their decisions, and calls also in each transaction that finds one.
 func (l *Ledger) remove(instance string, ids []task.ID, also func(*records.Tx)) error {
-	return each(ids, func(id task.ID) error {
+	return records.Each(ids, func(id task.ID) error {
 		record, decision := tasks.At(instance, recordID(id)), decisions.At(instance, recordID(id))
 		return l.db.Update(func(tx *records.Tx) error {
 			isTask, errTask := record.Exists(tx)
@@ -171,13 +171,4 @@ func endLease(tx *records.Tx, instance string, id task.ID) error {
 	}
 	leaseAt(id).Delete(tx)
 	return nil
-}
-
-// each runs transactions side by side, so that they share commits.
-func each(ids []task.ID, change func(task.ID) error) error {
-	var group errgroup.Group
-	for _, id := range ids {
-		group.Go(func() error { return change(id) })
-	}
-	return group.Wait()
 }

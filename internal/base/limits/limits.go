@@ -99,6 +99,8 @@ const (
 
 	// FeedbackCommentBytes bounds the comment of posted feedback: many pages of text.
 	FeedbackCommentBytes = 64 << 10
+	// ScoresPerSubject bounds the history of a turn or a session, which one transaction must be able to erase.
+	ScoresPerSubject = 5000
 
 	// FormBytes bounds a form posted to the UI. The largest is a task for the router, percent-encoded.
 	FormBytes = 1 << 20

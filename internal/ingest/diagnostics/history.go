@@ -127,7 +127,7 @@ func (h *history) add(found *evidence, wantsContent bool) {
 func (h *history) report(sendsSpans bool) Report {
 	report := h.Report
 	report.Dialects, report.Problems, report.Mended = append([]string{}, h.Dialects...), []Problem{}, []Problem{}
-	if h.Logs > 0 && !sendsSpans && !h.standsAlone && h.Transport != Feedback {
+	if h.Logs > 0 && !sendsSpans && !h.standsAlone {
 		report.Problems = append(report.Problems, Problem{NoSpans, h.Logs, "this service has sent log records and no span", fixes[NoSpans], h.LastSeen})
 	}
 	for _, code := range slices.Sorted(maps.Keys(h.troubles)) {

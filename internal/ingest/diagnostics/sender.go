@@ -18,9 +18,6 @@ type Sender struct {
 	UserAgent string `json:"userAgent"`
 }
 
-// Feedback is the transport of feedback that was given through the API, MCP or the UI.
-const Feedback = "feedback"
-
 // Client tells apart senders whose requests cannot be read. No report shows it.
 type Client struct {
 	host string

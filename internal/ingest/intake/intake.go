@@ -2,16 +2,20 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
@@ -22,6 +26,7 @@ var ErrMalformed = errors.New("the request cannot be read")
 type Intake struct {
 	Masker      *mask.Masker
 	Archive     *archive.Archive
+	Scores      *scores.Keeper
 	Diagnostics *diagnostics.Board
 }
 
@@ -48,11 +53,42 @@ func (in *Intake) IngestParsed(ctx context.Context, instance string, parsed *Par
 		return receipt, nil
 	}
 	in.Masker.Apply(parsed.Records)
-	if receipt.Rejected, err = in.Archive.Instance(instance).Append(ctx, parsed.Records); err != nil {
+	if receipt.Rejected, err = in.store(ctx, instance, parsed.Records); err != nil {
 		return receipt, err
 	}
 	in.Diagnostics.Stored(ctx, instance, parsed.Records)
 	return receipt, nil
+}
+
+// store gives the archive all but the scores that are kept apart from it.
+func (in *Intake) store(ctx context.Context, instance string, records []otlp.Record) (archive.Rejected, error) {
+	var authored []dialect.Authored
+	if records[0].Signal == otlp.Logs {
+		records, authored = withoutAuthored(records)
+	}
+	rejected, err := in.Archive.Instance(instance).Append(ctx, records)
+	if err != nil || len(authored) == 0 {
+		return rejected, err
+	}
+	refused, err := in.Scores.Import(ctx, instance, authored)
+	return archive.Rejected{Count: rejected.Count + refused.Count, Reason: cmp.Or(rejected.Reason, refused.Reason)}, err
+}
+
+// withoutAuthored copies the records only if some are such scores.
+func withoutAuthored(records []otlp.Record) (rest []otlp.Record, authored []dialect.Authored) {
+	rest = records
+	for i := range records {
+		a, isScore := dialect.AuthoredIn(&records[i])
+		switch {
+		case isScore && authored == nil:
+			rest, authored = slices.Clone(records[:i]), []dialect.Authored{a}
+		case isScore:
+			authored = append(authored, a)
+		case authored != nil:
+			rest = append(rest, records[i])
+		}
+	}
+	return rest, authored
 }
 
 // Parsed is a request's records, which are views of its bytes.

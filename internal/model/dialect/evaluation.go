@@ -3,10 +3,6 @@ package dialect
 import (
 	"cmp"
 	"strings"
-	"time"
-
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/plog"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
@@ -77,27 +73,4 @@ func Evaluations(r *otlp.Record) []Evaluation {
 		all[i].Explanation = strings.Clone(all[i].Explanation)
 	}
 	return all
-}
-
-// EvaluationRecord returns an OTLP logs request that gives a turn one evaluation. Of several under
-// one name, that with the latest time stands.
-func EvaluationRecord(turn otlp.TraceID, e Evaluation, at time.Time) []byte {
-	logs := plog.NewLogs()
-	record := logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords().AppendEmpty()
-	record.SetTraceID(pcommon.TraceID(turn))
-	record.SetTimestamp(pcommon.NewTimestampFromTime(at))
-	record.SetEventName(evaluationEvent)
-	attrs := record.Attributes()
-	attrs.PutStr(evaluationName, e.Name)
-	if e.HasValue {
-		attrs.PutDouble(evaluationValue, e.Value)
-	}
-	if e.Label != "" {
-		attrs.PutStr(evaluationLabel, e.Label)
-	}
-	if e.Explanation != "" {
-		attrs.PutStr(evaluationExplanation, e.Explanation)
-	}
-	request, _ := new(plog.ProtoMarshaler).MarshalLogs(logs) // cannot fail
-	return request
 }

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,36 +11,59 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-type timedScore struct {
+// TimedScore is a score with the time that ranks it among those of its name.
+type TimedScore struct {
 	Score
-	at int64
+	At int64
+}
+
+// Replaces reports whether the score stands in place of another of its name, whichever came first.
+func (s TimedScore) Replaces(other TimedScore) bool {
+	return cmp.Or(cmp.Compare(s.At, other.At), cmp.Compare(scoreText(s.Score), scoreText(other.Score))) > 0
+}
+
+// standing holds the latest score under each name.
+type standing map[string]TimedScore
+
+func (s standing) note(next TimedScore) {
+	if last, known := s[next.Name]; !known || next.Replaces(last) {
+		s[next.Name] = next
+	}
 }
 
 func (t *Tally) noteScores(n *node) {
 	for i, score := range n.facts.Scores {
 		if t.scores == nil {
-			t.scores = map[string]timedScore{}
+			t.scores = standing{}
 		}
-		next := timedScore{score, max(n.facts.Start, n.facts.End) + int64(i)} // within a record the last stands
-		last, known := t.scores[score.Name]
-		if !known || cmp.Or(cmp.Compare(next.at, last.at), cmp.Compare(scoreText(score), scoreText(last.Score))) > 0 {
-			t.scores[score.Name] = next
-		}
+		t.scores.note(TimedScore{score, max(n.facts.Start, n.facts.End) + int64(i)}) // within a record the last stands
 	}
 }
 
-// latestScores also returns them as one line, such as "helpful: 1, tone: warm".
-func (t *Tally) latestScores() (scores []Score, line string) {
-	if len(t.scores) == 0 {
-		return nil, ""
+// AddScores adds scores from outside the turn's records to a summary that has its Detail. It writes to no slice
+// that the summary shares.
+func (s *Summary) AddScores(outside []TimedScore) {
+	all := standing{}
+	for i, score := range s.Scores {
+		all.note(TimedScore{score, s.ScoredAt[i]})
 	}
-	for _, latest := range t.scores {
-		scores = append(scores, latest.Score)
+	for _, score := range outside {
+		all.note(score)
 	}
-	slices.SortFunc(scores, func(a, b Score) int { return cmp.Compare(a.Name, b.Name) })
-	scores = scores[:min(len(scores), limits.NamesPerTurn)]
-	texts := make([]string, len(scores))
-	for i, score := range scores {
+	s.setScores(all)
+}
+
+// setScores also writes them as one line, such as "helpful: 1, tone: warm".
+func (s *Summary) setScores(all standing) {
+	if len(all) == 0 {
+		return
+	}
+	names := slices.Sorted(maps.Keys(all))[:min(len(all), limits.NamesPerTurn)]
+	s.Scores, s.ScoredAt = make([]Score, len(names)), make([]int64, len(names))
+	texts := make([]string, len(names))
+	for i, name := range names {
+		score := all[name].Score
+		s.Scores[i], s.ScoredAt[i] = score, all[name].At
 		switch text := scoreText(score); {
 		case text == "":
 			texts[i] = score.Name
@@ -49,7 +73,7 @@ func (t *Tally) latestScores() (scores []Score, line string) {
 			texts[i] = score.Name + ": " + text
 		}
 	}
-	return scores, dialect.Clip(strings.Join(texts, ", "), limits.TextLength)
+	s.Feedback = dialect.Clip(strings.Join(texts, ", "), limits.TextLength)
 }
 
 func scoreText(score Score) string {

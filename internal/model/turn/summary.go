@@ -74,6 +74,8 @@ type Detail struct {
 	// Timings has one for each of the summary's Charges.
 	Timings   []Timing
 	ToolCalls []ToolCall
+	// ScoredAt has the time of each of the summary's Scores.
+	ScoredAt []int64
 }
 
 // ModelUse sums a turn's calls to one model.

@@ -38,7 +38,7 @@ type sums struct {
 
 	hasPrompt, hasResponse bool
 	tools                  map[string]*ToolUse
-	scores                 map[string]timedScore
+	scores                 standing
 	trouble                trouble
 	twins                  twins
 	prompts                prompts
@@ -336,7 +336,7 @@ func (t *Tally) summary(id otlp.TraceID) Summary {
 	s.Plain = !t.agentic && !s.HasPrompt && !s.HasResponse && len(s.Models) == 0
 	t.identity.fill(&s, root)
 	t.listCalls(&s)
-	s.Scores, s.Feedback = t.latestScores()
+	s.setScores(t.scores)
 	s.Findings = t.findings(root, s.Sources)
 	return s
 }

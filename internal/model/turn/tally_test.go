@@ -189,7 +189,9 @@ func TestNamesPastTheLimitAreSummed(t *testing.T) {
 
 func TestFeedback(t *testing.T) {
 	post := func(seconds int, score turn.Score) *stored {
-		r := parse(otlp.Logs, dialect.EvaluationRecord(traceID, dialect.Evaluation{Score: score, Explanation: "why"}, time.Unix(int64(seconds), 0)))[0]
+		r := parse(otlp.Logs, dialect.AuthoredRequest(dialect.Authored{
+			Turn: traceID, Evaluation: dialect.Evaluation{Score: score, Explanation: "why"}, At: time.Unix(int64(seconds), 0).UnixNano(),
+		}))[0]
 		r.id = spanID(seconds)
 		return r
 	}

@@ -33,6 +33,8 @@ var (
 
 // Options tune an archive. The zero value is right for a server.
 type Options struct {
+	// Amend adds to fresh summaries what is kept outside the archive, before they are filed.
+	Amend  func(ctx context.Context, instance string, entries []*catalog.Entry) error
 	Logger *zap.Logger
 	Now    func() time.Time
 	// Retention holds for instances that have none of their own.

@@ -332,6 +332,9 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, p *p
 		return err
 	}
 	r.late = append(r.late, late...)
+	if err := in.amend(ctx, changes); err != nil {
+		return err
+	}
 	in.announce(h, batch, changes)
 	return in.catalog.Apply(ctx, changes, batch)
 }

@@ -46,6 +46,9 @@ func (q Queue[T]) Add(tx *records.Tx, name string, due time.Time, work T) {
 	q.at(due, name).Put(tx, &Job[T]{Work: work, Due: due})
 }
 
+// Cancel removes a job that no try has begun, if it is there.
+func (q Queue[T]) Cancel(tx *records.Tx, name string, due time.Time) { q.at(due, name).Delete(tx) }
+
 // Pending returns the jobs that are not done, soonest first.
 func (q Queue[T]) Pending(ctx context.Context, db *records.DB) ([]*Job[T], error) {
 	return q.all.List(ctx, db, records.Range{})

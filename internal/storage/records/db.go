@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -41,6 +43,16 @@ func (db *DB) Update(apply func(*Tx) error, expected ...Key) error {
 // Admit is Update for new work, which a nearly full disk refuses while it still lets accepted work finish.
 func (db *DB) Admit(apply func(*Tx) error, expected ...Key) error {
 	return db.commit(&update{apply: apply, expected: expected, sheddable: true})
+}
+
+// Each calls do for many items side by side, so that their transactions share commits. It returns the first failure.
+func Each[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(maxGroup)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
 }
 
 // update is a transaction on its way to a commit.
