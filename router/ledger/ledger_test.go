@@ -172,3 +172,26 @@ func TestAMalformedDayRefusesEveryReservation(t *testing.T) {
 	require.NoError(t, db.Write(t.Context(), &batch))
 	require.ErrorIs(t, newProcess(t, db).Save(Update{Record: reserving(), New: true}), records.ErrMalformed)
 }
+
+func TestAnOpenTaskOfFormat1IsTakenOver(t *testing.T) {
+	db, space, r := newShared(t), store.SpaceOf("a"), reserving()
+	var batch store.Batch
+	batch.Put(space.Key(store.TableTasks, r.ID[:]), task.Encode(r))
+	batch.Put(space.Key(store.TableRouter, []byte("d2026-05-01")), []byte{7: 5, 15: 10})
+	batch.Put(store.Space{}.Key(store.TableRouter, []byte("pOLD")), []byte(`"2026-05-01T12:00:10Z"`))
+	batch.Put(store.Space{}.Key(store.TableRouter, []byte("o"), r.ID[:]),
+		[]byte(`{"instance":"a","process":"OLD","hold":{"attempt":1,"at":"2026-05-01T12:00:00Z","reserved":10}}`))
+	require.NoError(t, db.Write(t.Context(), &batch))
+
+	l := newProcess(t, db)
+	open, err := l.OpenTasks(t.Context(), noon)
+	require.NoError(t, err)
+	require.Empty(t, open, "its process still lives")
+	open, err = l.OpenTasks(t.Context(), time.Now())
+	require.NoError(t, err)
+	require.Len(t, open, 1)
+	taken, err := l.Claim(open[0])
+	require.NoError(t, err)
+	require.NoError(t, l.Save(settled(taken, 3)))
+	requireDay(t, l, noon, Day{Spent: 8})
+}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/netguard"
@@ -90,4 +91,15 @@ func TestASecretBelongsToOneInstance(t *testing.T) {
 	member, err := sender.Check("b", hook)
 	require.Error(t, err)
 	assert.Equal(t, "secret_ref", member)
+}
+
+func TestADeliveryOfFormat1IsStillOwed(t *testing.T) {
+	engine, id := enginetest.Badger(t), task.ID{15: 1}
+	var batch store.Batch
+	batch.Put(store.Space{}.Key(store.TableRouter, []byte("w"), []byte{7: 1}, id[:], []byte{0, 3, 1}),
+		[]byte(`{"instance":"a","task":"AAAAAAAAAAAAAAAAAAAAAQ==","state":"failed","seq":3,"webhook":1,"tries":2,"due":"1970-01-01T00:00:00.000001Z"}`))
+	require.NoError(t, engine.Write(t.Context(), &batch))
+	owed, err := deliveries.Pending(t.Context(), records.New(engine))
+	require.NoError(t, err)
+	assert.Equal(t, []*jobs.Job[delivery]{{Work: delivery{"a", id, task.Failed, 3, 1}, Tries: 2, Due: time.UnixMicro(1).UTC()}}, owed)
 }

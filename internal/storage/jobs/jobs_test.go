@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
@@ -45,6 +47,7 @@ func TestJobs(t *testing.T) {
 		"a closing process hands on the job under way":         closingHandsOnAJob,
 		"a lease passes on only when its holder has died":      aLeasePassesOn,
 		"one process at a time has a duty":                     oneHasADuty,
+		"a reader goes on from the last that it finished":      aReaderGoesOn,
 	})
 }
 
@@ -172,4 +175,29 @@ func oneHasADuty(t *testing.T, engine store.Engine) {
 	})
 	require.NoError(t, a.Close())
 	<-done
+}
+
+func aReaderGoesOn(t *testing.T, engine store.Engine) {
+	const writes = 3
+	var batch store.Batch
+	for at := range changelog.Position(writes) {
+		changelog.New(engine, store.SpaceOf("a")).Append(&batch, at+1, slices.Repeat([]changelog.Change{{Start: int64(at + 1)}}, changesAtOnce))
+	}
+	require.NoError(t, engine.Write(t.Context(), &batch))
+	read := func(reader, instance string, failAt int64) (seen []int64) {
+		refusal := errors.New("not now")
+		err := Reader{reader, engine}.CatchUp(t.Context(), instance, func(changes []changelog.Change) error {
+			if seen = append(seen, changes[0].Start); changes[0].Start == failAt {
+				return refusal
+			}
+			return nil
+		})
+		require.Equal(t, failAt > 0, errors.Is(err, refusal), err)
+		return seen
+	}
+	assert.Equal(t, []int64{1, 2}, read("first", "a", 2))
+	assert.Equal(t, []int64{2, 3}, read("first", "a", 0))
+	assert.Empty(t, read("first", "a", 0))
+	assert.Equal(t, []int64{1, 2, 3}, read("second", "a", 0))
+	assert.Empty(t, read("second", "b", 0))
 }
