@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -134,8 +135,12 @@ func uiMarkupStaysText(t *testing.T, b *browser, c *apiClient) {
 		pages = append(pages, turn+"?span="+spanNumbered(span))
 	}
 	var shown strings.Builder
-	for _, page := range append(pages, turn+"?tab=attributes&span="+spanNumbered(4)) {
-		b.open(page)
+	rendered := []string{turn, turn + "?tab=context", turn + "?span=" + spanNumbered(2)}
+	for i, page := range slices.Concat(rendered, pages, []string{turn + "?tab=attributes&span=" + spanNumbered(4)}) {
+		if b.open(page); i <= len(rendered) {
+			b.setMarkdown(i < len(rendered))
+			b.open(page)
+		}
 		b.unfold()
 		const intruders = `hostile, [hostile], [style], style, body script, img, iframe, main a[href="/signout"], a:not([href^="/"], [href^="#"], [href^="http://"])`
 		require.Empty(t, evaluate[[]string](b, `[...document.querySelectorAll(%s)].map(e => e.outerHTML)`, intruders), page)

@@ -121,7 +121,7 @@ func uiLongThings(t *testing.T, b *browser, c *apiClient) {
 		if page > 0 {
 			b.follow("[aria-label='Later turns']", "")
 		}
-		questions = append(questions, b.texts(".by-user .prose")...)
+		questions = append(questions, b.texts(".by-user .sent")...)
 	}
 	require.Len(t, slices.Compact(slices.Sorted(slices.Values(questions))), 30)
 	require.Len(t, questions, 30)

@@ -7,7 +7,6 @@ import (
 	"net/url"
 
 	"github.com/lenscol/lenscol/internal/base/readable"
-	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -65,7 +64,7 @@ func (c *comparison) measures() []measure {
 		if o.Turn.DurationMs != nil {
 			ms = float64(*o.Turn.DurationMs)
 		}
-		if o.Usage != nil {
+		if o.Usage != nil && o.Usage.Total > 0 {
 			input, output = float64(o.Usage.Input), float64(o.Usage.Output)
 		}
 		if o.Turn.CostUSD != nil {
@@ -95,26 +94,4 @@ func (m measure) change() string {
 	default:
 		return "−" + readable.Percent(-share)
 	}
-}
-
-// diffRow is messages that both turns have, or those that each has in place of the other's.
-type diffRow struct {
-	same  []query.Message
-	sides [2][]query.Message
-}
-
-func diffRows(runs []query.Run) (rows []diffRow) {
-	for i, run := range runs {
-		switch {
-		case run.Change == conversation.Same:
-			rows = append(rows, diffRow{same: run.Messages})
-		case run.Change == conversation.Removed:
-			rows = append(rows, diffRow{sides: [2][]query.Message{run.Messages}})
-		case i > 0 && runs[i-1].Change == conversation.Removed:
-			rows[len(rows)-1].sides[1] = run.Messages
-		default:
-			rows = append(rows, diffRow{sides: [2][]query.Message{nil, run.Messages}})
-		}
-	}
-	return rows
 }

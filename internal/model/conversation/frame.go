@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -167,8 +168,10 @@ func spoken(m dialect.Message) string {
 func isState(text string) bool {
 	text = strings.TrimSpace(text)
 	if text == "" || text[0] != '{' && text[0] != '[' {
-		return strings.HasPrefix(text, "<") && strings.Contains(text, " at 0x")
+		return pythonObject.MatchString(text)
 	}
 	rest := strings.TrimSpace(text[1:])
 	return rest != "" && strings.ContainsAny(rest[:1], `"'{[]}`)
 }
+
+var pythonObject = regexp.MustCompile(`^([A-Z]\w*\(\w+=|<[\w.<> ]+ at 0x)`)

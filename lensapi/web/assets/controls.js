@@ -18,6 +18,11 @@ on("click", "[data-toggle-theme]", () => {
   document.cookie = `lenscol-theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
 });
 
+on("click", "[data-toggle-markdown]", (button) => {
+  document.cookie = `lenscol-markdown=${button.ariaPressed === "true" ? "" : "1"}; path=/; max-age=31536000; samesite=lax`;
+  location.reload();
+});
+
 /** @param {Element | null} clicked */
 export function closeMenus(clicked) {
   for (const menu of all(".menu[open]")) {

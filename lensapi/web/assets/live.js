@@ -1,7 +1,7 @@
 // Keeps the live region of a page up to date.
 
 import { on, one, Refusal } from "./dom.js";
-import { load, loadRegion, replace } from "./parts.js";
+import { load, loadUpdate, update } from "./parts.js";
 import { showTicks } from "./ticks.js";
 
 let paused = false;
@@ -11,7 +11,7 @@ let shownAt = Date.now();
 
 /** Reports that an update would take something away from under the visitor. @param {HTMLElement} region */
 const inUse = (region) =>
-  !getSelection()?.isCollapsed || one(".menu[open], textarea:focus, input[type=search]:focus, [aria-busy]", region) !== null;
+  !getSelection()?.isCollapsed || one(".menu[open], input[type=search]:focus, [aria-busy]", region) !== null;
 
 /** A task changes without any span arriving, and so does a range of time. */
 const isStale = () => one("[data-busy]") || Date.now() - shownAt > Number(one("[data-stale-after]")?.dataset.staleAfter);
@@ -23,10 +23,10 @@ async function refresh() {
   showState(true);
   if ((version === shown && !isStale()) || inUse(region)) return;
   const page = location.href;
-  const fresh = await loadRegion(region, page);
+  const fresh = await loadUpdate(region, page);
   if (page !== location.href || paused || inUse(region)) return;
   [shown, shownAt] = [version, Date.now()];
-  replace(region, fresh, true);
+  await update(region, fresh);
   showTicks();
 }
 

@@ -1,6 +1,7 @@
 // Loads parts of a page: a region with other parameters, or what was held back for being long.
 
 import { all, on, one, Refusal } from "./dom.js";
+import { isUnchanged, morph } from "./morph.js";
 import { showLocalTimes } from "./times.js";
 
 /** @param {string | URL} url */
@@ -17,26 +18,57 @@ export async function load(url) {
 }
 
 /** Loads a region as a URL has it. @param {HTMLElement} region @param {string | URL} page */
-export async function loadRegion(region, page) {
+async function loadRegion(region, page) {
   const url = new URL(page);
   url.searchParams.set("part", region.dataset.part ?? "");
   return /** @type {HTMLElement} */ ((await load(url)).firstElementChild);
 }
 
-/** Replaces a region, keeping the focus and whatever has the same version. @param {HTMLElement} region @param {HTMLElement} fresh @param {boolean} keepScroll */
-export function replace(region, fresh, keepScroll) {
-  const kept = new Map();
-  for (const element of all("[data-version]", fresh)) {
+/** @param {HTMLElement} link */
+const pathOf = (link) => new URL(link.getAttribute("href") ?? "", location.href).searchParams.get("part") ?? "";
+
+/** Puts a part in the place of its link, whose parent remembers that. @param {HTMLElement} link @param {DocumentFragment} content */
+function fill(link, content) {
+  const standIn = link.closest("[data-stand-in]") ?? link;
+  const parent = standIn.parentElement;
+  if (!parent) return;
+  parent.dataset.loaded = `${parent.dataset.loaded ?? ""} ${pathOf(link)}`;
+  // A list that has grown may have shown some of these already.
+  const items = new Set(Array.from(content.children, (item) => item.getAttribute("data-item")));
+  for (const shown of all(":scope > [data-item]", parent)) if (items.has(shown.dataset.item ?? "")) shown.remove();
+  standIn.replaceWith(content);
+}
+
+/** Loads a region with all the parts that the visitor has loaded in it. @param {HTMLElement} region @param {string} page */
+export async function loadUpdate(region, page) {
+  const fresh = await loadRegion(region, page);
+  for (const element of all("[id][data-version]", fresh)) {
     const old = document.getElementById(element.id);
-    if (old && old.dataset.version === element.dataset.version) kept.set(element, old);
+    if (old && isUnchanged(old, element)) element.dataset.unchanged = "";
   }
-  if (fresh.children.length === 1 && kept.has(fresh.children[0])) return;
-  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
-  const scrolled = keepScroll ? all(".scrolls[id]").map((pane) => ({ id: pane.id, top: pane.scrollTop })) : [];
-  for (const [element, old] of kept) if (fresh.contains(element)) element.replaceWith(old);
+  const done = new Set();
+  for (;;) {
+    const loaded = new Set(all("[data-loaded]", region).flatMap((parent) => parent.dataset.loaded?.split(" ")));
+    const link = all("a[data-more]:not([data-unchanged] *)", fresh).find((link) => loaded.has(pathOf(link)) && !done.has(pathOf(link)));
+    if (!link) return fresh;
+    done.add(pathOf(link));
+    fill(link, await load(link.getAttribute("href") ?? ""));
+  }
+}
+
+/** @param {HTMLElement} region @param {HTMLElement} fresh */
+export async function update(region, fresh) {
+  morph(region, fresh);
+  markSelection();
+  await Promise.all(all("details[open] > [data-when-opened]", region).map(loadMore));
+}
+
+/** Replaces a region, keeping the focus. @param {HTMLElement} region @param {HTMLElement} fresh @param {boolean} keepScroll */
+function replace(region, fresh, keepScroll) {
+  const [focused, top] = [document.activeElement?.id, region.scrollTop];
   region.replaceWith(fresh);
-  for (const { id, top } of scrolled) document.getElementById(id)?.scrollTo({ top });
-  (focused?.isConnected ? focused : document.getElementById(focused?.id ?? ""))?.focus({ preventScroll: true });
+  if (keepScroll) fresh.scrollTo({ top });
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   markSelection();
 }
 
@@ -99,7 +131,7 @@ async function loadMore(link) {
   try {
     const content = await load(/** @type {HTMLAnchorElement} */ (link).href);
     const first = document.activeElement === link ? one("[data-row]", content) : null;
-    (link.closest("[data-stand-in]") ?? link).replaceWith(content);
+    fill(link, content);
     first?.focus({ preventScroll: true });
     markSelection();
   } finally {
