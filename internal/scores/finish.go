@@ -21,7 +21,7 @@ type scored struct {
 }
 
 // unfinished makes up for a record and the archive not sharing a transaction. The process that gives a score
-// finishes it at once, and the job is done only if that process dies first.
+// finishes it at once, and the job is done only if that fails.
 var unfinished = jobs.DeclareQueue(records.Type[jobs.Job[scored]]{Name: "unfinished score"})
 
 const finishWithin = 5 * time.Second

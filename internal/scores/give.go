@@ -79,14 +79,11 @@ func latestInTelemetry(ctx context.Context, in *archive.Instance, id otlp.TraceI
 	if err != nil {
 		return 0, unlessUnreadable(err)
 	}
-	// The catalog spares reading the records, unless the turn has such a score.
-	cat, err := in.Catalog(ctx)
-	if err != nil {
-		return 0, err
-	}
-	filed, err := cat.Entries(ctx, stored.Ref)
-	if err != nil || len(filed) == 1 && filed[0] != nil && !slices.ContainsFunc(filed[0].Scores, named) {
-		return 0, err
+	// The catalog spares reading the records, unless the turn has such a score or the catalog cannot say.
+	if cat, err := in.Catalog(ctx); err == nil {
+		if filed, err := cat.Entries(ctx, stored.Ref); err == nil && filed[0] != nil && !slices.ContainsFunc(filed[0].Scores, named) {
+			return 0, nil
+		}
 	}
 	t, err := turn.Skim(id, stored.Records)
 	if err != nil {
@@ -149,9 +146,8 @@ func (k *Keeper) keep(ctx context.Context, instance string, all []Score, latest 
 		if err != nil {
 			return 0, err
 		}
-		if err := k.finishNow(ctx, instance, kept, due); err != nil {
-			return 0, err
-		}
+		// The scores are durable. If this fails their jobs remain, and tell of a failure that lasts.
+		_ = k.finishNow(ctx, instance, kept, due)
 	}
 	return int(refused.Load()), nil
 }
