@@ -26,7 +26,7 @@ var (
 )
 
 // Stop is what a visitor returns to end a scan without an error.
-var Stop = errors.New("the scan was stopped") //nolint:staticcheck // a signal, like fs.SkipAll
+var Stop = errors.New("the scan was stopped") //nolint:revive,staticcheck // a signal, like fs.SkipAll
 
 // StopIf returns Stop if done, and otherwise nil.
 func StopIf(done bool) error {

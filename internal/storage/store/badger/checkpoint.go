@@ -3,6 +3,7 @@ package badger
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 )
@@ -12,15 +13,17 @@ const (
 	recentBytes = 8 << 20
 	// changeBytes is the memory that a change takes beside its record.
 	changeBytes = 80
-	// keptJournalFiles is how many may wait for Badger to write its sorted files, before it is made to.
-	keptJournalFiles = 8
+	// keptBytes of commits may wait for Badger to write its sorted files, before it is made to.
+	keptBytes = 6 * recentBytes
+	// idleAfter is the pause in writing after which a journal of several files is emptied.
+	idleAfter = 15 * time.Second
 	// spareSlackBytes is how far the spare may grow past twice its size before it is rewritten.
 	spareSlackBytes = 4 << 20
 )
 
 // checkpoint is a finished journal file on its way into the trees.
 type checkpoint struct {
-	journal int
+	journal, bytes int
 	// cuts are prefixes of packs that are cut out of the files first. Its changes delete all of those.
 	cuts [][]byte
 	// versions are those of the trees once they hold it.
@@ -39,16 +42,43 @@ func (e *Engine) makeRoom() error {
 	if err := e.turnJournal(nil); err != nil {
 		return err
 	}
-	e.background.Go(func() {
-		err := e.applyCheckpoint() // the next turn of the journal tries again
-		if err == nil {
-			err = errors.Join(e.boundJournal(), e.rewriteSpare(func(size int64) int64 { return size + spareSlackBytes }))
+	e.tidy(func() error {
+		if err := e.applyCheckpoint(); err != nil { // the next turn of the journal tries again
+			return err
 		}
-		if err != nil {
+		return errors.Join(e.flushLaggards(keptBytes), e.rewriteSpare(func(size int64) int64 { return size + spareSlackBytes }))
+	})
+	return nil
+}
+
+func (e *Engine) tidy(work func() error) {
+	e.background.Go(func() {
+		if err := work(); err != nil {
 			e.logger.Error("Tidying the data folder failed", zap.Error(err))
 		}
 	})
-	return nil
+}
+
+// rest gives back the disk and memory that a burst of writes left in use. It is not worth Badger's
+// rewriting after a few.
+func (e *Engine) rest() error {
+	if bytesOf(e.unsorted()) < recentBytes {
+		return nil
+	}
+	if err := e.checkpointNow(); err != nil {
+		return err
+	}
+	if err := e.flushLaggards(0); err != nil {
+		return err
+	}
+	return e.checkpointNow()
+}
+
+func bytesOf(checkpoints []*checkpoint) (total int) {
+	for _, c := range checkpoints {
+		total += c.bytes
+	}
+	return total
 }
 
 // turnJournal makes a checkpoint of the journal file, once the one before is applied. The caller holds e.writing.
@@ -72,7 +102,7 @@ func (e *Engine) turnJournal(cuts [][]byte) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.latestBytes > 0 {
-		e.waiting = &checkpoint{journal: finished.number, cuts: cuts}
+		e.waiting = &checkpoint{journal: finished.number, bytes: e.latestBytes, cuts: cuts}
 		e.earlier, e.latest, e.latestBytes = e.latest, recent{}, 0
 	}
 	return nil
@@ -164,11 +194,14 @@ func (e *Engine) unsorted() []*checkpoint {
 	return slices.Clone(e.applied)
 }
 
-// boundJournal flushes a tree that fills so slowly that it keeps too many journal files waiting.
-func (e *Engine) boundJournal() error {
+// flushLaggards flushes a tree that fills so slowly that it keeps more than that of the journal waiting.
+func (e *Engine) flushLaggards(allowedBytes int) error {
 	unsorted := e.unsorted()
-	if len(unsorted) < keptJournalFiles {
+	if bytesOf(unsorted) <= allowedBytes {
 		return nil
+	}
+	for bytesOf(unsorted[1:]) > allowedBytes { // to the last one that must go
+		unsorted = unsorted[1:]
 	}
 	select {
 	case e.upkeep <- struct{}{}:
@@ -190,6 +223,9 @@ func (e *Engine) boundJournal() error {
 
 // checkpointNow puts every commit so far into the trees.
 func (e *Engine) checkpointNow() error {
+	if err := e.disk.require(reserveBytes); err != nil {
+		return err
+	}
 	e.writing.Lock()
 	err := e.turnJournal(nil)
 	e.writing.Unlock()

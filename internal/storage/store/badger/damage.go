@@ -1,16 +1,20 @@
 package badger
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/badger/v4/y"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/keyrange"
 )
 
 // Damage is a file or folder that is not as it was written.
@@ -53,22 +57,26 @@ func catchDamage(err *error) {
 	}
 }
 
-// checkIndex stops all writes if a file of the index has gone bad since the start.
-// Rewriting it would drop the keys behind the damage, and every sign of it.
-func (e *Engine) checkIndex(ctx context.Context) error {
-	for _, info := range e.index.db.Tables() {
+// checkBeforeRewrite stops all writes if a file with keys under the prefixes has gone bad, which a start may not
+// have seen. Rewriting it would drop the keys behind the damage, and every sign of it.
+func (e *Engine) checkBeforeRewrite(ctx context.Context, t *tree, prefixes ...[]byte) error {
+	for _, info := range t.db.Tables() {
+		held := keyrange.Bounds{From: y.ParseKey(info.Left), To: append(bytes.Clone(y.ParseKey(info.Right)), 0)}
+		if !slices.ContainsFunc(prefixes, func(prefix []byte) bool { return !keyrange.Of(store.Range{Prefix: prefix}).Within(held).Empty() }) {
+			continue
+		}
 		if err := e.interrupted(ctx); err != nil {
 			return err
 		}
-		path := table.NewFilename(info.ID, e.index.dir)
-		file, err := e.index.checkSorted(path, true)
+		path := table.NewFilename(info.ID, t.dir)
+		file, err := t.checkSorted(path, true)
 		if now, statErr := os.Stat(path); errors.Is(statErr, fs.ErrNotExist) || statErr == nil && now.Size() == 0 {
 			continue // compaction emptied and removed it meanwhile
 		}
 		if err != nil {
 			return err
 		}
-		if file.state != sound {
+		if file.state == broken {
 			return e.fail(&DamageError{[]Damage{{path, failsChecksum}}})
 		}
 	}

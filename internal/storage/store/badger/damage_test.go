@@ -50,6 +50,26 @@ func damageable(t *testing.T, seed uint64) (closed, killed string, entries []sto
 	return closed, killed, entries
 }
 
+func TestReadOnlyAgreesWithTheEngine(t *testing.T) {
+	_, killed, entries := damageable(t, 1)
+	reader, err := OpenReadOnly(killed)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, reader.Close()) }()
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 200 {
+		from := random.IntN(len(entries) - 1)
+		to := from + random.IntN(len(entries)-from)
+		r, want := store.Range{From: entries[from].Key, To: entries[to].Key, Reverse: random.IntN(2) == 0}, slices.Clone(entries[from:to])
+		if r.Reverse {
+			slices.Reverse(want)
+		}
+		storetest.RequireSame(t, want, storetest.Scan(t, reader, r))
+		require.Equal(t, entries[from].Value, storetest.Get(t, reader, r.From))
+		require.Nil(t, storetest.Get(t, reader, r.From[:len(r.From)-1]))
+	}
+	require.ErrorIs(t, reader.Write(t.Context(), &store.Batch{Changes: entries}), store.ErrReadOnly)
+}
+
 func TestAnyOneFileCostsOnlyItsPacks(t *testing.T) {
 	for seed := range uint64(*damageSeeds) {
 		closed, killed, entries := damageable(t, seed)

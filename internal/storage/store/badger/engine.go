@@ -156,7 +156,7 @@ func (e *Engine) Close() error {
 
 // emptyJournal leaves every commit in sorted files.
 func (e *Engine) emptyJournal() error {
-	if err := errors.Join(e.disk.require(reserveBytes), e.checkpointNow()); err != nil {
+	if err := e.checkpointNow(); err != nil {
 		return fmt.Errorf("left %s to be recovered at the next start: %w", e.dir, err)
 	}
 	err := e.rewriteSpare(func(size int64) int64 { return size / 4 })

@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -106,8 +108,17 @@ func TestTheJournalStaysSmallBesideAnIdleTree(t *testing.T) {
 	storetest.Write(t, engine, pack)
 	large := bytes.Repeat([]byte("text"), recentBytes/4)
 	for turns := 0; exists(journalPath(engine.dir, 1)); turns++ {
-		require.Less(t, turns, 4*keptJournalFiles)
+		require.Less(t, turns, 4*keptBytes/recentBytes)
 		storetest.Write(t, engine, store.Entry{Key: storetest.Key(store.TableSessions, 1), Value: large})
 	}
 	require.NotEmpty(t, engine.packs.db.Tables(), "the pack is in a sorted file")
+
+	require.NoError(t, engine.checkpointNow())
+	storetest.Write(t, engine, store.Entry{Key: storetest.Key(store.TablePacks, 2), Value: large})
+	require.NoError(t, engine.checkpointNow())
+	require.Eventually(t, func() bool { // a flush may be under way
+		assert.NoError(t, engine.rest())
+		size, err := allocatedBytes(filepath.Join(engine.dir, journalFolder))
+		return assert.NoError(t, err) && size < 1<<20
+	}, time.Minute, 10*time.Millisecond)
 }

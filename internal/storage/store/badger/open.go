@@ -119,7 +119,7 @@ func (e *Engine) adopt(s *survey) (err error) {
 var underived = store.Range{To: []byte{'a'}}
 
 func (e *Engine) eachToSpare(visit func(*store.Entry) error) error {
-	s, release := e.snapshot()
+	s, release := e.snapshot(true)
 	defer release()
 	return s.scan(underived, e.failed, func(key, value []byte) error {
 		kept := spared(run{{Key: key, Value: value}})[0]
@@ -148,7 +148,7 @@ func (e *Engine) replay(s *survey) (err error) {
 				}
 			}
 		}
-		oldest, e.waiting, e.earlier = min(oldest, file.number), &checkpoint{journal: file.number}, file.recent()
+		oldest, e.waiting, e.earlier = min(oldest, file.number), &checkpoint{journal: file.number, bytes: recentBytes}, file.recent()
 		if err := e.applyCheckpoint(); err != nil {
 			return err
 		}

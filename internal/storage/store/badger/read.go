@@ -46,13 +46,15 @@ func (s snapshot) getAll(keys [][]byte) (values [][]byte, err error) {
 	return values, nil
 }
 
+var allPacks = keyrange.Of(store.Range{Prefix: []byte{byte(store.TablePacks)}})
+
 // scan is Engine.Scan. interrupted is asked before each visit.
 func (s snapshot) scan(r store.Range, interrupted func() error, visit func(key, value []byte) error) error {
-	bounds, packs := keyrange.Of(r), keyrange.Of(store.Range{Prefix: []byte{byte(store.TablePacks)}})
+	bounds := keyrange.Of(r)
 	stretches := slices.DeleteFunc([]keyrange.Bounds{
-		bounds.Within(keyrange.Bounds{To: packs.From}),
-		bounds.Within(packs),
-		bounds.Within(keyrange.Bounds{From: packs.To, To: keyrange.All.To}),
+		bounds.Within(keyrange.Bounds{To: allPacks.From}),
+		bounds.Within(allPacks),
+		bounds.Within(keyrange.Bounds{From: allPacks.To, To: keyrange.All.To}),
 	}, keyrange.Bounds.Empty)
 	if r.Reverse {
 		slices.Reverse(stretches)
@@ -110,13 +112,14 @@ func (s snapshot) scanTree(bounds keyrange.Bounds, reverse bool, visit func(key,
 type reader struct {
 	number       uint64
 	index, packs uint64
+	readsPacks   bool
 }
 
-func (e *Engine) snapshot() (s snapshot, release func()) {
+func (e *Engine) snapshot(readsPacks bool) (s snapshot, release func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.reads++
-	listed := e.readers.PushBack(reader{e.reads, e.index.visible, e.packs.visible})
+	listed := e.readers.PushBack(reader{e.reads, e.index.visible, e.packs.visible, readsPacks})
 	return snapshot{e.index.at(e.index.visible), e.packs.at(e.packs.visible), e.earlier, e.latest}, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -125,34 +128,40 @@ func (e *Engine) snapshot() (s snapshot, release func()) {
 	}
 }
 
-// oldestReader returns the next reader if there is none. It needs e.mu.
-func (e *Engine) oldestReader() reader {
-	if first := e.readers.Front(); first != nil {
-		return first.Value.(reader)
-	}
-	return reader{e.reads + 1, e.index.visible, e.packs.visible}
-}
-
 // allowDiscard lets compaction drop the versions that no reader can see. It needs e.mu.
 func (e *Engine) allowDiscard() {
-	oldest := e.oldestReader()
+	oldest := reader{index: e.index.visible, packs: e.packs.visible}
+	if first := e.readers.Front(); first != nil {
+		oldest = first.Value.(reader)
+	}
 	e.index.db.SetDiscardTs(oldest.index)
 	e.packs.db.SetDiscardTs(oldest.packs)
 }
 
-// awaitReaders returns once every read that is now in progress has ended.
-func (e *Engine) awaitReaders(ctx context.Context) error {
+func anyReader(reader) bool     { return true }
+func packsReader(r reader) bool { return r.readsPacks }
+
+// awaitReaders returns once the chosen ones among the reads now in progress have ended.
+func (e *Engine) awaitReaders(ctx context.Context, chosen func(reader) bool) error {
 	e.mu.Lock()
 	last := e.reads
-	for e.oldestReader().number <= last {
-		e.mu.Unlock()
+	e.mu.Unlock()
+	remain := func() bool {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for listed := e.readers.Front(); listed != nil; listed = listed.Next() {
+			if r := listed.Value.(reader); r.number <= last && chosen(r) {
+				return true
+			}
+		}
+		return false
+	}
+	for remain() {
 		if err := e.interrupted(ctx); err != nil {
 			return err
 		}
 		time.Sleep(2 * time.Millisecond)
-		e.mu.Lock()
 	}
-	e.mu.Unlock()
 	return nil
 }
 
@@ -162,7 +171,7 @@ func (e *Engine) Get(ctx context.Context, keys ...[]byte) ([][]byte, error) {
 		return nil, err
 	}
 	defer e.calls.Done()
-	s, release := e.snapshot()
+	s, release := e.snapshot(true)
 	defer release()
 	return s.getAll(keys)
 }
@@ -173,7 +182,7 @@ func (e *Engine) Scan(ctx context.Context, r store.Range, visit func(key, value 
 		return err
 	}
 	defer e.calls.Done()
-	s, release := e.snapshot()
+	s, release := e.snapshot(!keyrange.Of(r).Within(allPacks).Empty())
 	defer release()
 	return s.scan(r, func() error { return e.interrupted(ctx) }, visit)
 }

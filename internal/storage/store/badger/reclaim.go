@@ -51,6 +51,9 @@ func (e *Engine) Drop(ctx context.Context, prefixes ...[]byte) error {
 // the packs between it and the newest. So they stay in one journal file, whose checkpoint makes the cut first.
 // It makes no cut if that file ends sooner, or if a long scan, such as a backup, may still need the packs.
 func (e *Engine) cutPacks(ctx context.Context, prefixes [][]byte) error {
+	if err := e.checkBeforeRewrite(ctx, e.packs, prefixes...); err != nil {
+		return err
+	}
 	e.dropping.Store(true)
 	defer e.dropping.Store(false)
 	e.writing.Lock()
@@ -63,7 +66,7 @@ func (e *Engine) cutPacks(ctx context.Context, prefixes [][]byte) error {
 	}
 	patience, cancel := context.WithTimeout(ctx, readerPatience)
 	defer cancel()
-	if e.awaitReaders(patience) != nil {
+	if e.awaitReaders(patience, packsReader) != nil {
 		return e.interrupted(ctx)
 	}
 	var err error
@@ -104,10 +107,13 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 		return err
 	}
 	defer e.calls.Done()
-	if err := e.checkIndex(ctx); err != nil {
+	if err := e.checkBeforeRewrite(ctx, e.index, nil); err != nil {
 		return err
 	}
-	if err := errors.Join(e.disk.require(reserveBytes), e.checkpointNow(), e.awaitReaders(ctx)); err != nil {
+	if err := e.checkpointNow(); err != nil {
+		return err
+	}
+	if err := e.awaitReaders(ctx, anyReader); err != nil {
 		return err
 	}
 	for _, t := range []*tree{e.packs, e.index} { // packs first, to make room
@@ -122,7 +128,7 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 		return err
 	}
 	// Badger removes a file once the reads that have it open end.
-	return errors.Join(e.awaitReaders(ctx), syncFolder(e.index.dir), syncFolder(e.packs.dir), syncFolder(filepath.Join(e.dir, journalFolder)))
+	return errors.Join(e.awaitReaders(ctx, anyReader), syncFolder(e.index.dir), syncFolder(e.packs.dir), syncFolder(filepath.Join(e.dir, journalFolder)))
 }
 
 func (e *Engine) withUpkeep(ctx context.Context, do func() error) error {

@@ -2,6 +2,7 @@ package badger
 
 import (
 	"bytes"
+	"context"
 	"sync"
 	"testing"
 
@@ -59,7 +60,7 @@ func TestReclaimLeavesNoTrace(t *testing.T) {
 		},
 		"from the last level, where a reader kept them": func(t *testing.T, engine *Engine, removals []store.Entry) *Engine {
 			require.NoError(t, engine.checkpointNow())
-			_, release := engine.snapshot()
+			_, release := engine.snapshot(true)
 			defer release()
 			storetest.Write(t, engine, removals...)
 			require.NoError(t, engine.checkpointNow())
@@ -149,4 +150,25 @@ func TestReclaimBesideReadsAndWrites(t *testing.T) {
 	}
 	close(done)
 	users.Wait()
+}
+
+func TestReclaimEndsWhileDeletionsKeepComing(t *testing.T) {
+	engine := open(t, t.TempDir())
+	storetest.Write(t, engine, writeSecrets(t, engine)...)
+	var others sync.WaitGroup
+	reclaiming, reclaimed := context.WithCancel(t.Context())
+	others.Go(func() {
+		for i := 100; reclaiming.Err() == nil; i++ {
+			var batch store.Batch
+			for _, table := range []store.Table{store.TablePacks, store.TableTasks, store.TableSessions} {
+				batch.Put(storetest.Key(table, i), storetest.Noise(byte(i), 20<<10))
+				batch.Delete(storetest.Key(table, i-1))
+			}
+			assert.NoError(t, engine.Write(t.Context(), &batch))
+		}
+	})
+	require.NoError(t, engine.Reclaim(t.Context()))
+	reclaimed()
+	others.Wait()
+	require.Empty(t, badgertest.FilesHolding(t, engine.dir, secret))
 }

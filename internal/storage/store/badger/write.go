@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/keyrange"
@@ -61,17 +62,29 @@ func heldBack(ctx context.Context) error {
 }
 
 func (e *Engine) runWriter() {
-	for first := range e.requests {
-		group := e.gather(first)
-		e.writing.Lock()
-		err := e.commit(group)
-		e.writing.Unlock()
-		for _, req := range group {
-			if err != nil { // a conflict may have been with a batch that is now lost
-				req.err = err
+	for idle := time.NewTimer(idleAfter); ; {
+		select {
+		case <-idle.C:
+			e.tidy(e.rest)
+		case first, open := <-e.requests:
+			if !open {
+				return
 			}
-			close(req.done)
+			e.answer(e.gather(first))
+			idle.Reset(idleAfter)
 		}
+	}
+}
+
+func (e *Engine) answer(group []*request) {
+	e.writing.Lock()
+	err := e.commit(group)
+	e.writing.Unlock()
+	for _, req := range group {
+		if err != nil { // a conflict may have been with a batch that is now lost
+			req.err = err
+		}
+		close(req.done)
 	}
 }
 
@@ -95,7 +108,7 @@ func (e *Engine) commit(group []*request) error {
 		return err
 	}
 	var accepted []*request
-	s, release := e.snapshot()
+	s, release := e.snapshot(true)
 	for _, req := range group {
 		if req.err = s.check(req.conditions); req.err == nil {
 			accepted = append(accepted, req)
