@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-
 	"github.com/lenscol/lenscol/internal/deletion/holders"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -162,4 +161,3 @@ func (k *Keeper) noteAbsent(instance string, subjects []subject) error {
 		}, ref)
 	})
 }
-
