@@ -47,11 +47,12 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 	var request struct {
 		Name  string     `json:"name"`
 		Scope auth.Scope `json:"scope"`
+		auth.Allowance
 	}
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
-	key, secret, err := s.app.Keyring.CreateKey(r.Context(), pathParam(r, "instanceId"), request.Name, request.Scope)
+	key, secret, err := s.app.Keyring.CreateKey(r.Context(), pathParam(r, "instanceId"), request.Name, request.Scope, request.Allowance)
 	if err != nil {
 		return err
 	}

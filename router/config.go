@@ -49,15 +49,18 @@ type Settings struct {
 	Backends     []backend.Config `mapstructure:"backends"`
 	TaskTimeout  time.Duration    `mapstructure:"task_timeout"`
 	DecisionTTL  time.Duration    `mapstructure:"decision_ttl"`
+	// StopTimeout is how long the calls in flight get to finish when the router stops.
+	StopTimeout time.Duration `mapstructure:"stop_timeout"`
 	// AllowHosts lets webhooks and fetched pages reach hosts and ranges that are not public.
 	AllowHosts     []string        `mapstructure:"allow_hosts"`
 	WebhookSecrets []WebhookSecret `mapstructure:"webhook_secrets"`
 }
 
-// Budget is the most that a task, and an instance on one UTC day, may spend.
+// Budget is the most that a task, and an instance in one UTC day or month, may spend.
 type Budget struct {
-	PerTask float64 `mapstructure:"per_task_usd"`
-	PerDay  float64 `mapstructure:"per_day_usd"`
+	PerTask  float64 `mapstructure:"per_task_usd"`
+	PerDay   float64 `mapstructure:"per_day_usd"`
+	PerMonth float64 `mapstructure:"per_month_usd"`
 }
 
 // WebhookSecret lets an instance's tasks name the secret in an environment variable.
@@ -92,10 +95,10 @@ func (c *Config) settings() (Settings, error) {
 		}
 	}
 	switch {
-	case !(s.Budget.PerTask >= 0 && s.Budget.PerDay >= 0):
-		return s, errors.New("budget: per_task_usd and per_day_usd must be 0 or more")
-	case min(s.TaskTimeout, s.DecisionTTL) < time.Millisecond:
-		return s, errors.New("task_timeout and decision_ttl must be durations with their unit, such as 5m")
+	case !(s.Budget.PerTask >= 0 && s.Budget.PerDay >= 0 && s.Budget.PerMonth >= 0):
+		return s, errors.New("budget: per_task_usd, per_day_usd and per_month_usd must be 0 or more")
+	case min(s.TaskTimeout, s.DecisionTTL, s.StopTimeout) < time.Millisecond:
+		return s, errors.New("stop_timeout, task_timeout and decision_ttl must be durations with their unit, such as 5m")
 	case s.SearchFolder != "" && !s.Builtin:
 		return s, errors.New("search_folder is searched by an offline backend, which builtin: false leaves out")
 	}
@@ -131,8 +134,8 @@ func (c *Config) engineConfig(prices *price.Table) (config engine.Config, err er
 		return config, err
 	}
 	config = engine.Config{
-		Budget:      task.Budget{PerTask: task.USD(s.Budget.PerTask), PerDay: task.USD(s.Budget.PerDay)},
-		TaskTimeout: s.TaskTimeout, DecisionTTL: s.DecisionTTL,
+		Budget:   task.Budget{PerTask: task.USD(s.Budget.PerTask), PerDay: task.USD(s.Budget.PerDay)},
+		PerMonth: task.USD(s.Budget.PerMonth), TaskTimeout: s.TaskTimeout, DecisionTTL: s.DecisionTTL, StopTimeout: s.StopTimeout,
 	}
 	var errs [3]error
 	config.Backends, errs[0] = s.backends(prices)
@@ -159,6 +162,13 @@ func (s *Settings) backends(prices *price.Table) (backends []*backend.Backend, e
 			return nil, fmt.Errorf("backends[%d] (%s): %w", i, config.ID, err)
 		}
 		backends = append(backends, b)
+	}
+	for _, b := range backends {
+		for _, id := range b.Fallback {
+			if b.Client == nil || !slices.ContainsFunc(backends, func(other *backend.Backend) bool { return other.ID == id && other.Client != nil }) {
+				return nil, fmt.Errorf("backends (%s): fallback is for a model, and %q must be the id of another", b.ID, id)
+			}
+		}
 	}
 	return backends, nil
 }

@@ -1,5 +1,5 @@
 // Package router is a collector receiver that runs tasks within hard budgets, and traces them into its
-// pipeline. It has two doors, ATL over MCP and /v1/tasks, over one engine.
+// pipeline. Its doors are ATL over MCP, /v1/tasks, and the gateway for model calls.
 package router
 
 import (
@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/lenscol/lenscol/extension/lensstore"
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/router/task"
 )
 
 // DefaultEndpoint is where the router serves unless it is told otherwise.
@@ -27,10 +29,12 @@ func defaultConfig() component.Config {
 	server.NetAddr.Endpoint = DefaultEndpoint
 	server.ReadHeaderTimeout = 10 * time.Second
 	server.ReadTimeout = 30 * time.Second
+	server.MaxRequestBodySize = limits.GatewayRequestBytes
 	// A reply may wait for its task.
 	server.WriteTimeout = 15 * time.Minute
 	return &Config{Server: server, Store: lensstore.DefaultID, Settings: Settings{
-		Builtin: true, Budget: Budget{PerTask: 1, PerDay: 10}, TaskTimeout: 5 * time.Minute, DecisionTTL: 15 * time.Minute,
+		Builtin: true, Budget: Budget{PerTask: 1, PerDay: 10, PerMonth: task.Unlimited.USD()},
+		TaskTimeout: 5 * time.Minute, DecisionTTL: 15 * time.Minute, StopTimeout: time.Minute,
 	}}
 }
 

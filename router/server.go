@@ -15,15 +15,13 @@ import (
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/router/atl"
 	"github.com/lenscol/lenscol/router/engine"
+	"github.com/lenscol/lenscol/router/gateway"
 	"github.com/lenscol/lenscol/router/httpapi"
 	"github.com/lenscol/lenscol/router/tracing"
 )
 
-// At shutdown, tasks get taskGrace to finish, and their replies then get replyGrace to be sent.
-const (
-	taskGrace  = 10 * time.Second
-	replyGrace = 2 * time.Second
-)
+// replyGrace is how long replies get to be sent once the engine has closed.
+const replyGrace = 2 * time.Second
 
 // server is the receiver: it joins the engine to the store, the pipeline and a listener.
 type server struct {
@@ -46,6 +44,7 @@ func (s *server) Start(ctx context.Context, host component.Host) (err error) {
 		return s.config.inFile(err)
 	}
 	config.Records, config.Mask, config.Logger = s.store.Records, s.store.Masker.Content, s.settings.Logger
+	config.Queries, config.Keyring = s.store.Queries, s.store.Keyring
 	config.Tracer = tracing.New(s.next, s.config.PrivatePipeline, s.settings.Logger)
 	// The port comes first: a process that cannot serve must not take up tasks.
 	listener, err := s.config.Server.ToListener(ctx)
@@ -73,7 +72,7 @@ func (s *server) open(ctx context.Context, host component.Host, config engine.Co
 	}
 	var streams context.Context
 	streams, s.endStreams = context.WithCancel(context.WithoutCancel(ctx))
-	handler := httpapi.New(streams, s.engine, s.store.Keyring, tools)
+	handler := gateway.New(s.engine.Calls, s.store.Keyring, httpapi.New(streams, s.engine, s.store.Keyring, tools))
 	s.store.Router.Store(s.engine)
 	s.http, err = s.config.Server.ToServer(ctx, host.GetExtensions(), s.settings.TelemetrySettings, s.withoutOTLP(handler))
 	return err
@@ -94,9 +93,7 @@ func (s *server) Shutdown(ctx context.Context) error {
 	if s.engine == nil {
 		return nil
 	}
-	tasks, cancel := context.WithTimeout(ctx, taskGrace)
-	defer cancel()
-	err := s.engine.Close(tasks)
+	err := s.engine.Close(ctx)
 	if s.http == nil {
 		return err
 	}

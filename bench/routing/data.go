@@ -16,9 +16,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/intent"
-	"github.com/lenscol/lenscol/router/task"
+	"github.com/lenscol/lenscol/router/llm"
 )
 
 type question struct {
@@ -81,22 +83,23 @@ func (q *question) text() string {
 }
 
 // usage counts a token for every four characters of the question and options, and of the reply.
-func (q *question) usage(model string) *task.Usage {
+func (q *question) usage(model string) *llm.Usage {
 	tokens := func(characters int) int64 { return int64(math.Round(float64(characters) / 4)) }
-	return &task.Usage{Input: tokens(utf8.RuneCountInString(q.Question + strings.Join(q.Options, ""))), Output: tokens(q.Models[model].Chars)}
+	return &llm.Usage{Tokens: dialect.Tokens{Input: tokens(utf8.RuneCountInString(q.Question + strings.Join(q.Options, ""))), Output: tokens(q.Models[model].Chars)}}
 }
 
 func (d *dataset) models() []string { return slices.Sorted(maps.Keys(d.prices)) }
 
 func (d *dataset) price(model string) backend.Price {
-	return backend.Price{Input: d.prices[model].Input, Output: d.prices[model].Output}
+	fixed, _ := backend.FixedPrice(price.Price{InputPerMTok: d.prices[model].Input, OutputPerMTok: d.prices[model].Output}) // The recorded prices are valid.
+	return fixed
 }
 
 func (d *dataset) singles() (scores []score) {
 	for _, model := range d.models() {
 		s := score{name: model, calls: float64(len(d.scoring))}
 		for _, q := range d.scoring {
-			s.right, s.usd = append(s.right, q.Models[model].Answer == q.Answer), s.usd+d.price(model).Cost(*q.usage(model)).USD()
+			s.right, s.usd = append(s.right, q.Models[model].Answer == q.Answer), s.usd+d.price(model).Cost(*q.usage(model), time.Now()).USD()
 		}
 		scores = append(scores, s)
 	}

@@ -103,7 +103,7 @@ func forEach(ctx context.Context, db store.Engine, data *dataset, questions []*q
 	discard, _ := consumer.NewTraces(func(context.Context, ptrace.Traces) error { return nil })
 	guard, _ := netguard.New(nil, netguard.Network{})
 	e, err := engine.Open(ctx, engine.Config{
-		Records: records.New(db), Backends: data.backends(), Budget: ample, TaskTimeout: time.Minute, DecisionTTL: time.Hour,
+		Records: records.New(db), Backends: data.backends(), Budget: ample, PerMonth: task.Unlimited, StopTimeout: time.Minute, TaskTimeout: time.Minute, DecisionTTL: time.Hour,
 		Guard: guard, Tracer: tracing.New(discard, false, zap.NewNop()), Logger: zap.NewNop(),
 	})
 	if err != nil {

@@ -51,6 +51,7 @@ type Key struct {
 	Name      string    `json:"name"`
 	Scope     Scope     `json:"scope"`
 	CreatedAt time.Time `json:"createdAt"`
+	Allowance
 }
 
 // Keyring holds the instances, keys and sessions of one store. Several processes may share it.
@@ -104,14 +105,20 @@ func (k *Keyring) holder(ctx context.Context, d digest) (Principal, error) {
 		return Principal{}, err
 	}
 	principal := Principal{Instance: key.Instance, KeyID: key.ID, Scope: key.Scope}
+	if key.Scope == Gateway {
+		principal.KeyName, principal.Allowance = key.Name, &key.Allowance
+	}
 	k.cache.Store(d, cached{principal, until})
 	return principal, nil
 }
 
 // CreateKey makes a key for an instance. The secret cannot be had again.
 // It fails with ErrInvalid, or with ErrNotFound for an unknown instance.
-func (k *Keyring) CreateKey(ctx context.Context, instance, name string, scope Scope) (key Key, secret string, err error) {
+func (k *Keyring) CreateKey(ctx context.Context, instance, name string, scope Scope, allowance Allowance) (key Key, secret string, err error) {
 	if scope, err = ParseScope(string(scope)); err != nil {
+		return Key{}, "", err
+	}
+	if err := allowance.check(scope); err != nil {
 		return Key{}, "", err
 	}
 	if utf8.RuneCountInString(name) > limits.KeyNameChars {
@@ -122,7 +129,7 @@ func (k *Keyring) CreateKey(ctx context.Context, instance, name string, scope Sc
 	}
 	secret = NewSecret()
 	d := digestOf(secret)
-	key = Key{ID: fmt.Sprintf("key_%x", d[:6]), Instance: instance, Name: name, Scope: scope, CreatedAt: k.now().UTC()}
+	key = Key{ID: fmt.Sprintf("key_%x", d[:6]), Instance: instance, Name: name, Scope: scope, CreatedAt: k.now().UTC(), Allowance: allowance}
 	return key, secret, k.db.Update(func(tx *records.Tx) error {
 		keys.At(records.WholeStore, d.id()).Put(tx, &key)
 		return nil

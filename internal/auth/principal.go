@@ -25,18 +25,19 @@ var (
 // Scope is what a key may do.
 type Scope string
 
-// The scopes. Full includes the other two.
+// The scopes. Full includes the others.
 const (
-	Ingest Scope = "ingest"
-	Read   Scope = "read"
-	Full   Scope = "full"
+	Ingest  Scope = "ingest"
+	Read    Scope = "read"
+	Gateway Scope = "gateway"
+	Full    Scope = "full"
 )
 
 // ParseScope reads a scope's name in any letter case.
 func ParseScope(name string) (Scope, error) {
 	scope := Scope(strings.ToLower(strings.TrimSpace(name)))
-	if scope != Ingest && scope != Read && scope != Full {
-		return "", fmt.Errorf("the scope %q is %w: use ingest, read or full", name, ErrInvalid)
+	if scope != Ingest && scope != Read && scope != Gateway && scope != Full {
+		return "", fmt.Errorf("the scope %q is %w: use ingest, read, gateway or full", name, ErrInvalid)
 	}
 	return scope, nil
 }
@@ -48,6 +49,9 @@ type Principal struct {
 	Scope    Scope
 	// Owner may manage instances and keys. It gives no access to another instance's data.
 	Owner bool
+	// KeyName and Allowance are set for a key of the scope gateway.
+	KeyName   string
+	Allowance *Allowance
 }
 
 // Can reports whether the key covers a scope within its own instance.

@@ -62,7 +62,7 @@ func (s *site) createKey(v *visit) error {
 	scope, err := auth.ParseScope(v.PostFormValue("scope"))
 	var secret string
 	if err == nil {
-		_, secret, err = s.App.Keyring.CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope)
+		_, secret, err = s.App.Keyring.CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope, auth.Allowance{})
 	}
 	if err != nil {
 		refused := v.explain(err)

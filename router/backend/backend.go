@@ -3,20 +3,22 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
-	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/router/intent"
+	"github.com/lenscol/lenscol/router/llm"
 	"github.com/lenscol/lenscol/router/prose"
+	"github.com/lenscol/lenscol/router/provider"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -40,30 +42,18 @@ type Reply struct {
 	Text string
 	Hits []task.Hit
 	// Usage is nil where the provider gave none.
-	Usage        *task.Usage
+	Usage        *llm.Usage
 	FinishReason string
 	// Unfinished says why the reply is no answer though it was paid for: cut off, filtered or refused.
 	Unfinished string
 }
 
 // Failure is a call that gave no reply.
-type Failure struct {
-	Status task.Status
-	Detail string
-	// HTTPStatus is 0 if no response came.
-	HTTPStatus int
-	RetryAfter time.Duration
-	// Billed is set when the provider may have done the work.
-	Billed bool
-	// TaskFault is set when the task was the cause, which says nothing of the backend's health.
-	TaskFault bool
-}
-
-func (f *Failure) Error() string { return f.Detail }
+type Failure = provider.Failure
 
 // Abstain is the error of a backend that finds that it cannot do the task.
 func Abstain(reason string) error {
-	return &Failure{Status: task.Abstained, Detail: reason, TaskFault: true}
+	return &Failure{Status: task.Abstained, Detail: reason, RequestFault: true}
 }
 
 // Info is what the planner knows of a backend before it has learned anything.
@@ -74,9 +64,14 @@ type Info struct {
 	Private      bool
 	Capabilities []string
 	Price        Price
-	// MaxOutputTokens is 0 for a backend that is not a model.
+	// MaxOutputTokens is the operator's bound on a model's output, or 0.
 	MaxOutputTokens int64
-	Timeout         time.Duration
+	// Timeout is the operator's for one call, or 0.
+	Timeout time.Duration
+	// MaxInFlight is the operator's bound on calls at once, or 0.
+	MaxInFlight int
+	// Fallback lists the backends that stand in for this one when a gateway call names it.
+	Fallback []string
 	// Quality is the assumed chance of a right answer, or 0 to assume it from the price.
 	Quality float64
 	// NeedsKey is set when the provider is called with a key.
@@ -86,33 +81,80 @@ type Info struct {
 // Backend is a provider behind a circuit breaker.
 type Backend struct {
 	Info
+	// Client is nil for a backend that is not a model.
+	Client *llm.Client
+	// Calls has a slot for each call in flight. A task takes one of Tasks as well.
+	Calls, Tasks Slots
+
 	caller  Caller
-	secrets []string
+	redact  func(string) string
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	// restUntil is when a backend with a wrong key or no credit is tried again, in Unix nanoseconds.
+	restUntil atomic.Int64
+	reasons   atomic.Bool
+	// unbounded is how many output tokens a call may use beyond its bound.
+	unbounded atomic.Int64
 }
 
 const (
 	// A breaker opens after tripAfter failures in a row, and lets one call through after coolDown.
 	tripAfter = 5
 	coolDown  = 15 * time.Second
+	restFor   = time.Minute
+
+	taskTimeout = 2 * time.Minute
+	// Gateway callers pace themselves. Tasks come all at once, and each one in flight is paid for twice if
+	// the process is killed.
+	callsInFlight = 1024
+	tasksInFlight = 64
 
 	detailBytes = 300
 )
 
-// New puts a caller behind a breaker. The secrets are struck from all that it returns.
-func New(info Info, caller Caller, secrets ...string) *Backend {
+// New puts a caller behind a breaker.
+func New(info Info, caller Caller) *Backend {
 	return &Backend{
-		Info: info, caller: caller, secrets: slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" }),
+		Info: info, caller: caller, redact: func(text string) string { return text },
+		Calls: make(Slots, cmp.Or(info.MaxInFlight, callsInFlight)), Tasks: make(Slots, cmp.Or(info.MaxInFlight, tasksInFlight)),
 		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 			Name: info.ID, Timeout: coolDown,
 			ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= tripAfter },
 			IsExcluded: func(err error) bool {
 				failure, ok := errors.AsType[*Failure](err)
-				return ok && failure.TaskFault
+				return ok && failure.RequestFault
 			},
 		}),
 	}
 }
+
+// Slots bounds how many do something at once. Those that wait are let in in order.
+type Slots chan struct{}
+
+// TryTake takes a slot if one is free.
+func (s Slots) TryTake() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// Take waits for a slot, and reports whether it got one before ctx ended.
+func (s Slots) Take(ctx context.Context) bool {
+	if s.TryTake() {
+		return true
+	}
+	select {
+	case s <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Free gives a slot back.
+func (s Slots) Free() { <-s }
 
 // Declines says why the backend cannot do a task, or "".
 func (b *Backend) Declines(spec *intent.Spec) string {
@@ -122,57 +164,74 @@ func (b *Backend) Declines(spec *intent.Spec) string {
 	return b.caller.Declines(spec)
 }
 
-// Tripped reports whether the breaker is open, or is waiting on its trial call.
+// Tripped reports whether the backend is resting: its breaker is open or is waiting on its trial call, or
+// its account has just been refused.
 func (b *Backend) Tripped() bool {
 	state := b.breaker.State()
-	return state == gobreaker.StateOpen || state == gobreaker.StateHalfOpen && b.breaker.Counts().Requests > b.breaker.Counts().TotalExclusions
+	return time.Now().UnixNano() < b.restUntil.Load() || state == gobreaker.StateOpen ||
+		state == gobreaker.StateHalfOpen && b.breaker.Counts().Requests > b.breaker.Counts().TotalExclusions
 }
 
-// Call makes one attempt of at most the timeout. It goes through an open breaker too: the planner
-// chooses such a backend only when no other is left.
-func (b *Backend) Call(ctx context.Context, request Request, timeout time.Duration) (Reply, *Failure) {
+// Begin notes the start of a call, and returns what notes how it went. A call goes through an open breaker
+// too: such a backend is chosen only when no other is left.
+func (b *Backend) Begin() (end func(*Failure)) {
 	report, open := b.breaker.Allow()
-	callCtx, cancel := context.WithTimeout(ctx, min(timeout, b.Timeout))
+	return func(failure *Failure) {
+		var err error
+		switch {
+		case failure == nil:
+			b.restUntil.Store(0)
+		case failure.AccountFault:
+			b.restUntil.Store(time.Now().Add(restFor).UnixNano())
+			fallthrough
+		default:
+			err = failure
+		}
+		if open == nil {
+			report(err)
+		}
+	}
+}
+
+// Failure returns a call's error in the form that may be shown. One of no known kind may have been billed.
+func (b *Backend) Failure(err error) *Failure {
+	failure, known := errors.AsType[*Failure](err)
+	if !known {
+		failure = &Failure{Status: task.Unavailable, Detail: err.Error(), Billed: true}
+	}
+	failure.Detail = prose.Clip(b.clean(failure.Detail), detailBytes)
+	return failure
+}
+
+// Call makes one attempt at a task, of at most limit unless that is 0.
+func (b *Backend) Call(ctx context.Context, request Request, limit time.Duration) (Reply, *Failure) {
+	end, own := b.Begin(), cmp.Or(b.Timeout, taskTimeout)
+	timeout := min(cmp.Or(limit, own), own)
+	callCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	reply, err := b.caller.Call(callCtx, request)
 	var failure *Failure
 	if err != nil {
-		var known bool
-		if failure, known = errors.AsType[*Failure](err); !known {
-			failure = &Failure{Status: task.Unavailable, Detail: err.Error(), Billed: true}
-		}
-		switch {
+		switch failure = b.Failure(err); {
 		case ctx.Err() != nil:
-			failure.Status, failure.Detail, failure.TaskFault = task.Interrupted, "the call was stopped", true
+			failure.Status, failure.Detail, failure.RequestFault = task.Interrupted, "the call was stopped", true
 		case callCtx.Err() != nil:
-			failure.Detail, failure.TaskFault = "no answer within "+min(timeout, b.Timeout).String(), timeout < b.Timeout
+			failure.Detail, failure.RequestFault = "no answer within "+timeout.String(), timeout < own
 		}
-		failure.Detail, err = prose.Clip(b.redact(failure.Detail), detailBytes), failure
 	}
-	if open == nil {
-		report(err)
-	}
+	end(failure)
+	b.Observe(reply.Usage, request.MaxTokens)
 	if len(reply.Text) > limits.TaskResultBytes {
 		reply.Text, reply.Unfinished = "", "the reply is over the limit for a result"
 	}
-	reply.Text, reply.FinishReason = b.redact(reply.Text), b.redact(reply.FinishReason)
+	reply.Text, reply.FinishReason, reply.Unfinished = b.clean(reply.Text), b.clean(reply.FinishReason), b.clean(reply.Unfinished)
 	for i, hit := range reply.Hits {
-		reply.Hits[i] = task.Hit{Title: b.redact(hit.Title), URL: b.redact(hit.URL), Snippet: b.redact(hit.Snippet), Score: hit.Score}
+		reply.Hits[i] = task.Hit{Title: b.clean(hit.Title), URL: b.clean(hit.URL), Snippet: b.clean(hit.Snippet), Score: hit.Score}
 	}
-	reply.Unfinished = b.redact(reply.Unfinished)
 	return reply, failure
 }
 
-func (b *Backend) redact(text string) string {
-	// Local servers take a dummy key such as "ollama", which is also a word that an answer may need.
-	const shortestSecret = 8
-	for _, secret := range b.secrets {
-		if len(secret) >= shortestSecret {
-			text = strings.ReplaceAll(text, secret, dialect.MarkerMasked)
-		}
-	}
-	return strings.ToValidUTF8(text, "\ufffd")
-}
+func (b *Backend) clean(text string) string { return strings.ToValidUTF8(b.redact(text), "\ufffd") }
 
 // Close ends what the backend keeps open.
 func (b *Backend) Close() error {
@@ -180,27 +239,4 @@ func (b *Backend) Close() error {
 		return closer.Close()
 	}
 	return nil
-}
-
-// Price is in dollars for a million tokens, and for a call.
-type Price struct {
-	Input, Output, CacheRead, CacheWrite, PerCall float64
-}
-
-// Cost prices a call's usage, each token once.
-func (p Price) Cost(u task.Usage) task.Money {
-	fresh := max(0, u.Input-u.CacheRead-u.CacheWrite)
-	return p.total(float64(fresh)*p.Input + float64(u.CacheRead)*p.CacheRead + float64(u.CacheWrite)*p.CacheWrite + float64(u.Output)*p.Output)
-}
-
-// Worst is the most that a call within those bounds can cost.
-func (p Price) Worst(inputTokens, outputTokens int64) task.Money {
-	return p.total(float64(inputTokens)*max(p.Input, p.CacheRead, p.CacheWrite) + float64(outputTokens)*p.Output)
-}
-
-// total rounds up, so that no call is cheaper in the ledger than on the bill. The slack is far below
-// the unit, and absorbs the error of the float.
-func (p Price) total(microUSD float64) task.Money {
-	const slack = 1e-4
-	return task.Money(math.Ceil(min(microUSD*1e3+p.PerCall*1e9-slack, float64(task.Unlimited)/(4*limits.TaskAttempts))))
 }

@@ -14,8 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/router/intent"
+	"github.com/lenscol/lenscol/router/llm"
+	"github.com/lenscol/lenscol/router/provider"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -46,7 +49,7 @@ func TestEachProvidersProtocol(t *testing.T) {
 		task        string
 		sent        []string
 		reply, text string
-		usage       *task.Usage
+		usage       *dialect.Tokens
 		hits        []task.Hit
 		unfinished  bool
 	}{
@@ -55,7 +58,7 @@ func TestEachProvidersProtocol(t *testing.T) {
 			sent: []string{"POST /v1/chat/completions", "Bearer " + key, `"max_tokens":77`, `"model":"m"`},
 			reply: `{"choices":[{"message":{"content":"<think>hm</think>salut"},"finish_reason":"stop"}],"usage":{"prompt_tokens":30,"completion_tokens":9,
 				"prompt_tokens_details":{"cached_tokens":20},"completion_tokens_details":{"reasoning_tokens":4}}}`,
-			text: "salut", usage: &task.Usage{Input: 30, Output: 9, CacheRead: 20, Reasoning: 4},
+			text: "salut", usage: &dialect.Tokens{Input: 30, Output: 9, CacheRead: 20, Reasoning: 4},
 		},
 		"openai, cut off and without usage": {
 			config: Config{Type: "openai", MaxTokensField: "max_completion_tokens"}, task: hello,
@@ -70,24 +73,33 @@ func TestEachProvidersProtocol(t *testing.T) {
 			config: Config{Type: "openai"}, task: hello,
 			reply: `{"choices":[{"message":{"content":"salut"},"finish_reason":"stop"}],"usage":{"prompt_tokens":30,"completion_tokens":0}}`, text: "salut",
 		},
+		"mistral, out of context": {
+			config: Config{Type: "openai", ReasoningEffort: "Low"}, task: hello, sent: []string{`"reasoning_effort":"low"`},
+			reply: `{"choices":[{"message":{"content":"sal"},"finish_reason":"model_length"}]}`, text: "sal", unfinished: true,
+		},
+		"deepseek, out of machines": {
+			config: Config{Type: "openai"}, task: hello, text: "sal", unfinished: true, usage: &dialect.Tokens{Input: 30, Output: 1, CacheRead: 20},
+			reply: `{"choices":[{"message":{"content":"sal"},"finish_reason":"insufficient_system_resource"}],
+				"usage":{"prompt_tokens":30,"completion_tokens":1,"prompt_cache_hit_tokens":20}}`,
+		},
 		"anthropic, without an output count": {
 			config: Config{Type: "anthropic"}, task: hello,
 			reply: `{"content":[{"type":"text","text":"salut"}],"stop_reason":"end_turn","usage":{"input_tokens":5}}`, text: "salut",
 		},
 		"anthropic, silent": {
 			config: Config{Type: "anthropic"}, task: hello,
-			reply: `{"content":[],"stop_reason":"end_turn","usage":{"input_tokens":5,"output_tokens":0}}`, usage: &task.Usage{Input: 5},
+			reply: `{"content":[],"stop_reason":"end_turn","usage":{"input_tokens":5,"output_tokens":0}}`, usage: &dialect.Tokens{Input: 5},
 		},
 		"anthropic": {
 			config: Config{Type: "anthropic", URL: "/v1"}, task: hello,
 			sent: []string{"POST /v1/messages", "X-Api-Key:[" + key, "Anthropic-Version:[2023-06-01]", `"max_tokens":77`},
 			reply: `{"content":[{"type":"thinking","thinking":"hm"},{"type":"text","text":"salut ` + key + `"}],"stop_reason":"end_turn",
 				"usage":{"input_tokens":5,"output_tokens":2,"cache_read_input_tokens":null,"cache_creation_input_tokens":10}}`,
-			text: "salut [MASKED]", usage: &task.Usage{Input: 15, Output: 2, CacheWrite: 10},
+			text: "salut [MASKED]", usage: &dialect.Tokens{Input: 15, Output: 2, CacheWrite: 10},
 		},
 		"anthropic, refusing": {
 			config: Config{Type: "anthropic"}, task: hello, sent: []string{"POST /v1/messages"},
-			reply: `{"content":[],"stop_reason":"refusal","usage":{"input_tokens":5,"output_tokens":2}}`, usage: &task.Usage{Input: 5, Output: 2}, unfinished: true,
+			reply: `{"content":[],"stop_reason":"refusal","usage":{"input_tokens":5,"output_tokens":2}}`, usage: &dialect.Tokens{Input: 5, Output: 2}, unfinished: true,
 		},
 		"searxng": {
 			config: Config{Type: "searxng"}, task: search, sent: []string{"GET /search?format=json&q=a+%26+b", "lenscol-router"},
@@ -115,7 +127,9 @@ func TestEachProvidersProtocol(t *testing.T) {
 				fmt.Fprint(w, c.reply)
 			})), c.task)
 			require.Nil(t, failure)
-			assert.Equal(t, c.usage, reply.Usage)
+			if assert.Equal(t, c.usage == nil, reply.Usage == nil); reply.Usage != nil {
+				assert.Equal(t, *c.usage, reply.Usage.Tokens)
+			}
 			assert.Equal(t, c.hits, reply.Hits)
 			assert.Equal(t, c.unfinished, reply.Unfinished != "")
 			if c.hits == nil {
@@ -132,13 +146,20 @@ func TestFailuresAreSortedAndNeverRetried(t *testing.T) {
 		want   Failure
 	}{
 		{429, `{"error":{"message":"slow down"}}`, Failure{Status: task.Unavailable, Detail: "HTTP 429: slow down"}},
-		{429, `{"error":{"code":"insufficient_quota"}}`, Failure{Status: task.Refused, Detail: "HTTP 429"}},
+		{429, `{"error":{"code":"insufficient_quota"}}`, Failure{Status: task.Refused, Detail: "HTTP 429", AccountFault: true}},
 		{529, `{"error":"bad ` + key + `"}`, Failure{Status: task.Unavailable, Detail: "HTTP 529: bad [MASKED]"}},
 		{504, `<html>`, Failure{Status: task.Unavailable, Detail: "HTTP 504", Billed: true}},
-		{401, `{"error":{"message":"key sk-a-p***"}}`, Failure{Status: task.Refused, Detail: "HTTP 401: the backend's key is missing or wrong"}},
-		{400, `{"message":"too long","code":400}`, Failure{Status: task.Refused, Detail: "HTTP 400: too long", TaskFault: true}},
+		{401, `{"error":{"message":"key sk-a-p***"}}`, Failure{Status: task.Refused, Detail: "HTTP 401: the backend's key is missing or wrong", AccountFault: true}},
+		{400, `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`,
+			Failure{Status: task.Refused, Detail: "HTTP 400: Your credit balance is too low", AccountFault: true}},
+		{400, `[{"error":{"code":400,"message":"Invalid JSON payload","status":"INVALID_ARGUMENT"}}]`,
+			Failure{Status: task.Refused, Detail: "HTTP 400: Invalid JSON payload", RequestFault: true}},
+		{200, `{"error":{"code":402,"message":"Insufficient credits"}}`,
+			Failure{Status: task.Refused, HTTPStatus: 402, Detail: "HTTP 402: Insufficient credits", AccountFault: true}},
+		{400, `{"message":"too long","code":400}`, Failure{Status: task.Refused, Detail: "HTTP 400: too long", RequestFault: true}},
 		{307, ``, Failure{Status: task.Refused, Detail: "HTTP 307"}},
-		{200, `{"error":{"message":"died"}}`, Failure{Status: task.Unavailable, Detail: "the reply has no choices: died", Billed: true}},
+		{200, `{"error":{"message":"died"}}`, Failure{Status: task.Unavailable, HTTPStatus: 502, Detail: "HTTP 502: died"}},
+		{200, `<html>`, Failure{Status: task.Unavailable, Detail: provider.ErrNotJSON.Error(), Billed: true}},
 	} {
 		calls := 0
 		_, failure := call(t, open(t, Config{Type: "openai"}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -151,6 +172,7 @@ func TestFailuresAreSortedAndNeverRetried(t *testing.T) {
 		if c.status != http.StatusOK {
 			c.want.HTTPStatus, c.want.RetryAfter = c.status, 3*time.Second
 		}
+		failure.Body = ""
 		assert.Equal(t, &c.want, failure)
 		assert.Equal(t, 1, calls)
 	}
@@ -193,6 +215,30 @@ func TestOnlyTheBackendsOwnFaultsTripItsBreaker(t *testing.T) {
 	}
 }
 
+func TestAnEmptyAccountRestsItsBackendAtOnce(t *testing.T) {
+	b := open(t, Config{Type: "anthropic"}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`, http.StatusBadRequest)
+	}))
+	_, _ = call(t, b, "Hello")
+	assert.True(t, b.Tripped())
+}
+
+func TestAnMCPServersRateLimitIsObeyedAndNotBilled(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "tools"}, nil)
+	tools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	config := Config{Type: "mcp", Tool: "echo", Argument: "text", Capabilities: []string{"general"}}
+	_, failure := call(t, open(t, config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte("Hello")) {
+			tools.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", "7")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})), "Hello")
+	assert.Equal(t, &Failure{Status: task.Unavailable, Detail: "HTTP 429", HTTPStatus: 429, RetryAfter: 7 * time.Second}, failure)
+}
+
 func TestAnMCPTool(t *testing.T) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "tools"}, nil)
 	type input struct {
@@ -228,5 +274,5 @@ func TestAPriceIsNeverAssumed(t *testing.T) {
 	}
 	b, err := Open(Config{ID: "b", Type: "anthropic", Model: "known"}, prices)
 	require.NoError(t, err)
-	assert.Equal(t, task.USD((50*2+30*1+20*2+5*10)/1e6), b.Price.Cost(task.Usage{Input: 100, CacheRead: 30, CacheWrite: 20, Output: 5}))
+	assert.Equal(t, task.USD((50*2+30*1+20*2+5*10)/1e6), b.Price.Cost(llm.Usage{Tokens: dialect.Tokens{Input: 100, CacheRead: 30, CacheWrite: 20, Output: 5}}, time.Now()))
 }

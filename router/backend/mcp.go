@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/lenscol/lenscol/router/intent"
+	"github.com/lenscol/lenscol/router/provider"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -21,7 +24,7 @@ import (
 type mcpTool struct {
 	anyTask
 	config  Config
-	service *service
+	service *provider.Service
 	// link holds the one connection, or nil. Whoever takes it out may connect.
 	link chan *mcpLink
 }
@@ -31,7 +34,7 @@ type mcpLink struct {
 	argument string
 }
 
-func newMCPTool(config Config, service *service) *mcpTool {
+func newMCPTool(config Config, service *provider.Service) *mcpTool {
 	t := &mcpTool{config: config, service: service, link: make(chan *mcpLink, 1)}
 	t.link <- nil
 	return t
@@ -39,18 +42,29 @@ func newMCPTool(config Config, service *service) *mcpTool {
 
 // RoundTrip adds the key to the SDK's requests.
 func (t *mcpTool) RoundTrip(request *http.Request) (*http.Response, error) {
-	if key := t.service.header.Get("Authorization"); key != "" {
+	if key := t.service.Header.Get("Authorization"); key != "" {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", key)
 	}
-	return t.service.transport.RoundTrip(request)
+	response, err := t.service.Transport.RoundTrip(request)
+	// The SDK's errors keep neither the status nor Retry-After. A 404 ends a session, and a new one may work.
+	if refusal, ok := request.Context().Value(refusalKey{}).(*atomic.Pointer[Failure]); ok && err == nil && response.StatusCode >= http.StatusBadRequest {
+		failure := provider.Refusal(response.StatusCode, response.Header, "")
+		if response.StatusCode == http.StatusNotFound && request.Header.Get("Mcp-Session-Id") != "" {
+			failure.Status = task.Unavailable
+		}
+		refusal.Store(failure)
+	}
+	return response, err
 }
+
+type refusalKey struct{}
 
 func (t *mcpTool) transport() mcp.Transport {
 	if len(t.config.Command) == 0 {
 		noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 		client := &http.Client{Transport: t, CheckRedirect: noRedirects}
-		return &mcp.StreamableClientTransport{Endpoint: t.service.endpoint(""), HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}
+		return &mcp.StreamableClientTransport{Endpoint: t.service.Endpoint(""), HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}
 	}
 	command := exec.Command(t.config.Command[0], t.config.Command[1:]...)
 	// The child gets its own key, and none of the others.
@@ -124,9 +138,13 @@ func (t *mcpTool) drop(failed *mcpLink) error {
 func (t *mcpTool) Close() error { return t.drop(nil) }
 
 func (t *mcpTool) Call(ctx context.Context, request Request) (Reply, error) {
+	var refusal atomic.Pointer[Failure]
+	ctx = context.WithValue(ctx, refusalKey{}, &refusal)
 	link, err := t.connect(ctx)
 	if err != nil {
-		return Reply{}, unreachable(err, false)
+		failure := cmp.Or(refusal.Load(), provider.Unreachable(err, false))
+		failure.Billed = false
+		return Reply{}, failure
 	}
 	arguments := map[string]any{}
 	maps.Copy(arguments, t.config.Arguments)
@@ -134,13 +152,14 @@ func (t *mcpTool) Call(ctx context.Context, request Request) (Reply, error) {
 	if request.Spec.Capability == intent.Search {
 		arguments[link.argument] = request.Spec.Query
 	}
-	ctx, sent := watchSending(ctx)
+	refusal.Store(nil)
+	ctx, sent := provider.WatchSending(ctx)
 	result, err := link.session.CallTool(ctx, &mcp.CallToolParams{Name: t.config.Tool, Arguments: arguments})
 	if err != nil {
 		if ctx.Err() == nil {
 			go t.drop(link) //nolint:errcheck // Closing waits for the other calls, and the connection is already lost.
 		}
-		return Reply{}, unreachable(err, sent.Load() || len(t.config.Command) > 0)
+		return Reply{}, cmp.Or(refusal.Load(), provider.Unreachable(err, sent.Load() || len(t.config.Command) > 0))
 	}
 	var texts []string
 	for _, content := range result.Content {

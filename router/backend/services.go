@@ -14,6 +14,7 @@ import (
 
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/prose"
+	"github.com/lenscol/lenscol/router/provider"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -64,7 +65,14 @@ func foundOnWeb(results []webResult) Reply {
 	return Found(hits)
 }
 
-type searXNG struct{ *service }
+func withQuery(endpoint string, query url.Values) string {
+	if strings.Contains(endpoint, "?") {
+		return endpoint + "&" + query.Encode()
+	}
+	return endpoint + "?" + query.Encode()
+}
+
+type searXNG struct{ *provider.Service }
 
 func (searXNG) Declines(spec *intent.Spec) string { return DeclinesSearch(spec, 2000, 300) }
 
@@ -73,7 +81,7 @@ func (s searXNG) Call(ctx context.Context, request Request) (Reply, error) {
 		Results      []webResult `json:"results"`
 		Unresponsive []any       `json:"unresponsive_engines"`
 	}
-	err := s.exchange(ctx, withQuery(s.endpoint("/search"), url.Values{"q": {request.Spec.Query}, "format": {"json"}}), nil, &answer)
+	err := s.Exchange(ctx, withQuery(s.Endpoint("/search"), url.Values{"q": {request.Spec.Query}, "format": {"json"}}), nil, &answer)
 	if failure, ok := errors.AsType[*Failure](err); ok && failure.HTTPStatus == http.StatusForbidden {
 		failure.Detail += ": add json to search.formats in SearXNG's settings"
 	}
@@ -86,7 +94,7 @@ func (s searXNG) Call(ctx context.Context, request Request) (Reply, error) {
 	return foundOnWeb(answer.Results), nil
 }
 
-type brave struct{ *service }
+type brave struct{ *provider.Service }
 
 func (brave) Declines(spec *intent.Spec) string { return DeclinesSearch(spec, 400, 50) }
 
@@ -97,13 +105,13 @@ func (b brave) Call(ctx context.Context, request Request) (Reply, error) {
 		} `json:"web"`
 	}
 	query := url.Values{"q": {request.Spec.Query}, "count": {strconv.Itoa(MaxHits)}, "text_decorations": {"false"}}
-	if err := b.exchange(ctx, withQuery(b.endpoint("/res/v1/web/search"), query), nil, &answer); err != nil {
+	if err := b.Exchange(ctx, withQuery(b.Endpoint("/res/v1/web/search"), query), nil, &answer); err != nil {
 		return Reply{}, err
 	}
 	return foundOnWeb(answer.Web.Results), nil
 }
 
-type tavily struct{ *service }
+type tavily struct{ *provider.Service }
 
 func (tavily) Declines(spec *intent.Spec) string { return DeclinesSearch(spec, 400, 200) }
 
@@ -113,14 +121,14 @@ func (t tavily) Call(ctx context.Context, request Request) (Reply, error) {
 	}
 	// The depth is fixed because it sets the price.
 	body := map[string]any{"query": request.Spec.Query, "max_results": MaxHits, "search_depth": "basic"}
-	if err := t.exchange(ctx, t.endpoint("/search"), body, &answer); err != nil {
+	if err := t.Exchange(ctx, t.Endpoint("/search"), body, &answer); err != nil {
 		return Reply{}, err
 	}
 	return foundOnWeb(answer.Results), nil
 }
 
 type libreTranslate struct {
-	*service
+	*provider.Service
 	key string
 }
 
@@ -144,6 +152,6 @@ func (l libreTranslate) Call(ctx context.Context, request Request) (Reply, error
 	var answer struct {
 		Text string `json:"translatedText"`
 	}
-	err := l.exchange(ctx, l.endpoint("/translate"), &body, &answer)
+	err := l.Exchange(ctx, l.Endpoint("/translate"), &body, &answer)
 	return Reply{Text: answer.Text}, err
 }

@@ -53,7 +53,7 @@ func (e *Engine) Decide(ctx context.Context, q Question) (Decided, error) {
 	if err != nil {
 		return Decided{}, err
 	}
-	day, err := e.ledger.Day(ctx, q.Instance, now)
+	room, err := e.room(ctx, q.Instance, q.Options.Budget.PerDay, now)
 	if err != nil {
 		return Decided{}, err
 	}
@@ -61,7 +61,7 @@ func (e *Engine) Decide(ctx context.Context, q Question) (Decided, error) {
 	turn := e.Tracer.Start(tracing.Call{Instance: q.Instance, ID: id, Door: q.Door, Turn: q.Turn, Options: &q.Options})
 	step := e.planner.Next(&plan.Situation{
 		Now: task.Now(), Spec: spec, Options: &q.Options, Figures: figures, Cascade: cascade,
-		TaskRoom: q.Options.Budget.PerTask, DayRoom: q.Options.Budget.PerDay - day.Spent,
+		TaskRoom: q.Options.Budget.PerTask, Shared: room,
 	})
 	turn.Decision(&step.Placement)
 	turn.Note(q.Door, q.Sent)

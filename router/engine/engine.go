@@ -11,10 +11,14 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/ledger"
+	"github.com/lenscol/lenscol/router/modelcall"
 	"github.com/lenscol/lenscol/router/netguard"
 	"github.com/lenscol/lenscol/router/plan"
 	"github.com/lenscol/lenscol/router/task"
@@ -35,12 +39,18 @@ type Config struct {
 	Records  *records.DB
 	Backends []*backend.Backend
 	// Budget is the most that any task may ask for.
-	Budget      task.Budget
+	Budget task.Budget
+	// PerMonth is what each instance may spend in a UTC month.
+	PerMonth    task.Money
 	TaskTimeout time.Duration
 	DecisionTTL time.Duration
+	// StopTimeout is how long Close lets calls finish.
+	StopTimeout time.Duration
 	Guard       *netguard.Guard
 	Secrets     webhook.Secrets
 	Tracer      *tracing.Tracer
+	Queries     *query.Service
+	Keyring     *auth.Keyring
 	Logger      *zap.Logger
 	// Mask returns what may be stored of a piece of content. Nil stores it as it is.
 	Mask func(string) string
@@ -49,6 +59,9 @@ type Config struct {
 // Engine runs the tasks of every instance that reach this process.
 type Engine struct {
 	Config
+	// Calls makes the model calls that are not part of a task, on the same backends and within the same budget.
+	Calls *modelcall.Service
+
 	runner   *jobs.Runner
 	ledger   *ledger.Ledger
 	planner  *plan.Planner
@@ -61,7 +74,8 @@ type Engine struct {
 	mu        sync.Mutex
 	runs      map[task.ID]*run
 	instances map[string]*instance
-	closed    bool
+	// closed is closed once the engine takes no more tasks.
+	closed chan struct{}
 
 	running sync.WaitGroup
 }
@@ -76,15 +90,25 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		Config: config, runner: runner, ledger: ledger.New(config.Records, runner), planner: plan.New(config.Backends),
-		runs: map[task.ID]*run{}, instances: map[string]*instance{},
+		runs: map[task.ID]*run{}, instances: map[string]*instance{}, closed: make(chan struct{}),
 	}
+	e.ledger.PerMonth = config.PerMonth
 	e.webhooks = webhook.StartSender(runner, e.ledger, config.Guard, config.Secrets)
 	// These fail only for a size below one.
 	e.unmaskedTasks, _ = lru.New[task.ID, *task.Record](unmaskedKept)
 	e.unmaskedDecisions, _ = lru.New[task.ID, *task.Decision](unmaskedKept)
-	if err := e.adopt(ctx); err != nil {
+	keeper, err := budget.Keep(ctx, config.Records, runner)
+	if err == nil {
+		err = e.adopt(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, runner.Close())
 	}
+	e.Calls = modelcall.New(modelcall.Config{
+		Backends: e.Backends, Planner: e.planner, Learner: e, Records: e.Records, Keeper: keeper, Whole: e.whole(),
+		Tracer: e.Tracer, Queries: e.Queries, Logger: e.Logger,
+	})
+	runner.EveryInOne(time.Hour, "remove old budget totals", e.sweepBudgets)
 	runner.Every(learnEvery, "save what the router learned", e.exchangeLessons)
 	runner.Every(stopLostEvery, "look for erased tasks", e.stopLost)
 	runner.Every(dropUnmaskedEvery, "drop unmasked copies", e.dropUnmasked)
@@ -94,11 +118,13 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	return e, nil
 }
 
-// Close refuses new tasks and lets the open ones finish until ctx ends. Those that have not are left
-// for the next process.
+// Close refuses new tasks and calls, and lets the open ones finish for StopTimeout. Tasks that have not, and
+// those that wait for a backend, are left for the next process.
 func (e *Engine) Close(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, e.StopTimeout)
+	defer cancel()
 	e.mu.Lock()
-	e.closed = true
+	close(e.closed)
 	e.mu.Unlock()
 	stopWaiting := context.AfterFunc(ctx, func() {
 		e.mu.Lock()
@@ -107,6 +133,7 @@ func (e *Engine) Close(ctx context.Context) error {
 			r.stop(ErrClosed)
 		}
 	})
+	e.Calls.Close(ctx)
 	e.running.Wait()
 	stopWaiting()
 	e.Tracer.Close()

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/router/learn"
-	"github.com/lenscol/lenscol/router/task"
 )
 
 // instance is what a process keeps in memory for one tenant.
@@ -152,23 +151,13 @@ func (e *Engine) saveLessons() (err error) {
 	return err
 }
 
-// Spending is an instance's budget on one UTC day.
-type Spending struct {
-	ProjectID string         `json:"project_id"`
-	Day       string         `json:"day"`
-	Budget    task.BudgetUSD `json:"budget"`
-	Spent     float64        `json:"spent_usd"`
-	// Reserved is held for the attempts in flight.
-	Reserved  float64 `json:"reserved_usd"`
-	Remaining float64 `json:"remaining_usd"`
+// Known returns what an instance has learned of each backend on a kind of work.
+func (e *Engine) Known(ctx context.Context, instance, kind string) (map[string]learn.Figures, error) {
+	figures, _, err := e.knowledge(ctx, e.instance(instance), kind)
+	return figures, err
 }
 
-// Spending returns today's.
-func (e *Engine) Spending(ctx context.Context, instance string) (Spending, error) {
-	now := task.Now()
-	day, err := e.ledger.Day(ctx, instance, now)
-	return Spending{
-		ProjectID: task.ProjectID(instance), Day: now.Format(time.DateOnly), Budget: e.Budget.USD(),
-		Spent: day.Spent.USD(), Reserved: day.Reserved.USD(), Remaining: max(0, e.Budget.PerDay-day.Spent-day.Reserved).USD(),
-	}, err
+// Learn adds to that.
+func (e *Engine) Learn(instance, kind, backend string, figures learn.Figures) {
+	e.instance(instance).learn(kind, backend, figures)
 }

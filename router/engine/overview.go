@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/lenscol/lenscol/router/learn"
 )
@@ -58,9 +59,10 @@ func (e *Engine) Overview(ctx context.Context, instance string) (Overview, error
 	defer in.mu.Unlock()
 	overview := Overview{Cascade: in.cascade}
 	for _, b := range e.Backends {
+		rates := b.Price.Rates(time.Now())
 		shown := BackendOverview{
 			ID: b.ID, Type: b.Type, Model: b.Model, Private: b.Private, Capabilities: b.Capabilities,
-			Input: b.Price.Input, Output: b.Price.Output, PerCall: b.Price.PerCall, BreakerOpen: b.Tripped(),
+			Input: rates.InputPerMTok, Output: rates.OutputPerMTok, PerCall: rates.PerCall, BreakerOpen: b.Tripped(),
 		}
 		for _, kind := range slices.Sorted(maps.Keys(in.known.Kinds)) {
 			if f, ok := in.known.Kinds[kind][b.ID]; ok {

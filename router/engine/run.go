@@ -11,6 +11,8 @@ import (
 
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/task"
@@ -32,8 +34,13 @@ type run struct {
 	requestHash []byte
 	// savedEvents is 0 until the task is stored.
 	savedEvents int
-	// daySpent is the day's spending, as of the last reservation that was refused.
-	daySpent task.Money
+	// shortOf is the instance's budget as of the last reservation that it refused, or nil.
+	shortOf *budget.Exceeded
+	// slot is the backend at which the task holds a slot, or nil.
+	slot *backend.Backend
+	// timeUp stops the task at its deadline, which a wait for a slot puts off.
+	deadline time.Time
+	timeUp   *time.Timer
 
 	// accepted is closed once the task is stored, or refusal says why it is not.
 	accepted chan struct{}
@@ -108,8 +115,9 @@ func (r *run) resume(open ledger.Open) {
 }
 
 func (r *run) work() {
-	deadline := time.AfterFunc(r.TaskTimeout, func() { r.stop(errTimeout) })
-	defer deadline.Stop()
+	r.deadline, r.timeUp = time.Now().Add(r.TaskTimeout), time.AfterFunc(r.TaskTimeout, func() { r.stop(errTimeout) })
+	defer r.timeUp.Stop()
+	defer r.freeSlot()
 	record := r.record
 	r.turn = r.Tracer.Start(tracing.Call{Instance: record.Instance, ID: r.id, Door: record.Door, Turn: record.Turn, Options: &record.Options})
 	r.abandon("the router stopped during the call")
@@ -214,7 +222,10 @@ func (r *run) save(record *task.Record) error {
 }
 
 func (e *Engine) closing() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.closed
+	select {
+	case <-e.closed:
+		return true
+	default:
+		return false
+	}
 }

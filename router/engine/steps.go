@@ -3,17 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/learn"
-	"github.com/lenscol/lenscol/router/ledger"
 	"github.com/lenscol/lenscol/router/plan"
 	"github.com/lenscol/lenscol/router/prose"
 	"github.com/lenscol/lenscol/router/task"
@@ -43,7 +40,7 @@ func (r *run) steps() error {
 		default:
 			err = r.try(step)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errStalePlan) {
 			return err
 		}
 	}
@@ -56,11 +53,15 @@ func (r *run) plan() (plan.Step, error) {
 	if err != nil {
 		return plan.Step{}, err
 	}
-	budget := record.Options.Budget
-	step := r.planner.Next(&plan.Situation{
+	situation := &plan.Situation{
 		Now: task.Now(), Spec: r.spec, Options: &record.Options, Attempts: record.Attempts, Placements: record.Placements,
-		TaskRoom: budget.PerTask - record.Spent(), DayRoom: budget.PerDay - r.daySpent, Figures: figures, Cascade: cascade,
-	})
+		TaskRoom: record.Options.Budget.PerTask - record.Spent(), Shared: plan.Room{Left: record.Options.Budget.PerDay, Period: budget.Day},
+		Figures: figures, Cascade: cascade,
+	}
+	if over := r.shortOf; over != nil && time.Now().Before(over.ResetsAt) {
+		situation.Shared = plan.Room{Left: over.Unspent, Period: over.Period}
+	}
+	step := r.planner.Next(situation)
 	// An answer that is paid for is delivered, whatever has asked the task to stop.
 	if step.Deliver == 0 {
 		err = context.Cause(r.ctx)
@@ -109,7 +110,7 @@ func (r *run) fetch() error {
 // try reserves a step's worst cost and makes its attempt, or waits if the day has no room for it now.
 func (r *run) try(step plan.Step) error {
 	err := r.reserve(step)
-	if _, over := errors.AsType[*ledger.OverBudget](err); over {
+	if _, over := errors.AsType[*budget.Exceeded](err); over {
 		step, err = r.reserveInTurn()
 	}
 	if err == nil && step.Backend != nil {
@@ -135,10 +136,10 @@ func (r *run) reserveInTurn() (plan.Step, error) {
 			return plan.Step{}, err
 		}
 		err = r.reserve(step)
-		if _, over := errors.AsType[*ledger.OverBudget](err); !over {
+		if _, over := errors.AsType[*budget.Exceeded](err); !over {
 			return step, err
 		}
-		if r.daySpent+step.Worst <= r.record.Options.Budget.PerDay {
+		if !r.shortOf.Spent {
 			if err := r.pause(pollEvery, r.instance.settled); err != nil {
 				return plan.Step{}, err
 			}
@@ -148,6 +149,9 @@ func (r *run) reserveInTurn() (plan.Step, error) {
 
 // reserve stores the step's attempt with its reservation, and only then makes it part of the record.
 func (r *run) reserve(step plan.Step) error {
+	if err := r.takeSlot(step.Backend); err != nil {
+		return err
+	}
 	next, now := *r.record, task.Now()
 	if slices.ContainsFunc(next.Attempts, func(a task.Attempt) bool { return a.Status == task.Answered }) {
 		next.Enter(task.Verifying)
@@ -158,9 +162,12 @@ func (r *run) reserve(step plan.Step) error {
 	next.Attempts = append(next.Attempts, task.Attempt{Backend: step.Backend.ID, Status: task.InFlight, StartedAt: now, Reserved: step.Worst})
 	next.Events = append(next.Events, task.Event{At: now, Step: "plan", Agent: step.Backend.ID, Text: step.Placement.Reasons[1]})
 	err := r.save(&next)
-	if over, ok := errors.AsType[*ledger.OverBudget](err); ok {
-		r.daySpent = over.Day.Spent
-	} else if err == nil {
+	if over, ok := errors.AsType[*budget.Exceeded](err); ok {
+		r.shortOf = over
+	}
+	if err != nil {
+		r.freeSlot()
+	} else {
 		*r.record = next
 		r.turn.Decision(&step.Placement)
 	}
@@ -170,17 +177,16 @@ func (r *run) reserve(step plan.Step) error {
 // attempt calls the backend, checks its reply and prices it. The next save settles it.
 func (r *run) attempt(step plan.Step) {
 	a, b := r.record.InFlight(), step.Backend
-	request, timeout := backend.Request{Spec: r.spec, MaxTokens: step.MaxTokens}, b.Timeout
-	if millis := r.record.Options.MaxMillis; millis > 0 && millis < timeout.Milliseconds() {
-		timeout = time.Duration(millis) * time.Millisecond
-	}
+	request := backend.Request{Spec: r.spec, MaxTokens: step.MaxTokens}
+	limit := time.Duration(min(r.record.Options.MaxMillis, r.TaskTimeout.Milliseconds()+1000)) * time.Millisecond
 	end := r.turn.Attempt(&b.Info, request)
 	sentAt := time.Now()
-	reply, failure := b.Call(r.ctx, request, timeout)
+	reply, failure := b.Call(r.ctx, request, limit)
+	r.freeSlot()
 	// The wait for the reservation is not the backend's.
-	a.EndedAt, a.Usage = a.StartedAt.Add(time.Since(sentAt).Truncate(time.Microsecond)), reply.Usage
-	if a.Usage != nil {
-		a.Cost = b.Price.Cost(*a.Usage)
+	a.EndedAt = a.StartedAt.Add(time.Since(sentAt).Truncate(time.Microsecond))
+	if reply.Usage != nil {
+		a.Usage, a.Cost = new(task.Usage(reply.Usage.Tokens)), b.Price.Cost(*reply.Usage, sentAt)
 	} else if failure == nil || failure.Billed {
 		a.Cost = a.Reserved
 	}
@@ -192,22 +198,17 @@ func (r *run) attempt(step plan.Step) {
 		r.check(a, &reply)
 	}
 	r.noteResult(a)
-	if failure == nil || !failure.TaskFault {
+	if failure == nil || !failure.RequestFault {
 		r.instance.learn(r.record.Kind, b.ID, learn.FromAttempt(a))
 	}
 }
 
 func (r *run) noteFailure(a *task.Attempt, failure *backend.Failure) {
 	a.Status, a.Detail, a.HTTPStatus = failure.Status, failure.Detail, failure.HTTPStatus
-	switch {
-	case a.Status == task.Unavailable:
-		const firstBackoff = 200 * time.Millisecond
-		backoff := firstBackoff << min(len(r.record.Attempts)-1, 3)
-		a.RetryAt = task.Now().Add(max(min(failure.RetryAfter, time.Hour), backoff+rand.N(backoff)))
-	case a.Status == task.Refused && !failure.TaskFault:
-		// A wrong key or model is the operator's to mend.
-		r.Logger.Warn("A backend refused a call", zap.String("backend", a.Backend), zap.Int("status", a.HTTPStatus))
+	if a.Status == task.Unavailable {
+		a.RetryAt = task.Now().Add(failure.Backoff(len(r.record.Attempts)))
 	}
+	failure.Log(r.Logger, a.Backend)
 }
 
 func (r *run) check(a *task.Attempt, reply *backend.Reply) {

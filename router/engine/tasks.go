@@ -139,7 +139,7 @@ func (e *Engine) register(instance string, id task.ID, limited bool) (r *run, is
 	switch {
 	case e.runs[id] != nil:
 		return e.runs[id], false, nil
-	case e.closed:
+	case e.closing():
 		return nil, false, ErrClosed
 	case limited && in.open >= limits.OpenTasks:
 		return nil, false, ErrBusy

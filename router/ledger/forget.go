@@ -11,6 +11,7 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -165,7 +166,7 @@ func endLease(tx *records.Tx, instance string, id task.ID) error {
 	if lease, err := leaseAt(id).Get(tx); err == nil && lease.State.Hold != nil {
 		// A day that is malformed refuses every call, and must not keep the text.
 		hold := lease.State.Hold
-		if err := hold.settle(tx, instance, hold.Reserved); err != nil && !errors.Is(err, records.ErrMalformed) {
+		if err := hold.Settle(tx, instance, budget.Used{Cost: hold.Reserved}); err != nil && !errors.Is(err, records.ErrMalformed) {
 			return err
 		}
 	}

@@ -32,12 +32,17 @@ var (
 
 // Ledger is one runner's access to the router's state.
 type Ledger struct {
+	// PerMonth is what each instance may spend in a month. It starts unlimited.
+	PerMonth task.Money
+
 	db     *records.DB
 	runner *jobs.Runner
 }
 
 // New returns a ledger whose open tasks are the runner's.
-func New(db *records.DB, runner *jobs.Runner) *Ledger { return &Ledger{db, runner} }
+func New(db *records.DB, runner *jobs.Runner) *Ledger {
+	return &Ledger{PerMonth: task.Unlimited, db: db, runner: runner}
+}
 
 func recordID(id task.ID) string { return string(id[:]) }
 

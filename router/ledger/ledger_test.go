@@ -16,6 +16,7 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -64,11 +65,11 @@ func settled(r *task.Record, cost task.Money) Update {
 	return Update{Record: r}
 }
 
-func requireDay(t *testing.T, l *Ledger, at time.Time, want Day) {
+func requireDay(t *testing.T, l *Ledger, at time.Time, want budget.Total) {
 	t.Helper()
-	day, err := l.Day(t.Context(), "a", at)
+	day, err := budget.Read(t.Context(), l.db, "a", "", at, budget.Day)
 	require.NoError(t, err)
-	require.Equal(t, want, day)
+	require.Equal(t, want, day[0])
 }
 
 func TestProcessesShareOneBudgetAndOneIdempotencyKey(t *testing.T) {
@@ -79,7 +80,7 @@ func TestProcessesShareOneBudgetAndOneIdempotencyKey(t *testing.T) {
 	for i := range 90 {
 		callers.Go(func() {
 			err := processes[i%3].Save(Update{Record: reserving(), New: true})
-			if _, over := errors.AsType[*OverBudget](err); !over && assert.NoError(t, err) {
+			if _, over := errors.AsType[*budget.Exceeded](err); !over && assert.NoError(t, err) {
 				reserved.Add(1)
 			}
 			r := reserving()
@@ -92,7 +93,7 @@ func TestProcessesShareOneBudgetAndOneIdempotencyKey(t *testing.T) {
 	}
 	callers.Wait()
 	assert.Equal(t, []int64{10, 1}, []int64{reserved.Load(), keyed.Load()})
-	requireDay(t, processes[0], noon, Day{Reserved: 100})
+	requireDay(t, processes[0], noon, budget.Total{Reserved: 100})
 }
 
 func TestAWriteThatSeemedToFailCountsOnce(t *testing.T) {
@@ -106,8 +107,8 @@ func TestAWriteThatSeemedToFailCountsOnce(t *testing.T) {
 	require.ErrorIs(t, l.Save(Update{Record: r}), store.ErrUnavailable)
 	db.loseReplies.Store(false)
 	require.NoError(t, l.Save(Update{Record: r}))
-	requireDay(t, l, noon, Day{Spent: 3})
-	requireDay(t, l, tomorrow, Day{Reserved: 20})
+	requireDay(t, l, noon, budget.Total{Spent: 3})
+	requireDay(t, l, tomorrow, budget.Total{Reserved: 20})
 }
 
 func TestADeadProcessLosesItsTasks(t *testing.T) {
@@ -132,16 +133,16 @@ func TestADeadProcessLosesItsTasks(t *testing.T) {
 	require.True(t, ok)
 	taken.Cancel = pending.Cancel
 	require.NoError(t, second.Save(Update{Record: taken}))
-	requireDay(t, second, noon, Day{Spent: 10})
+	requireDay(t, second, noon, budget.Total{Spent: 10})
 }
 
 func TestErasingAnOpenTaskChargesItsReservation(t *testing.T) {
 	l, r := newProcess(t, newShared(t)), reserving()
 	require.NoError(t, l.Save(Update{Record: r, New: true}))
 	require.NoError(t, l.remove("b", []task.ID{r.ID}, func(*records.Tx) {}))
-	requireDay(t, l, noon, Day{Reserved: 10})
+	requireDay(t, l, noon, budget.Total{Reserved: 10})
 	require.NoError(t, l.remove("a", []task.ID{r.ID}, func(*records.Tx) {}))
-	requireDay(t, l, noon, Day{Spent: 10})
+	requireDay(t, l, noon, budget.Total{Spent: 10})
 	require.ErrorIs(t, l.Save(settled(r, 1)), ErrLost)
 	_, err := l.Task(t.Context(), "a", r.ID)
 	require.ErrorIs(t, err, ErrNotFound)
@@ -162,7 +163,7 @@ func TestALowDiskRefusesOnlyNewTasks(t *testing.T) {
 		callers.Go(func() { assert.NoError(t, l.Save(settled(r, 2))) })
 	}
 	callers.Wait()
-	requireDay(t, l, noon, Day{Spent: 10})
+	requireDay(t, l, noon, budget.Total{Spent: 10})
 }
 
 func TestAMalformedDayRefusesEveryReservation(t *testing.T) {

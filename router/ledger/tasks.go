@@ -47,7 +47,7 @@ type Update struct {
 }
 
 // Save writes a record, and with it settles the attempt that has ended and reserves the worst cost of
-// the one in flight. Saving the same record twice counts once. It fails with *OverBudget, *CancelPending,
+// the one in flight. Saving the same record twice counts once. It fails with *budget.Exceeded, *CancelPending,
 // *Duplicate, ErrLost, records.ErrMalformed or store.ErrUnavailable, and only the last may have written anything.
 func (l *Ledger) Save(update Update) error {
 	r := update.Record
@@ -59,7 +59,7 @@ func (l *Ledger) Save(update Update) error {
 		}
 	}
 	if n := len(r.Attempts); n > 0 {
-		expected = append(expected, dayAt(r.Instance, r.Attempts[n-1].StartedAt))
+		expected = append(expected, l.claimOf(r, &r.Attempts[n-1]).Reads()...)
 	}
 	return commit(func(tx *records.Tx) error {
 		lease, err := l.leaseFor(tx, update)
@@ -69,7 +69,7 @@ func (l *Ledger) Save(update Update) error {
 		if lease.State.Cancel != nil && r.Cancel == nil {
 			return &CancelPending{lease.State.Cancel}
 		}
-		if err := account(tx, r, &lease.State); err != nil {
+		if err := l.account(tx, r, &lease.State); err != nil {
 			return err
 		}
 		tx.Write(encoded)

@@ -5,18 +5,21 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/learn"
+	"github.com/lenscol/lenscol/router/llm"
 	"github.com/lenscol/lenscol/router/task"
 )
 
 // candidate is a backend, weighed for the next attempt at one task.
 type candidate struct {
 	*backend.Backend
-	place    int
+	// position is its index in the config.
+	position int
 	excluded string
 	// overBudget is set when only the budget excludes it.
 	overBudget bool
@@ -24,9 +27,10 @@ type candidate struct {
 	fallback bool
 	retryAt  time.Time
 
-	maxTokens   int64
-	worst, cost task.Money
-	millis      float64
+	// maxTokens is the bound on output, and wanted what it would be with money enough.
+	maxTokens, wanted int64
+	worst, cost       task.Money
+	millis            float64
 	// reliability is the chance of a reply that passes its checks, and chance that of a right one.
 	reliability, chance float64
 	// hope is the chance if the backend is perfect wherever nothing shows otherwise.
@@ -38,10 +42,8 @@ const (
 	triesEach = 3
 	// longestWait is the longest Retry-After that a task waits out.
 	longestWait = time.Minute
-	// assumedOutput is a reply's length in tokens until one has been seen, and leastOutput the lowest
-	// bound worth paying for.
+	// assumedOutput is a reply's length in tokens until one has been seen.
 	assumedOutput = 256
-	leastOutput   = 64
 	// qualityBar is the share of the best candidate's chance that a backend must be able to hope for.
 	qualityBar = 0.8
 )
@@ -49,10 +51,13 @@ const (
 // assumeQuality ranks models by price, the only sign of skill that is known at the start.
 func assumeQuality(backends []*backend.Backend) []float64 {
 	const lowest, highest = 0.7, 0.9
-	priceOf := func(b *backend.Backend) task.Money { return b.Price.Worst(1000, assumedOutput) }
+	now := time.Now()
+	priceOf := func(b *backend.Backend) task.Money {
+		return b.Price.Worst(backend.Size{Input: 1000, Output: assumedOutput}, now)
+	}
 	var prices []task.Money
 	for _, b := range backends {
-		if b.Model != "" {
+		if b.Model != "" && !slices.Contains(b.Capabilities, backend.Embed) {
 			prices = append(prices, priceOf(b))
 		}
 	}
@@ -68,24 +73,36 @@ func assumeQuality(backends []*backend.Backend) []float64 {
 	return qualities
 }
 
-func (p *Planner) weigh(s *Situation) []*candidate {
-	likely, most := backend.InputTokens(s.Spec)
+// survey returns every backend as a candidate, with what a prompt of that size is likely to cost there.
+func (p *Planner) survey(known map[string]learn.Figures, inputTokens int64, now time.Time) []*candidate {
 	// A backend that has not been asked yet is taken to write as much as the others.
 	var outputs learn.Mean
-	for _, figures := range s.Figures {
+	for _, figures := range known {
 		outputs.Sum, outputs.Weight = outputs.Sum+figures.Output.Sum, outputs.Weight+figures.Output.Weight
 	}
 	candidates, all := make([]*candidate, len(p.backends)), make([]candidate, len(p.backends))
 	for i, b := range p.backends {
-		c, figures := &all[i], s.Figures[b.ID].AsOf(s.Now)
-		*c = candidate{Backend: b, place: i, maxTokens: b.MaxOutputTokens, millis: figures.Millis.Or(0)}
+		c, figures := &all[i], known[b.ID].AsOf(now)
+		*c = candidate{Backend: b, position: i, millis: figures.Millis.Or(0)}
 		c.estimate(figures, p.assumed[i])
-		output := min(b.MaxOutputTokens, int64(math.Ceil(figures.Output.Or(outputs.Or(assumedOutput)))))
-		c.cost = b.Price.Cost(task.Usage{Input: likely, Output: output})
-		if c.excluded = cmp.Or(c.unfit(s), c.spent(s)); c.excluded == "" {
-			c.fitBudget(s, most, min(b.MaxOutputTokens, max(leastOutput, int64(figures.Output.Or(0)))))
-		}
+		output := min(cmp.Or(b.MaxOutputTokens, math.MaxInt32), int64(math.Ceil(figures.Output.Or(outputs.Or(assumedOutput)))))
+		c.cost = b.Price.Cost(llm.Usage{Tokens: dialect.Tokens{Input: inputTokens, Output: output}}, now)
 		candidates[i] = c
+	}
+	return candidates
+}
+
+func (p *Planner) weigh(s *Situation) []*candidate {
+	likely, most := backend.InputTokens(s.Spec)
+	candidates := p.survey(s.Figures, likely, s.Now)
+	for _, c := range candidates {
+		var least int64
+		least, c.wanted = c.TaskOutput(s.Spec)
+		if c.excluded = cmp.Or(c.unfit(s), c.spent(s)); c.excluded == "" && least > c.wanted {
+			c.excluded = fmt.Sprintf("the answer needs about %d tokens, and its output is bound to %d", least, c.wanted)
+		} else if c.excluded == "" {
+			c.fitBudget(s, most, min(c.wanted, max(least, int64(s.Figures[c.ID].Output.Or(0)))))
+		}
 	}
 	excludeTripped(candidates)
 	return candidates
@@ -139,20 +156,15 @@ func (c *candidate) spent(s *Situation) string {
 // fitBudget lowers the bound on output to what is left, and excludes the backend if that is too little.
 func (c *candidate) fitBudget(s *Situation, inputTokens, neededOutput int64) {
 	room, limit := max(0, s.TaskRoom), "the task's budget"
-	if s.DayRoom < room {
-		room, limit = max(0, s.DayRoom), "the day's budget"
+	if shared := s.Shared; shared.Left < room {
+		room, limit = max(0, shared.Left), "the "+string(shared.Period)+"'s budget, which is renewed at "+shared.Period.End(s.Now).Format(budget.RenewalFormat)
 	}
-	if c.worst = c.Price.Worst(inputTokens, c.maxTokens); c.worst <= room {
-		return
-	}
-	if least := c.Price.Worst(inputTokens, neededOutput); least > room {
+	if least := c.Worst(backend.Size{Input: inputTokens, Output: neededOutput}, s.Now); least > room {
 		c.excluded, c.overBudget = fmt.Sprintf("it could cost %s, and %s is left of %s", least, room, limit), true
 		return
 	}
-	c.maxTokens = neededOutput + int64(sort.Search(int(c.maxTokens-neededOutput), func(extra int) bool {
-		return c.Price.Worst(inputTokens, neededOutput+int64(extra)+1) > room
-	}))
-	c.worst = c.Price.Worst(inputTokens, c.maxTokens)
+	c.maxTokens = c.Affordable(backend.Size{Input: inputTokens, Output: c.wanted}, 1, room, s.Now)
+	c.worst = c.Worst(backend.Size{Input: inputTokens, Output: c.maxTokens}, s.Now)
 }
 
 // excludeTripped leaves out the backends whose breaker is open, unless no other is left: resting the

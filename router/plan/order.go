@@ -3,7 +3,10 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/learn"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -24,6 +27,17 @@ func newField(all []*candidate) field {
 		}
 	}
 	return f
+}
+
+// Rank orders backends for a model call, as the mode orders them for a task's first attempt.
+func (p *Planner) Rank(backends []*backend.Backend, mode task.Mode, known map[string]learn.Figures, inputTokens int64, now time.Time) []*backend.Backend {
+	f := newField(slices.DeleteFunc(p.survey(known, inputTokens, now), func(c *candidate) bool { return !slices.Contains(backends, c.Backend) }))
+	f.order(&task.Options{Mode: mode})
+	ranked := make([]*backend.Backend, len(f.candidates))
+	for i, c := range f.candidates {
+		ranked[i] = c.Backend
+	}
+	return ranked
 }
 
 // order sorts the candidates for the options, and says by what.
@@ -105,7 +119,7 @@ func falseFirst(a, b bool) int {
 // strongest returns the candidate with the highest chance. Of equals it is the one configured last.
 func strongest(candidates []*candidate) (best *candidate) {
 	for _, c := range candidates {
-		if best == nil || c.chance > best.chance || c.chance == best.chance && c.place > best.place {
+		if best == nil || c.chance > best.chance || c.chance == best.chance && c.position > best.position {
 			best = c
 		}
 	}

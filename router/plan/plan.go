@@ -10,6 +10,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/router/backend"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/learn"
 	"github.com/lenscol/lenscol/router/prose"
@@ -35,11 +36,18 @@ type Situation struct {
 	Attempts []task.Attempt
 	// Placements holds the decisions so far.
 	Placements []task.Placement
-	// TaskRoom and DayRoom are what is left of each budget.
-	TaskRoom, DayRoom task.Money
+	// TaskRoom is what is left of the task's budget, and Shared of the instance's.
+	TaskRoom task.Money
+	Shared   Room
 	// Figures is what is known of each backend on this kind of task. Cascade may be nil.
 	Figures map[string]learn.Figures
 	Cascade *learn.Cascade
+}
+
+// Room is what is left of the budget for a day or a month.
+type Room struct {
+	Left   task.Money
+	Period budget.Period
 }
 
 // Step is one of: ask Backend, deliver an attempt's answer, or fail.
@@ -149,7 +157,7 @@ func (d *decision) ask(c *candidate, why string) Step {
 		why = "it has just failed, but no other backend is left"
 	}
 	placement.Selected, placement.Reasons = c.ID, append(placement.Reasons, why)
-	if c.maxTokens < c.MaxOutputTokens {
+	if c.maxTokens < c.wanted {
 		placement.Reasons = append(placement.Reasons, fmt.Sprintf("the budget bounds its output to %d tokens", c.maxTokens))
 	}
 	return Step{Backend: c.Backend, MaxTokens: c.maxTokens, Worst: c.worst, NotBefore: c.retryAt, Placement: placement}

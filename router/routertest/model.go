@@ -1,4 +1,4 @@
-// Package routertest mocks a paid model for the router's tests.
+// Package routertest mocks paid models for the router's tests.
 package routertest
 
 import (

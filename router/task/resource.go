@@ -73,10 +73,14 @@ type TurnLink struct {
 	Path    string `json:"path"`
 }
 
+// Path is where the Lens API serves the turn.
+func (t Turn) Path(instance string) string {
+	return "/iris/data/v1beta1/lens/instances/" + url.PathEscape(instance) + "/turns/" + t.TraceID
+}
+
 // Link returns the place of a turn made for the task or decision with that id.
 func (t Turn) Link(instance string, id ID) TurnLink {
-	link := TurnLink{Instance: instance, TurnID: t.TraceID}
-	link.Path = "/iris/data/v1beta1/lens/instances/" + url.PathEscape(instance) + "/turns/" + t.TraceID
+	link := TurnLink{Instance: instance, TurnID: t.TraceID, Path: t.Path(instance)}
 	if t.Parent == "" {
 		link.Session = id.String()
 	}

@@ -21,8 +21,9 @@ const (
 	// exportPatience is how long a reply waits for its turn to be stored. A stuck pipeline must not stop tasks.
 	exportPatience = 2 * time.Second
 	exportTimeout  = 30 * time.Second
-	// maxBatchSpans bounds one call to the pipeline, and maxWaitingBatches those of an instance behind it.
+	// maxBatchSpans and maxBatchBytes bound one call to the pipeline, and maxWaitingBatches those of an instance behind it.
 	maxBatchSpans     = 512
+	maxBatchBytes     = 4 << 20
 	maxWaitingBatches = 64
 )
 
@@ -38,39 +39,42 @@ type exporter struct {
 }
 
 type batch struct {
-	spans []sdktrace.ReadOnlySpan
+	spans ptrace.SpanSlice
+	bytes int
 	done  chan struct{}
 }
 
-func (e *exporter) export(instance string, spans []sdktrace.ReadOnlySpan) {
+// export takes spans with about that many bytes of content, and returns what waits for the pipeline.
+func (e *exporter) export(instance string, spans ptrace.SpanSlice, bytes int) (wait func()) {
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	batches, busy := e.waiting[instance]
-	if len(batches) == 0 || len(batches[len(batches)-1].spans) >= maxBatchSpans {
+	if last := len(batches) - 1; last < 0 || batches[last].spans.Len() >= maxBatchSpans || batches[last].bytes >= maxBatchBytes {
 		if len(batches) == maxWaitingBatches {
-			e.mu.Unlock()
-			e.logger.Warn("A task's turn was dropped: the pipeline is too far behind")
-			return
+			e.logger.Warn("A turn of the router's was dropped: the pipeline is too far behind")
+			return func() {}
 		}
-		batches = append(batches, &batch{done: make(chan struct{})})
+		batches = append(batches, &batch{spans: ptrace.NewSpanSlice(), done: make(chan struct{})})
 	}
 	b := batches[len(batches)-1]
-	b.spans, e.waiting[instance] = append(b.spans, spans...), batches
+	spans.MoveAndAppendTo(b.spans)
+	b.bytes, e.waiting[instance] = b.bytes+bytes, batches
 	if !busy {
 		e.draining.Go(func() { e.drain(instance) })
 	}
-	e.mu.Unlock()
-
-	patience := time.NewTimer(exportPatience)
-	defer patience.Stop()
-	select {
-	case <-b.done:
-	case <-patience.C:
+	return func() {
+		patience := time.NewTimer(exportPatience)
+		defer patience.Stop()
+		select {
+		case <-b.done:
+		case <-patience.C:
+		}
 	}
 }
 
 func (e *exporter) drain(instance string) {
 	for {
-		// Tasks that are about to end get the chance to join this batch.
+		// Turns that are about to end get the chance to join this batch.
 		runtime.Gosched()
 		e.mu.Lock()
 		batches := e.waiting[instance]
@@ -83,7 +87,7 @@ func (e *exporter) drain(instance string) {
 		e.mu.Unlock()
 
 		ctx, cancel := context.WithTimeout(auth.WithInstance(context.Background(), instance), exportTimeout)
-		if err := e.next.ConsumeTraces(ctx, toTraces(batches[0].spans)); err != nil {
+		if err := e.next.ConsumeTraces(ctx, tracesOf(batches[0].spans)); err != nil {
 			e.logger.Warn("The pipeline refused the router's spans", zap.Error(err))
 		}
 		cancel()
@@ -91,15 +95,21 @@ func (e *exporter) drain(instance string) {
 	}
 }
 
-func toTraces(spans []sdktrace.ReadOnlySpan) ptrace.Traces {
+func tracesOf(spans ptrace.SpanSlice) ptrace.Traces {
 	traces := ptrace.NewTraces()
 	resource := traces.ResourceSpans().AppendEmpty()
 	resource.Resource().Attributes().PutStr("service.name", "lenscol-router")
 	scope := resource.ScopeSpans().AppendEmpty()
-	scope.Scope().SetName(spans[0].InstrumentationScope().Name)
-	scope.Spans().EnsureCapacity(len(spans))
+	scope.Scope().SetName("github.com/lenscol/lenscol/router")
+	spans.MoveAndAppendTo(scope.Spans())
+	return traces
+}
+
+func toSpans(spans []sdktrace.ReadOnlySpan) ptrace.SpanSlice {
+	all := ptrace.NewSpanSlice()
+	all.EnsureCapacity(len(spans))
 	for _, span := range spans {
-		out := scope.Spans().AppendEmpty()
+		out := all.AppendEmpty()
 		out.SetTraceID(pcommon.TraceID(span.SpanContext().TraceID()))
 		out.SetSpanID(pcommon.SpanID(span.SpanContext().SpanID()))
 		out.SetParentSpanID(pcommon.SpanID(span.Parent().SpanID()))
@@ -113,7 +123,7 @@ func toTraces(spans []sdktrace.ReadOnlySpan) ptrace.Traces {
 		}
 		putAll(out.Attributes(), span.Attributes())
 	}
-	return traces
+	return all
 }
 
 func putAll(out pcommon.Map, attributes []attribute.KeyValue) {

@@ -43,10 +43,18 @@ func (t *Tracer) Close() { t.exporter.draining.Wait() }
 
 // TurnFor returns a new turn, or the caller's if the header has a valid traceparent.
 func TurnFor(header http.Header) task.Turn {
+	if header["Traceparent"] == nil {
+		return NewTurn()
+	}
 	parent := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(header)))
 	if parent.IsValid() {
 		return task.Turn{TraceID: parent.TraceID().String(), Parent: parent.SpanID().String()}
 	}
+	return NewTurn()
+}
+
+// NewTurn returns a turn that nothing has joined yet.
+func NewTurn() task.Turn {
 	var id trace.TraceID
 	binary.BigEndian.PutUint64(id[:], rand.Uint64())
 	binary.BigEndian.PutUint64(id[8:], rand.Uint64()|1)
@@ -63,7 +71,9 @@ func (g ids) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
 	return id, g.NewSpanID(ctx, id)
 }
 
-func (ids) NewSpanID(context.Context, trace.TraceID) (id trace.SpanID) {
+func (ids) NewSpanID(context.Context, trace.TraceID) trace.SpanID { return newSpanID() }
+
+func newSpanID() (id trace.SpanID) {
 	binary.BigEndian.PutUint64(id[:], rand.Uint64()|1)
 	return id
 }

@@ -206,7 +206,7 @@ func (t *Turn) End(input, output string, state task.State, failure *task.Error) 
 	default:
 		t.endRoot(sdk.Completed, nil)
 	}
-	t.exporter.export(t.instance, t.spans)
+	t.exporter.export(t.instance, toSpans(t.spans), len(input)+len(output))()
 }
 
 // quote gives the turn its preview. A turn of the caller's keeps its own.

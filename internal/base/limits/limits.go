@@ -153,6 +153,21 @@ const (
 	// BackendReplyBytes bounds a backend's reply and a fetched page.
 	BackendReplyBytes = 8 << 20
 
+	// BackendErrorBytes bounds what is read of a backend's error.
+	BackendErrorBytes = 64 << 10
+
+	// GatewayRequestBytes bounds a request to the gateway, as Anthropic bounds its own.
+	GatewayRequestBytes = 32 << 20
+
+	// GatewayBytesInFlight bounds the requests that the gateway holds at once, with 64 KiB for each call.
+	GatewayBytesInFlight = 512 << 20
+
+	// ModelReplyBytes bounds a model's reply. The embeddings of 2,048 texts take over 100 MB as JSON.
+	ModelReplyBytes = 256 << 20
+
+	// CallLabels bounds the labels of a gateway call, and those that a key has budgets for.
+	CallLabels = 16
+
 	// TaskResultBytes bounds one answer, which is stored in its task's record.
 	TaskResultBytes = 1 << 20
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/base/lru"
@@ -139,12 +138,3 @@ func (t *Table) List() *List { return t.list.Load() }
 
 // Set puts another list in force.
 func (t *Table) Set(list *List) { t.list.Store(list) }
-
-// Lookup returns the standard rates of a model today.
-func (t *Table) Lookup(model string) (Price, bool) {
-	tariff := t.List().Tariff(Offer{Model: model})
-	if tariff == nil {
-		return Price{}, false
-	}
-	return tariff.Price(time.Now()), true
-}
