@@ -29,7 +29,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	const get, post = http.MethodGet, http.MethodPost
 	retriever := map[string]any{"gen_ai.operation.name": "execute_tool", "iris.component.name": "context_retriever"}
 	c.send(chatTurn(1, "s", time.Minute), chatTurn(2, "s", 0, "user.id", "u"), plainSpan{turn: 2, id: 2, parent: 1, attributes: retriever})
-	spare := decodeAs[auth.Key](c.t, c.ok(post, c.v1+"/keys", `{"scope":"read"}`))
+	spare := decodeAs[auth.Key](c.t, c.ok(post, c.v1+"/keys", `{"scope":"gateway","budget":{"perDayUsd":5,"each":{"user":{"tokensPerMinute":9}}},"models":["m"]}`))
 	turn := "/turns/" + turnNumbered(2)
 	requests := []apiRequest{
 		{auth.Ingest, post, c.v1 + turn + "/feedback", `{"name":"helpful","value":1,"comment":"quick"}`},
@@ -44,6 +44,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 		{auth.Full, http.MethodDelete, c.v1 + "/users/gone", nil},
 		{"", post, "/api/v1/instances", `{"id":"second"}`},
 		{"", post, c.v1 + "/keys", `{"name":"ci","scope":"ingest"}`},
+		{"", http.MethodPut, c.v1 + "/keys/" + spare.ID + "/allowance", `{}`},
 		{"", http.MethodDelete, c.v1 + "/keys/" + spare.ID, nil},
 		{"", post, "/api/v1/compact", nil},
 		{"", http.MethodPut, "/api/v1/prices/models/m", `{"inputPerMTok":1,"outputPerMTok":2}`},

@@ -62,6 +62,14 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 	}{key, secret})
 }
 
+func (s *server) allowKey(r *http.Request) (*auth.Key, error) {
+	var allowance auth.Allowance
+	if err := readJSON(r, &allowance); err != nil {
+		return nil, err
+	}
+	return s.app.Keyring.Allow(r.Context(), pathParam(r, "instanceId"), pathParam(r, "keyId"), allowance)
+}
+
 func (s *server) revokeKey(w http.ResponseWriter, r *http.Request) error {
 	err := s.app.Keyring.Revoke(r.Context(), pathParam(r, "instanceId"), pathParam(r, "keyId"))
 	if err == nil {

@@ -627,6 +627,23 @@ paths:
           description: The key no longer works.
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/keys/{keyId}/allowance:
+    put:
+      tags: [owner]
+      operationId: AllowKey
+      summary: Replace a gateway key's budget and models
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: keyId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Allowance"}}}
+      responses:
+        "200":
+          description: The key. What it has spent stays.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/prices:
     get:
       tags: [owner]
@@ -1823,7 +1840,7 @@ components:
       required: [id]
       properties:
         id: {type: string, description: "Letters, digits, dots, hyphens and underscores, starting with a letter or digit."}
-    Scope: {type: string, enum: [ingest, read, full]}
+    Scope: {type: string, enum: [ingest, read, gateway, full]}
     KeyList:
       type: object
       required: [items]
@@ -1839,12 +1856,46 @@ components:
         scope: {$ref: "#/components/schemas/Scope"}
         createdAt: {type: string, format: date-time}
         secret: {type: string, description: Only in the reply that creates the key.}
+        budget: {$ref: "#/components/schemas/KeyBudget"}
+        models: {type: array, items: {type: string}}
+        privateOnly: {type: boolean}
+        replay: {type: boolean}
     NewKey:
       type: object
       required: [scope]
       properties:
         name: {type: string}
         scope: {$ref: "#/components/schemas/Scope"}
+        budget: {$ref: "#/components/schemas/KeyBudget"}
+        models: {type: array, items: {type: string}}
+        privateOnly: {type: boolean}
+        replay: {type: boolean}
+    Allowance:
+      type: object
+      description: What a key of the scope `gateway` may call, and how much.
+      properties:
+        budget: {$ref: "#/components/schemas/KeyBudget"}
+        models: {type: array, items: {type: string}, description: "The backends that it may reach, by id or model. By default all."}
+        privateOnly: {type: boolean, description: It reaches only private backends.}
+        replay: {type: boolean, description: "It may replay, and so read, any session. By default only its own calls."}
+    KeyBudget:
+      type: object
+      description: Days and months are those of UTC. A limit that is absent does not apply.
+      properties:
+        perDayUsd: {type: number, minimum: 0}
+        perMonthUsd: {type: number, minimum: 0}
+        requestsPerMinute: {type: integer, minimum: 1}
+        tokensPerMinute: {type: integer, minimum: 1}
+        each:
+          type: object
+          description: The same limits for each end user, under `user`, and for each value of a label, under its name.
+          additionalProperties:
+            type: object
+            properties:
+              perDayUsd: {type: number, minimum: 0}
+              perMonthUsd: {type: number, minimum: 0}
+              requestsPerMinute: {type: integer, minimum: 1}
+              tokensPerMinute: {type: integer, minimum: 1}
     KeyHolder:
       type: object
       required: [id, instance, scope, owner]

@@ -74,6 +74,7 @@ func (s *server) operations() []operation {
 		{post, instancesPath, owner, s.createInstance},
 		{get, instancePath + "/keys", owner, answer(s.listKeys)},
 		{post, instancePath + "/keys", owner, s.createKey},
+		{put, instancePath + "/keys/{keyId}/allowance", owner, answer(s.allowKey)},
 		{del, instancePath + "/keys/{keyId}", owner, s.revokeKey},
 		{get, "/api/v1/prices", owner, answer(s.prices)},
 		{put, "/api/v1/prices/models/{model}", owner, answer(s.setPrice)},

@@ -70,25 +70,38 @@ func newKeysCommand() *cobra.Command {
 	a := newAdmin(keys)
 
 	var name, scope string
+	var allowance auth.Allowance
 	create := adminCommand(a, &cobra.Command{Use: "create", Short: "Create a key, and print its secret this once", Args: cobra.NoArgs},
 		func(client *apiclient.Client, _ []string) (string, string, any) {
-			return http.MethodPost, client.InstancePath("/keys"), map[string]string{"name": name, "scope": strings.ToLower(scope)}
+			return http.MethodPost, client.InstancePath("/keys"), struct {
+				Name  string `json:"name"`
+				Scope string `json:"scope"`
+				auth.Allowance
+			}{name, strings.ToLower(scope), allowance}
 		},
 		func(out io.Writer, key createdKey) {
 			keys.PrintErrf("Created %s, with the scope %s on %s. Its secret is not shown again.\n", key.ID, key.Scope, key.Instance)
 			fmt.Fprintln(out, key.Secret)
 		})
 	create.Flags().StringVar(&name, "name", "", "a label, such as who holds the key")
-	create.Flags().StringVar(&scope, "scope", string(auth.Ingest), "what the key may do: ingest, read or full")
+	create.Flags().StringVar(&scope, "scope", string(auth.Ingest), "what the key may do: ingest, read, gateway or full")
+	addAllowanceFlags(create, &allowance)
+
+	allow := adminCommand(a, &cobra.Command{Use: "allow ID", Short: "Replace all of a gateway key's limits by those given", Args: cobra.ExactArgs(1)},
+		func(client *apiclient.Client, args []string) (string, string, any) {
+			return http.MethodPut, client.InstancePath("/keys/" + url.PathEscape(args[0]) + "/allowance"), allowance
+		},
+		func(out io.Writer, key auth.Key) { fmt.Fprintf(out, "%s: %s\n", key.ID, terminal.Line(key.Describe())) })
+	addAllowanceFlags(allow, &allowance)
 
 	list := adminCommand(a, &cobra.Command{Use: "list", Short: "List the keys", Args: cobra.NoArgs},
 		func(client *apiclient.Client, _ []string) (string, string, any) {
 			return http.MethodGet, client.InstancePath("/keys"), nil
 		},
 		func(out io.Writer, reply itemsOf[auth.Key]) {
-			fmt.Fprintln(out, "ID\tSCOPE\tCREATED\tNAME")
+			fmt.Fprintln(out, "ID\tSCOPE\tCREATED\tNAME\tLIMITS")
 			for _, key := range reply.Items {
-				fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", key.ID, key.Scope, key.CreatedAt.Local().Format(time.DateTime), terminal.Line(key.Name))
+				fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\n", key.ID, key.Scope, key.CreatedAt.Local().Format(time.DateTime), terminal.Line(key.Name), terminal.Line(key.Describe()))
 			}
 		})
 
@@ -97,7 +110,7 @@ func newKeysCommand() *cobra.Command {
 			return http.MethodDelete, client.InstancePath("/keys/" + url.PathEscape(args[0])), nil
 		}, nil)
 
-	keys.AddCommand(create, list, revoke)
+	keys.AddCommand(create, allow, list, revoke)
 	return keys
 }
 

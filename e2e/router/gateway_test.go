@@ -220,7 +220,7 @@ func TestFallbackComesBeforeTheFirstByte(t *testing.T) {
 		assert.Contains(t, string(reply.Body), "e spare")
 		assert.Len(t, flaky.Received(), i+1)
 		turn := c.outline(reply.Header)
-		assert.Equal(t, s.Text != "stall", turn.Get("costUsd").Num < 300e-6, "only the stalled call is charged: %s", turn.Raw)
+		assert.Equal(t, s.Text != "stall", turn.Get("turn.costUsd").Num < 300e-6, "only the stalled call is charged: %s", turn.Raw)
 	}
 	assert.Equal(t, "outside", c.chat("main", nil).Header.Get("Lens-Backend"))
 	assert.Len(t, flaky.Received(), 5, "a backend whose key is wrong is rested")
@@ -338,8 +338,12 @@ func TestKeysHaveBudgetsAndRateLimits(t *testing.T) {
 	c.server.Restart()
 	n, _ = passes(daily)
 	assert.Zero(t, n)
+	c.server.Run("keys", "allow", c.get("/v1/budget").Get("keys.0.id").Str, "--per-day-usd", "0.0046")
+	n, _ = passes(daily)
+	assert.Equal(t, 1, n, "a raised budget keeps what was spent")
 
-	shared := c.with(object{"budget": object{"perMonthUsd": 0.0075, "each": object{"user": object{"perDayUsd": 0.0025}, "team": object{"perMonthUsd": 0.0035}}}})
+	shared := c
+	shared.key = strings.TrimSpace(c.server.Run("keys", "create", "--scope", "gateway", "--per-month-usd", "0.0075", "--per-day-usd", "user=0.0025", "--per-month-usd", "team=0.0035"))
 	for _, step := range []struct {
 		user, labels, limit string
 		passes              int
@@ -454,7 +458,7 @@ func TestCallsJoinSessionsAndTurns(t *testing.T) {
 	assert.Equal(t, first.Header.Get("Lens-Session"), second.Header.Get("Lens-Session"))
 
 	named := c.chat("gpt", object{"user": "in the body"}, "Lens-Session", "s-1", "Lens-User", "zo%C3%AB", "Lens-Agent", "support", "Lens-Labels", "plan=pro, environment=staging")
-	found := c.lens(instancePath + "/search?sessionId=s-1&userId=zo%C3%AB&agent=support&attr=plan=pro").Get("items.#.turnId").Array()
+	found := c.lens(instancePath + "/search?sessionId=s-1&userId=zo%C3%AB&agentId=support&attr=plan=pro").Get("items.#.traceId").Array()
 	require.Len(t, found, 1)
 	assert.Contains(t, named.Header.Get("Lens-Turn"), found[0].Str)
 
@@ -477,6 +481,6 @@ func TestCallsJoinSessionsAndTurns(t *testing.T) {
 			}, ","))
 		c.json(http.StatusOK, lenstest.Do(t, http.MethodPost, c.server.OTLP+"/v1/traces", c.key, `{"resourceSpans":[{"scopeSpans":[{"scope":{"name":"mine"},"spans":[`+spans+`]}]}]}`))
 	}
-	assert.JSONEq(t, `[2,2]`, c.lens(instancePath+"/stats?range=24h&agent=mine").Get("[turns,modelCalls]").Raw)
+	assert.JSONEq(t, `[2,2]`, c.lens(instancePath+"/stats?range=24h&agentId=mine").Get("[turns,modelCalls]").Raw)
 	c.requireBilled(provider)
 }

@@ -3,6 +3,9 @@ package auth
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
@@ -22,7 +25,7 @@ type Allowance struct {
 type Budget struct {
 	Limits
 	// Each is by the label's name, or by EachUser.
-	Each map[string]Limits `json:"each,omitzero"`
+	Each map[string]Limits `json:"each,omitempty"`
 }
 
 // EachUser is the name under which Budget.Each has the limits of every end user.
@@ -34,6 +37,41 @@ type Limits struct {
 	PerMonthUSD       *float64 `json:"perMonthUsd,omitzero"`
 	RequestsPerMinute *int64   `json:"requestsPerMinute,omitzero"`
 	TokensPerMinute   *int64   `json:"tokensPerMinute,omitzero"`
+}
+
+// Describe says in a line what the allowance limits. It is empty if that is nothing.
+func (a Allowance) Describe() string {
+	var terms []string
+	if a.Budget != nil {
+		terms = a.Budget.terms("")
+		for _, name := range slices.Sorted(maps.Keys(a.Budget.Each)) {
+			terms = append(terms, a.Budget.Each[name].terms(" for each "+name)...)
+		}
+	}
+	if len(a.Models) > 0 {
+		terms = append(terms, "only "+strings.Join(a.Models, " or "))
+	}
+	if a.PrivateOnly {
+		terms = append(terms, "only private backends")
+	}
+	if a.Replay {
+		terms = append(terms, "replays any session")
+	}
+	return strings.Join(terms, ", ")
+}
+
+func (l Limits) terms(whose string) (terms []string) {
+	for i, dollars := range []*float64{l.PerDayUSD, l.PerMonthUSD} {
+		if dollars != nil {
+			terms = append(terms, "$"+strconv.FormatFloat(*dollars, 'f', -1, 64)+[]string{" a day", " a month"}[i]+whose)
+		}
+	}
+	for i, count := range []*int64{l.RequestsPerMinute, l.TokensPerMinute} {
+		if count != nil {
+			terms = append(terms, strconv.FormatInt(*count, 10)+[]string{" requests", " tokens"}[i]+" a minute"+whose)
+		}
+	}
+	return terms
 }
 
 func (l Limits) check(member string) error {

@@ -152,9 +152,29 @@ func (k *Keyring) Keys(ctx context.Context, instance string) ([]Key, error) {
 	return own, err
 }
 
-// Revoke ends a key and the sessions opened with it: at once here, and within seconds in other
-// processes. It fails with ErrNotFound.
+// Revoke ends a key and the sessions opened with it. It fails with ErrNotFound.
 func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
+	return k.change(ctx, instance, keyID, func(tx *records.Tx, key records.Ref[Key]) error {
+		key.Delete(tx)
+		return nil
+	})
+}
+
+// Allow replaces a key's allowance. What it has spent stays. It fails with ErrNotFound or ErrInvalid.
+func (k *Keyring) Allow(ctx context.Context, instance, keyID string, allowance Allowance) (key *Key, err error) {
+	err = k.change(ctx, instance, keyID, func(tx *records.Tx, ref records.Ref[Key]) (err error) {
+		if key, err = ref.Get(tx); err != nil {
+			return err
+		}
+		key.Allowance = allowance
+		ref.Put(tx, key)
+		return allowance.check(key.Scope)
+	})
+	return key, err
+}
+
+// change takes effect at once here, and within seconds in other processes.
+func (k *Keyring) change(ctx context.Context, instance, keyID string, apply func(*records.Tx, records.Ref[Key]) error) error {
 	var found *digest
 	// A malformed key lets nobody in, and must not keep another from being revoked.
 	err := keys.Scan(ctx, k.db, records.Range{Malformed: func(string, error) {}}, func(id string, key *Key) error {
@@ -169,10 +189,7 @@ func (k *Keyring) Revoke(ctx context.Context, instance, keyID string) error {
 	if found == nil {
 		return fmt.Errorf("the key %q was %w in the instance %q", keyID, ErrNotFound, instance)
 	}
-	err = k.db.Update(func(tx *records.Tx) error {
-		keys.At(records.WholeStore, found.id()).Delete(tx)
-		return nil
-	})
+	err = k.db.Update(func(tx *records.Tx) error { return apply(tx, keys.At(records.WholeStore, found.id())) })
 
 	k.revoking.Lock()
 	defer k.revoking.Unlock()

@@ -37,7 +37,7 @@ type Spending struct {
 type KeySpending struct {
 	ID         string       `json:"id"`
 	Name       string       `json:"name"`
-	Budget     *auth.Budget `json:"budget,omitzero"`
+	auth.Allowance
 	Spent      float64      `json:"spent_usd"`
 	Reserved   float64      `json:"reserved_usd"`
 	MonthSpent float64      `json:"month_spent_usd"`
@@ -70,7 +70,7 @@ func (e *Engine) Spending(ctx context.Context, instance string) (Spending, error
 			return s, err
 		}
 		if key.Scope == auth.Gateway || month != (budget.Total{}) {
-			s.Keys = append(s.Keys, KeySpending{key.ID, key.Name, key.Budget, day.Spent.USD(), day.Reserved.USD(), month.Spent.USD()})
+			s.Keys = append(s.Keys, KeySpending{key.ID, key.Name, key.Allowance, day.Spent.USD(), day.Reserved.USD(), month.Spent.USD()})
 		}
 	}
 	slices.SortStableFunc(s.Keys, func(a, b KeySpending) int { return cmp.Compare(b.MonthSpent, a.MonthSpent) })
