@@ -194,5 +194,5 @@ func TestAnOpenTaskOfFormat1IsTakenOver(t *testing.T) {
 	taken, err := l.Claim(open[0])
 	require.NoError(t, err)
 	require.NoError(t, l.Save(settled(taken, 3)))
-	requireDay(t, l, noon, Day{Spent: 8})
+	requireDay(t, l, noon, budget.Total{Spent: 8})
 }
