@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"flag"
@@ -18,6 +19,7 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
 const conversationsDir = "../../testdata/conversations"
@@ -197,4 +199,40 @@ func TestExportsHaveTheTurnsOwnAnswerWhole(t *testing.T) {
 		lines = append(lines, fmt.Sprint(line))
 	}
 	f.same("chat", lines, []string{"{[{Notes: none. Refund?} {" + answer + "}] }", "{[] NOT_CAPTURED}"})
+}
+
+// leaver is a client that leaves once it has had something.
+type leaver struct {
+	bytes.Buffer
+	leave func()
+}
+
+func (l *leaver) Write(p []byte) (int, error) {
+	l.leave()
+	return l.Buffer.Write(p)
+}
+
+func TestALongTurnIsStreamedUntilItsReaderLeaves(t *testing.T) {
+	f := newFixture(t)
+	const spans = 8
+	for id := range spans {
+		f.send(span{turn: 1, id: id + 1, session: "s", start: noon, tool: "read", result: strings.Repeat("long ", streamBytes/8)})
+	}
+	for asJSON, decoder := range map[bool]ptrace.Unmarshaler{true: new(ptrace.JSONUnmarshaler), false: new(ptrace.ProtoUnmarshaler)} {
+		var whole bytes.Buffer
+		require.NoError(t, f.WriteTurn(f.ctx, traceID(1), otlp.Traces, asJSON, &whole))
+		require.Equal(t, asJSON, json.Valid(whole.Bytes()))
+		require.Equal(t, spans, must(decoder.UnmarshalTraces(whole.Bytes())).SpanCount())
+	}
+	ctx, cancel := context.WithCancel(f.ctx)
+	client := &leaver{leave: cancel}
+	require.ErrorIs(t, f.WriteTurn(ctx, traceID(1), otlp.Traces, true, client), context.Canceled)
+	require.Less(t, client.Len(), 2*streamBytes)
+	_, err := f.Conversation(ctx, ConversationRequest{SessionID: "s"})
+	require.ErrorIs(t, err, context.Canceled)
+
+	ctx, cancel = context.WithCancel(f.ctx)
+	must(f.Turn(ctx, traceID(1)))
+	cancel()
+	require.NotNil(t, must(f.Span(f.ctx, traceID(1), spanID(2))).Result, "a cached turn outlives the request that read it")
 }

@@ -38,7 +38,8 @@ func (r *reader) finish() error {
 		return err
 	}
 	r.lines = groupAsides(r.lines)
-	if len(r.lines) == 0 {
+	withheld := r.frame.lostQuestion != dialect.Available && r.Question.Text == "" || r.frame.lostAnswer != dialect.Available && !r.hasAnswer
+	if len(r.lines) == 0 || withheld {
 		r.Missing = max(r.Missing, dialect.NotCaptured)
 	}
 	return nil

@@ -30,10 +30,11 @@ type reader struct {
 
 func newReader(t *turn.Turn) (*reader, error) {
 	f, err := frameOf(t)
-	return &reader{
-		Transcript: &Transcript{known: keySet{}, answered: keySet{}, Missing: max(f.lostQuestion, f.lostAnswer)},
-		turn:       t, tree: newTree(t), frame: f, asides: map[*turn.Span]*Aside{},
-	}, err
+	r := &reader{Transcript: &Transcript{known: keySet{}, answered: keySet{}}, turn: t, tree: newTree(t), frame: f, asides: map[*turn.Span]*Aside{}}
+	if lost := max(f.lostQuestion, f.lostAnswer); lost > dialect.NotCaptured { // what it did not capture, the calls may have
+		r.Missing = lost
+	}
+	return r, err
 }
 
 func (r *reader) read(spans []*turn.Span) (*Transcript, error) {

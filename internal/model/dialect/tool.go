@@ -44,7 +44,10 @@ func toolResultOf(text string) Part {
 		return Part{Type: PartToolResult, Text: contentText(value, 0)}
 	}
 	o := objectOf(value)
-	if wrapped := o.get("output"); len(o) == 1 && wrapped.IsObject() {
+	if blocks := o.get("blocks"); blocks.IsArray() && o.get("tool_name").Exists() { // LlamaIndex's
+		return Part{Type: PartToolResult, Text: contentText(blocks, 0)}
+	}
+	if wrapped := o.get("output"); wrapped.IsObject() && (len(o) == 1 || o.get("kwargs").Exists()) {
 		o = objectOf(wrapped)
 	}
 	if o.get("lc").Exists() {
