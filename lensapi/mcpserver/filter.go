@@ -12,7 +12,7 @@ import (
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-// Filter, in a tool's input, adds the filters of query.Fields to its arguments.
+// Filter is embedded in a tool's input to add the filters of query.Fields to its arguments.
 type Filter struct{ arguments []byte }
 
 type filtered interface{ keep(arguments []byte) }

@@ -58,7 +58,7 @@ type payload struct {
 type route int
 
 const (
-	records route = iota
+	otlpRecords route = iota
 	// otlpMetrics are acknowledged and not kept. Many SDKs send them unasked, and would log every refusal.
 	otlpMetrics
 	langfuseEvents

@@ -25,8 +25,8 @@ const (
 )
 
 var services = map[string]payload{
-	"opentelemetry.proto.collector.trace.v1.TraceService":     {signal: otlp.Traces},
-	"opentelemetry.proto.collector.logs.v1.LogsService":       {signal: otlp.Logs},
+	"opentelemetry.proto.collector.trace.v1.TraceService":     {signal: otlp.Traces, route: otlpRecords},
+	"opentelemetry.proto.collector.logs.v1.LogsService":       {signal: otlp.Logs, route: otlpRecords},
 	"opentelemetry.proto.collector.metrics.v1.MetricsService": {route: otlpMetrics},
 }
 

@@ -34,7 +34,7 @@ const (
 var paths = func() map[string]payload {
 	all := map[string]payload{langfuseBatch: {signal: otlp.Logs, route: langfuseEvents}}
 	for _, prefix := range []string{"", "/iris/data/v1beta1/lens", langfuseAPI + "otel", "/otel"} {
-		all[prefix+"/v1/traces"], all[prefix+"/v1/logs"] = payload{signal: otlp.Traces}, payload{signal: otlp.Logs}
+		all[prefix+"/v1/traces"], all[prefix+"/v1/logs"] = payload{signal: otlp.Traces, route: otlpRecords}, payload{signal: otlp.Logs, route: otlpRecords}
 		all[prefix+"/v1/metrics"] = payload{route: otlpMetrics}
 	}
 	return all
