@@ -28,8 +28,8 @@ type body struct {
 	encoding string
 }
 
-// read returns the whole payload, inflated, in a buffer of the lease.
-func (b body) read(ctx context.Context, l *lease, limit int) ([]byte, error) {
+// read returns the whole payload, inflated, in a buffer of the claim.
+func (b body) read(ctx context.Context, l *claim, limit int) ([]byte, error) {
 	var codec *compression
 	switch strings.ToLower(strings.TrimSpace(b.encoding)) {
 	case "", "identity":
@@ -62,7 +62,7 @@ func (b body) read(ctx context.Context, l *lease, limit int) ([]byte, error) {
 // growth is the factor by which a buffer that proved too small is replaced.
 const growth = 4
 
-func (b body) readSent(ctx context.Context, l *lease, limit int) ([]byte, error) {
+func (b body) readSent(ctx context.Context, l *claim, limit int) ([]byte, error) {
 	if b.size >= 0 {
 		buffer, err := l.take(ctx, int(b.size))
 		if err != nil {
@@ -127,7 +127,7 @@ type compression struct {
 // inflating bounds the decoders at work, and so their memory. They wait for nothing but a core.
 var inflating = make(chan struct{}, runtime.GOMAXPROCS(0))
 
-func (c *compression) inflateAll(ctx context.Context, l *lease, sent []byte, limit int) ([]byte, error) {
+func (c *compression) inflateAll(ctx context.Context, l *claim, sent []byte, limit int) ([]byte, error) {
 	for size := int(min(c.sizeOf(sent), uint64(limit))); ; {
 		buffer, err := l.take(ctx, size)
 		if err != nil {

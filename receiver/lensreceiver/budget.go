@@ -36,17 +36,17 @@ func newBudget(size int) *budget {
 	return &budget{size: size, free: size, tenants: map[string]*tenant{}}
 }
 
-// lease is one request's share of the budget, and the buffers that it has paid for.
-type lease struct {
+// claim is one request's share of the budget, and the buffers that it has paid for.
+type claim struct {
 	budget   *budget
 	instance string
 	held     int
 	buffers  []*[]byte
 }
 
-// reserve adds to the lease. Only a request that holds nothing waits, since requests that waited
+// reserve adds to the claim. Only a request that holds nothing waits, since requests that waited
 // while holding could block each other. In return the others may go further before they are refused.
-func (l *lease) reserve(ctx context.Context, size int) error {
+func (l *claim) reserve(ctx context.Context, size int) error {
 	b := l.budget
 	if l.held+size > b.size {
 		return errPastBudget
@@ -123,7 +123,7 @@ func (b *budget) admit() {
 	}
 }
 
-func (l *lease) release(size int) {
+func (l *claim) release(size int) {
 	if size == 0 {
 		return
 	}
@@ -139,7 +139,7 @@ func (l *lease) release(size int) {
 var pools [bits.UintSize]sync.Pool
 
 // take returns a buffer of at least that length, which is the request's until drop or close.
-func (l *lease) take(ctx context.Context, size int) ([]byte, error) {
+func (l *claim) take(ctx context.Context, size int) ([]byte, error) {
 	const smallest = 16 << 10
 	class := bits.Len(uint(max(size, smallest) - 1))
 	if err := l.reserve(ctx, 1<<class); err != nil {
@@ -154,7 +154,7 @@ func (l *lease) take(ctx context.Context, size int) ([]byte, error) {
 }
 
 // drop gives back a buffer that take returned, or any slice of it that has the same start.
-func (l *lease) drop(buffer []byte) {
+func (l *claim) drop(buffer []byte) {
 	place := slices.IndexFunc(l.buffers, func(held *[]byte) bool { return &(*held)[0] == &buffer[:1][0] })
 	size := len(*l.buffers[place])
 	recycle(l.buffers[place])
@@ -162,7 +162,7 @@ func (l *lease) drop(buffer []byte) {
 	l.release(size)
 }
 
-func (l *lease) close() {
+func (l *claim) close() {
 	for _, buffer := range l.buffers {
 		recycle(buffer)
 	}

@@ -17,10 +17,10 @@ import (
 func TestBusyInstancesLeaveRoomForAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(120)
-		var held []*lease
+		var held []*claim
 		fill := func(instance string) (total int) {
 			for {
-				l := &lease{budget: b, instance: instance}
+				l := &claim{budget: b, instance: instance}
 				if err := l.reserve(t.Context(), 10); err != nil {
 					require.Equal(t, errBusy, err)
 					return total
@@ -30,10 +30,10 @@ func TestBusyInstancesLeaveRoomForAnother(t *testing.T) {
 		}
 		require.Equal(t, []int{60, 30, 20, 10}, []int{fill("a"), fill("b"), fill("c"), fill("d")})
 
-		admitted := make(chan *lease, 2)
+		admitted := make(chan *claim, 2)
 		for _, instance := range []string{"a", "e"} {
 			go func() {
-				if l := (&lease{budget: b, instance: instance}); l.reserve(t.Context(), 10) == nil {
+				if l := (&claim{budget: b, instance: instance}); l.reserve(t.Context(), 10) == nil {
 					admitted <- l
 				}
 			}()
@@ -88,7 +88,7 @@ func TestBodiesAroundEachBufferSize(t *testing.T) {
 		for encoding, encode := range encodings {
 			sent := encode(text[:size])
 			for _, declared := range []int64{int64(len(sent)), -1} {
-				l := &lease{budget: b}
+				l := &claim{budget: b}
 				got, err := body{iotest.HalfReader(bytes.NewReader(sent)), declared, encoding}.read(context.Background(), l, limit)
 				if size > limit {
 					require.Equal(t, errTooLarge(limit), err, "%d bytes as %q", size, encoding)

@@ -14,7 +14,7 @@ import (
 )
 
 // deliver hands a protobuf request on, and counts it in the collector's own receiver metrics.
-func (d *door) deliver(ctx context.Context, l *lease, signal otlp.Signal, request []byte) (receipt intake.Receipt, err error) {
+func (d *door) deliver(ctx context.Context, l *claim, signal otlp.Signal, request []byte) (receipt intake.Receipt, err error) {
 	parsed, err := intake.Parse(signal, request)
 	if err != nil {
 		return receipt, err

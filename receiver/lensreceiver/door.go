@@ -143,7 +143,7 @@ func (d *door) receive(ctx context.Context, instance string, c call) (proto.Mess
 		return nil, refuse(wrongPath, "this receiver is in no pipeline of that signal")
 	}
 
-	l := lease{budget: d.budget, instance: instance}
+	l := claim{budget: d.budget, instance: instance}
 	defer l.close()
 	request, err := p.read(ctx, &l, d.limit)
 	if err != nil {
@@ -172,7 +172,7 @@ func (d *door) receive(ctx context.Context, instance string, c call) (proto.Mess
 	return response(p.signal, receipt), nil
 }
 
-func fromJSON(ctx context.Context, l *lease, signal otlp.Signal, text []byte) ([]byte, otlpjson.Dropped, error) {
+func fromJSON(ctx context.Context, l *claim, signal otlp.Signal, text []byte) ([]byte, otlpjson.Dropped, error) {
 	buffer, err := l.take(ctx, len(text))
 	if err != nil {
 		return nil, otlpjson.Dropped{}, err

@@ -63,7 +63,7 @@ func (e *langfuseEvent) evaluation() (request []byte, fault string) {
 }
 
 // receiveLangfuse stores a batch's scores as the log records that OpenTelemetry has for them.
-func (d *door) receiveLangfuse(ctx context.Context, l *lease, body []byte) (proto.Message, error) {
+func (d *door) receiveLangfuse(ctx context.Context, l *claim, body []byte) (proto.Message, error) {
 	var sent struct {
 		Batch []langfuseEvent `json:"batch"`
 	}
