@@ -1,7 +1,7 @@
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)
 
-.PHONY: build run test race lint bench cluster prices release clean
+.PHONY: build run test race lint bench cluster prices record release clean
 
 build:
 	go build -o bin/lenscol ./cmd/lenscol
@@ -33,6 +33,17 @@ cluster:
 # The built-in price catalogue, from the latest genai-prices. It needs npm.
 prices:
 	internal/model/price/generate/run.sh
+
+# Runs real libraries against a mock provider, and rewrites their cases. It needs micromamba and npm.
+# make record ONLY=litellm PYTHON=path/to/another/python
+RECORD_PYTHONS := $(foreach name,langchain agents,bin/python-$(name)/bin/python)
+
+record: $(RECORD_PYTHONS)
+	cd e2e/record/node && npm install --ignore-scripts --legacy-peer-deps --no-package-lock --no-audit --no-fund
+	go run ./e2e/record -only '$(ONLY)' -python '$(PYTHON) $(abspath $(RECORD_PYTHONS))'
+
+bin/python-%/bin/python: e2e/record/python/%.yml
+	micromamba create -y -p $(abspath bin/python-$*) -f $<
 
 release:
 	deploy/release.sh "$(VERSION)" $(PLATFORMS)

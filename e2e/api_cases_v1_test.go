@@ -110,9 +110,9 @@ func (c *apiClient) lastChatRoles(session string) (roles []any) {
 }
 
 // linesOf gives a conversation a line for each part. Tool calls are numbered, and a result has the number
-// of its call. Tools that ran together may have ended in any order, so their results are sorted.
+// of its call. Tools that ran together may have done so in any order, so their lines are sorted.
 func linesOf(shown query.Conversation) (lines []string) {
-	numbers, calls, results := map[string]int{}, 0, 0
+	numbers, calls, traffic := map[string]int{}, 0, 0
 	for _, exchange := range shown.Turns {
 		for _, m := range exchange.Messages {
 			for _, part := range m.Parts {
@@ -129,25 +129,23 @@ func linesOf(shown query.Conversation) (lines []string) {
 				default:
 					label += " " + string(part.Type)
 				}
-				if lines = append(lines, label+": "+part.Text); part.Type != dialect.PartToolResult {
-					results = len(lines)
+				if lines = append(lines, label+": "+part.Text); part.Type != dialect.PartToolCall && part.Type != dialect.PartToolResult {
+					traffic = len(lines)
 				}
-				slices.Sort(lines[results:])
+				slices.Sort(lines[traffic:])
 			}
 		}
 	}
 	return lines
 }
 
-// checkCaseConversation takes a line that ends in an ellipsis for the start of a long one, and one whose text
-// starts with an ellipsis for a part of it.
+// checkCaseConversation takes a text that starts with an ellipsis for a part of the whole.
 func (c *apiClient) checkCaseConversation(session string, want []string) {
 	got := linesOf(c.conversation(session))
 	for i := range min(len(got), len(want)) {
 		label, text, _ := strings.Cut(want[i], ": ")
-		start, isCut := strings.CutSuffix(want[i], "…")
 		part, isPart := strings.CutPrefix(text, "…")
-		if isPart && strings.HasPrefix(got[i], label+": ") && strings.Contains(got[i], part) || isCut && strings.HasPrefix(got[i], start) {
+		if isPart && strings.HasPrefix(got[i], label+": ") && strings.Contains(got[i], part) {
 			got[i] = want[i]
 		}
 	}

@@ -195,7 +195,7 @@ func (c *Content) Completion() (messages []Message) {
 
 func (c *Content) appendPrompt(bodies []Body, r *Renderer) []Body {
 	if text := c.conversation(fieldPrompt, fieldInput, r); text != "" {
-		bodies = append(bodies, Body{Kind: KindPrompt, Text: text, nested: c.view.scope == traceloopOpenAI})
+		bodies = append(bodies, Body{Kind: KindPrompt, Text: text, nested: c.view.scope == traceloopOpenAI || c.view.scope == traceloopLangChain})
 	}
 	if text := c.find(fieldSystem); text != "" {
 		bodies = append(bodies, Body{Kind: KindPrompt, Text: text, System: true})
@@ -227,8 +227,12 @@ func (c *Content) conversation(messages, plain field, r *Renderer) string {
 	case v.at[messages] != 0 && v.captured(messages):
 		return v.text(messages)
 	// An SDK's limit on attributes leaves holes in a flattened history, but not in the raw request.
-	case v.hasList(messages) && (raw == "" || isWithheld(raw) || c.Record.DroppedAttrs == 0 && (messages != fieldCompletion || !v.repliesRoleOnly())):
-		return r.flattened(v, messages)
+	case v.hasList(messages) && (raw == "" || isWithheld(raw) || c.Record.DroppedAttrs == 0):
+		// Of LangChain's messages, OpenInference may flatten only the roles.
+		if text := r.flattened(v, messages); text != MarkerNotCaptured || raw == "" || isWithheld(raw) {
+			return text
+		}
+		return raw
 	case raw != "" && !isWithheld(raw):
 		return raw
 	}

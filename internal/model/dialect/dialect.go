@@ -17,7 +17,7 @@ var dialects = []*dialect{
 	&iris, &genAI, &common, &openInference, &vercel, &openLLMetry, &langfuse, &strands, &mastra,
 	&openLIT, &pydanticAI, &googleADK, &langSmith, &mlflow, &genkit, &claudeCodeSpans,
 	&geminiCLISpans, &liteLLM, &liveKit, &pipecat, &springAI, &logfireAgents, &haystack, &anyAgent, &semanticKernel,
-	&anthropicClient, &llamaIndex, &agentGraphs, &crewAI,
+	&anthropicClient, &langChainJS, &llamaIndex, &agentGraphs, &crewAI,
 }
 
 type dialect struct {

@@ -88,10 +88,13 @@ func joinReasons(kind, detail string) string {
 
 func reasonIn(attrs otlp.Attrs, key string) string { return readable(attrs.Get(key).Text()) }
 
-// readable returns "" in place of a marker.
+// readable returns "" in place of a marker, and drops the stack that LangChain's tracers append.
 func readable(text string) string {
 	if Absence(text) != Available {
 		return ""
+	}
+	if before, _, _ := strings.Cut(text, "Traceback (most recent call last)"); before != "" {
+		return before
 	}
 	return text
 }

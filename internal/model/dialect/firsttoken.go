@@ -22,7 +22,11 @@ func (v *view) firstToken(r *otlp.Record) time.Duration {
 	default:
 		for i := range r.Events {
 			if isChunkEvent(r.Events[i].Name) {
-				wait = time.Duration(r.Events[i].Time - r.Start)
+				at := r.Events[i].Time
+				if at < r.Start/100 { // MLflow's are microseconds
+					at *= 1000
+				}
+				wait = time.Duration(at - r.Start)
 				break
 			}
 		}

@@ -147,10 +147,3 @@ func flattenedPart(content item) Part {
 	}
 	return Part{Type: PartText, Text: content.last("text").Text()}
 }
-
-// repliesRoleOnly reports a flattened reply with nothing in it, which is what OpenInference makes of
-// LangChain's tool calls to any provider but OpenAI.
-func (v *view) repliesRoleOnly() bool {
-	items := v.list(fieldCompletion)
-	return len(items) == 1 && len(items[0]) == 1 && items[0][0].Key == "message.role"
-}

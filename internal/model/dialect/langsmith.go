@@ -22,6 +22,11 @@ var langSmith = dialect{
 		fieldAgent:          {"langsmith.metadata.lc_agent_name"},
 		fieldRequestedModel: {"langsmith.metadata.ls_model_name"},
 	},
+	refine: func(v *view, r *otlp.Record) {
+		if r.Status == otlp.StatusError && flatText(v.value(fieldOutput)) == "{}" { // it gave nothing
+			v.at[fieldOutput] = 0
+		}
+	},
 	usage: func(v *view, u *usage) {
 		input, output := v.attrs.Get("gen_ai.usage.input_token_details").Text(), v.attrs.Get("gen_ai.usage.output_token_details").Text()
 		if input+output != "" {

@@ -65,6 +65,24 @@ var llamaIndex = dialect{
 		if v.operation == OpModel && hasAnyPrefix(strings.TrimPrefix(method, "_"), []string{"prepare", "aprepare", "get_", "validate"}) {
 			v.setOperation(OpOther)
 		}
+		if v.operation == OpRetrieval && strings.HasPrefix(method, "_") { // the inner half of one search
+			v.setOperation(OpOther)
+		}
+		if strings.HasPrefix(v.value(fieldOutput).Str(), "StopEvent(") { // a workflow's last event, printed and cut short
+			v.at[fieldOutput] = 0
+		}
+	},
+}
+
+// langChainJS has flattened messages without the tool calls of any provider but OpenAI, and the whole ones beside them.
+var langChainJS = dialect{
+	scopes: []string{openInferenceJavaScript + "langchain"},
+	refine: func(v *view, _ *otlp.Record) {
+		for messages, raw := range map[field]field{fieldPrompt: fieldInput, fieldCompletion: fieldOutput} {
+			if text := v.value(raw).Str(); v.operation == OpModel && strings.Contains(text, `[[{"`) && strings.HasSuffix(text, "}") {
+				v.listed[messages] = false
+			}
+		}
 	},
 }
 

@@ -3,6 +3,7 @@ package dialect
 const (
 	requestTypeKey      = "llm.request.type"
 	traceloopJavaScript = "@traceloop/"
+	traceloopLangChain  = traceloopJavaScript + "instrumentation-langchain"
 	traceloopOpenAI     = traceloopJavaScript + "instrumentation-openai"
 )
 
@@ -32,9 +33,14 @@ var openLLMetry = dialect{
 	lists: map[string]field{"llm.request.functions": fieldToolDefinitions},
 }
 
-// unnest reads the input of OpenAI's Responses API, which the JavaScript library sends whole as the
-// text of one message of the user's.
+// unnest reads what the JavaScript library sends as JSON in a message's text: the parts of LangChain's
+// messages, and the whole input of OpenAI's Responses API.
 func unnest(messages []Message) []Message {
+	for i := range messages {
+		if m := &messages[i]; len(m.Parts) == 1 && m.Parts[0].Type == PartText && m.Role != RoleUser {
+			m.Parts = appendEmbedded(nil, m.Parts[0].Text)
+		}
+	}
 	last := len(messages) - 1
 	if last < 0 || last > 1 || messages[last].Role != RoleUser {
 		return messages

@@ -170,7 +170,7 @@ func (p parser) appendEnvelope(messages []Message, o object, role string, depth 
 			return append(messages, readMessage(objectOf(o.get("kwargs")), classRole, depth))
 		}
 	}
-	inner := []string{"choices", "candidates", "generations", "message", "output", "outputs", "messages", "data", "response", "result", "answer", "raw"}
+	inner := []string{"choices", "candidates", "generations", "replies", "message", "output", "outputs", "messages", "data", "response", "result", "answer", "raw"}
 	if role != RoleAssistant {
 		inner = []string{"messages", "contents", "input", "prompt", "prompts", "inputs", "message", "data", "query", "question", "args", "kwargs"}
 		system := o.get("system", "instructions", "system_instruction", "systemInstruction")

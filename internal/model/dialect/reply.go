@@ -150,21 +150,24 @@ func (u *usage) completeFromReply() {
 
 // complete takes what another account of the same call adds. That settles what the counts leave out.
 func (u *usage) complete(account *usage) {
-	account.Input, account.Output = cmp.Or(account.Input, u.Input), cmp.Or(account.Output, u.Output)
 	own, other := u.whole(), account.whole()
+	if account.Input == 0 { // a stream's first and last events each give one side
+		other.Input = own.Input
+	}
+	if account.Output == 0 {
+		other.Output = own.Output
+	}
 	if own != (Tokens{}) && !own.Agrees(other) && !u.Agrees(other) {
 		return
 	}
-	if other.CacheRead+other.CacheWrite > 0 || own.Input == 0 {
-		own.Input = other.Input
+	if account.Input > 0 && (other.CacheRead+other.CacheWrite > 0 || u.Input == 0) {
+		u.Input, u.inputWhole = other.Input, true
 	}
-	if other.Reasoning > 0 || own.Output == 0 {
-		own.Output = other.Output
+	if account.Output > 0 && (other.Reasoning > 0 || u.Output == 0) {
+		u.Output, u.outputWhole = other.Output, true
 	}
-	own.CacheRead, own.CacheWrite = max(own.CacheRead, other.CacheRead), max(own.CacheWrite, other.CacheWrite)
-	own.Reasoning = max(own.Reasoning, other.Reasoning)
-	u.Tokens, u.total = own, 0
-	u.asProvider, u.cacheApart, u.reasoningApart = false, false, false
+	u.CacheRead, u.CacheWrite = max(u.CacheRead, other.CacheRead), max(u.CacheWrite, other.CacheWrite)
+	u.Reasoning = max(u.Reasoning, other.Reasoning)
 	theirs := account.Counts()
 	for i, n := range u.Counts() {
 		*n = max(*n, *theirs[i])
@@ -182,6 +185,12 @@ func keptAccounts(reply string) (kept jsonMembers) {
 	}
 	for _, u := range replyAccounts(reply) {
 		t := u.whole()
+		if u.Input == 0 {
+			t.Input = 0
+		}
+		if kept == nil { // Haystack names its model nowhere else
+			kept = kept.text("model", name(memberText(reply, `"model"`)))
+		}
 		kept = kept.raw("usage", fmt.Sprintf(`{"input_tokens":%d,"output_tokens":%d,`+
 			`"input_token_details":{"cache_read":%d,"cache_creation":%d,"ephemeral_1h_input_tokens":%d,"audio":%d,"image_tokens":%d,"cached_tokens_details":{"audio_tokens":%d}},`+
 			`"output_token_details":{"reasoning":%d,"audio":%d,"image_tokens":%d},`+

@@ -10,7 +10,7 @@ import (
 )
 
 func toolArguments(r *otlp.Record, v *view) string {
-	return cmp.Or(v.text(fieldArguments), v.text(fieldInput), toolEvent(r, v, fieldPrompt, toolMessageEvent, "content"))
+	return v.unwrapArguments(cmp.Or(v.text(fieldArguments), v.text(fieldInput), toolEvent(r, v, fieldPrompt, toolMessageEvent, "content")))
 }
 
 func toolResult(r *otlp.Record, v *view) string {

@@ -43,6 +43,8 @@ type usage struct {
 	asProvider bool
 	// cacheApart says that Input is known to leave out the cache, and reasoningApart that Output leaves out reasoning.
 	cacheApart, reasoningApart bool
+	// inputWhole and outputWhole say that the provider's own account has settled that.
+	inputWhole, outputWhole bool
 
 	// The texts are views of the record.
 	model, provider, tier, host, region string
@@ -122,7 +124,9 @@ func (v *view) usage() usage {
 		u.usd = cmp.Or(total, input+output)
 	}
 	if v.operation.IsCall() {
-		u.reply = flatText(v.value(fieldOutput))
+		if u.reply = flatText(v.value(fieldOutput)); u.model == "" { // a call that failed has no reply to name it
+			u.model = memberText(v.value(fieldSettings).Str(), `"model"`)
+		}
 	}
 	return u
 }
@@ -144,11 +148,12 @@ func (u *usage) whole() Tokens {
 	t, cached := u.Tokens, u.CacheRead+u.CacheWrite
 	missing := u.total - t.Input - t.Output
 	both := missing == cached+t.Reasoning
-	addCache := u.cacheApart || cached > t.Input || missing == cached || both || u.asProvider && u.apiCountsCacheApart()
+	addCache := cached > t.Input || !u.inputWhole && (u.cacheApart || missing == cached || both || u.asProvider && u.apiCountsCacheApart())
 	if addCache {
 		t.Input += cached
 	}
 	switch {
+	case u.outputWhole && t.Reasoning <= t.Output:
 	case u.reasoningApart, t.Reasoning > t.Output, both && missing > 0, missing == t.Reasoning && !addCache,
 		u.asProvider && missing != 0 && u.apiCountsReasoningApart():
 		t.Output += t.Reasoning
@@ -177,7 +182,8 @@ func speaksOpenAI(provider string) bool {
 func (u *usage) apiCountsReasoningApart() bool { return strings.Contains(u.model, "gemini") }
 
 func (f *Facts) setUsage(u *usage) {
-	f.Tokens, f.Extras = u.whole(), u.within(u.whole())
+	f.Tokens = u.whole()
+	f.Extras = u.within(f.Tokens)
 	if u.hasCost && u.usd >= 0 && u.usd <= limits.CallUSD {
 		f.NanoUSD, f.HasCost = int64(math.Round(u.usd*1e9)), true
 	}

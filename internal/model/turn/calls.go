@@ -104,7 +104,7 @@ func (t *Tally) listCalls(s *Summary) {
 			if s.Charges == nil {
 				s.Charges, s.Timings = make([]price.Charge, 0, len(counted)), make([]Timing, 0, len(counted))
 			}
-			s.Charges, s.Timings = append(s.Charges, c), append(s.Timings, timingOf(n.spanOf().facts))
+			s.Charges, s.Timings = append(s.Charges, c), append(s.Timings, timingOf(n.spanOf().usage()))
 		}
 		if n.countsTool {
 			s.ToolCalls = append(s.ToolCalls, ToolCall{n.facts.Name, timingOf(n.facts)})

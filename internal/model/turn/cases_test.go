@@ -48,6 +48,27 @@ func detailsOf(got *turn.Turn) details {
 	return details{got.Tokens.CacheRead, got.Tokens.CacheWrite, got.Tokens.Reasoning, calls}
 }
 
+// counts are over all of a case's turns.
+type counts struct{ ModelCalls, FailedCalls, FirstTokens, ToolCalls, FailedTools, Retrievals int }
+
+func countsOf(turns map[string]*turn.Turn) (c counts) {
+	for _, got := range turns {
+		c.ModelCalls, c.ToolCalls, c.Retrievals = c.ModelCalls+callsOf(got.Summary), c.ToolCalls+len(got.ToolCalls), c.Retrievals+len(got.Retrievals)
+		for _, call := range got.Timings {
+			if call.Failed {
+				c.FailedCalls++
+			}
+			if call.FirstToken > 0 {
+				c.FirstTokens++
+			}
+		}
+		for _, use := range got.Tools {
+			c.FailedTools += use.Errors
+		}
+	}
+	return c
+}
+
 type expectedSession struct {
 	SessionID, FirstPrompt, LastResponse string
 	TurnCount                            *int
@@ -65,6 +86,7 @@ func TestCases(t *testing.T) {
 				Turns    []expectedTurn
 				Sessions []expectedSession
 				Details  map[string]details
+				Counts   *counts
 			}
 			require.NoError(t, json.Unmarshal(text, &want))
 			turns := readCase(t, filepath.Dir(file))
@@ -76,6 +98,7 @@ func TestCases(t *testing.T) {
 				require.Contains(t, turns, id)
 				assert.Equal(t, expected, detailsOf(turns[id]))
 			}
+			equalIfGiven(t, want.Counts, countsOf(turns), "counts")
 			for _, expected := range want.Sessions {
 				checkSession(t, expected, slices.Collect(maps.Values(turns)))
 			}
@@ -112,11 +135,21 @@ func readCase(t *testing.T, dir string) map[string]*turn.Turn {
 			}
 		}
 	}
-	turns := map[string]*turn.Turn{}
+	turns, records := map[string]*turn.Turn{}, map[otlp.TraceID][]*stored{}
+	var sightings []turn.Sighting
 	for id, group := range groups {
 		for id, own := range split(id, group) {
-			turns[id.String()] = assembleRecords(t, id, own)
+			turns[id.String()], records[id] = assembleRecords(t, id, own), own
+			var tally turn.Tally
+			for _, r := range own {
+				r.addTo(&tally)
+			}
+			sightings = append(sightings, tally.Sightings(id)...)
 		}
+	}
+	for _, s := range slices.CompactFunc(slices.Clone(sightings), func(a, b turn.Sighting) bool { return a.Turn == b.Turn }) {
+		turns[s.Turn.String()], err = turn.Assemble(s.Turn, asStored(records[s.Turn]), sightings...)
+		require.NoError(t, err)
 	}
 	return turns
 }

@@ -26,10 +26,11 @@ type Sighting struct {
 	Standing                Standing
 	Embedding, Detached     bool
 
-	Tokens  Tokens
-	Extras  dialect.Extras
-	NanoUSD int64
-	HasCost bool
+	Tokens     Tokens
+	Extras     dialect.Extras
+	NanoUSD    int64
+	HasCost    bool
+	FirstToken int64
 }
 
 // Standing says how much of an agent's work a call's turn shows. Of two turns, the higher keeps the call.
@@ -58,7 +59,7 @@ func sightingOf(n *node) Sighting {
 	return Sighting{
 		Span: n.id, Start: f.Start, End: f.End, Library: f.Library, Model: nameDigest(modelFamily(f.Model)), Response: f.Response,
 		Embedding: f.Op == dialect.OpEmbedding, Detached: f.Detached,
-		Tokens: f.Tokens, Extras: f.Extras, NanoUSD: f.NanoUSD, HasCost: f.HasCost,
+		Tokens: f.Tokens, Extras: f.Extras, NanoUSD: f.NanoUSD, HasCost: f.HasCost, FirstToken: f.FirstToken,
 	}
 }
 
@@ -229,21 +230,26 @@ func (t *Tally) cross(n *node, verdict acrossTraces) {
 }
 
 func (t *Tally) judgeTwins(n *node, own *Sighting) acrossTraces {
-	fullest := own
+	fullest, firstToken := own, own.FirstToken
 	from, _ := slices.BinarySearchFunc(t.elsewhere, Sighting{End: own.End - int64(TwinWindow)}, compareEnd)
 	for i := from; i < len(t.elsewhere) && distance(t.elsewhere[i].End, own.End) <= TwinWindow; i++ {
-		switch other := &t.elsewhere[i]; {
-		case !own.Twin(other):
-		case other.outranks(own):
+		other := &t.elsewhere[i]
+		if !own.Twin(other) {
+			continue
+		}
+		if other.outranks(own) {
 			return acrossTraces{countedElsewhere: true}
-		case detail(other.Tokens, other.Extras) > detail(fullest.Tokens, fullest.Extras):
+		}
+		if detail(other.Tokens, other.Extras) > detail(fullest.Tokens, fullest.Extras) {
 			fullest = other
 		}
+		firstToken = cmp.Or(firstToken, other.FirstToken)
 	}
-	if fullest == own {
+	if fullest == own && firstToken == own.FirstToken {
 		return acrossTraces{}
 	}
 	fuller := *n.facts
+	fuller.FirstToken = firstToken
 	fuller.Tokens, fuller.Extras, fuller.NanoUSD, fuller.HasCost = fullest.Tokens, fullest.Extras, fullest.NanoUSD, fullest.HasCost
 	return acrossTraces{fuller: &fuller}
 }
