@@ -6,8 +6,6 @@
 package conversation
 
 import (
-	"slices"
-
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
@@ -104,32 +102,6 @@ func Read(t *turn.Turn) (*Transcript, error) {
 		return nil, err
 	}
 	return r.read(inOrder(t.Spans))
-}
-
-// endCalls is how many model calls at each end of a turn are read for its gist.
-const endCalls = 4
-
-// GistOf returns what Read would as a turn's gist, from its root or else from the calls at its ends.
-func GistOf(t *turn.Turn) (Gist, error) {
-	r, err := newReader(t)
-	if err != nil {
-		return Gist{}, err
-	}
-	if r.frame.saysAll() {
-		return Gist{textOf(spoken(r.frame.question)), textOf(r.frame.answer)}, nil
-	}
-	calls := slices.DeleteFunc(inOrder(t.Spans), func(s *turn.Span) bool { return !IsCall(s) || !s.HasPrompt && !s.HasCompletion })
-	if own := slices.DeleteFunc(slices.Clone(calls), r.tree.servesTool); len(own) > 0 {
-		calls = own
-	}
-	if len(calls) > 2*endCalls {
-		calls = slices.Delete(calls, endCalls, len(calls)-endCalls)
-	}
-	transcript, err := r.read(calls)
-	if err != nil {
-		return Gist{}, err
-	}
-	return transcript.Gist, nil
 }
 
 func textOf(text string) Text { return Text{dialect.AvailabilityOf(text), text} }

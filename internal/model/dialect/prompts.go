@@ -83,6 +83,15 @@ func (r *PromptReader) resume(json, role string) *parsedList {
 	return list
 }
 
+// Extends reports that a step's prompt is a list of messages that starts with all of an earlier step's. It parses neither.
+func (c *Content) Extends(earlier *Content) bool {
+	var renderer Renderer
+	return slices.EqualFunc(earlier.PromptBodies(&renderer), c.PromptBodies(&renderer), func(before, after Body) bool {
+		start, isList := strings.CutSuffix(before.Text, "}]")
+		return before.Text == after.Text || isList && !before.System && strings.HasPrefix(after.Text, start)
+	})
+}
+
 // CommonPrefix returns how many first bytes two texts share.
 func CommonPrefix(a, b string) (size int) {
 	limit := min(len(a), len(b))

@@ -16,9 +16,10 @@ const repeatedCalls = 3
 
 // trouble gathers what the findings need of facts alone.
 type trouble struct {
-	// calls counts each tool's calls by their arguments, and repeated how many counts make a finding.
+	// calls counts each tool's calls by their arguments, and repeated how many counts may make a finding.
 	calls    map[toolCall]int
 	repeated int
+	tools    []*node
 	cutOff   bool
 	// last holds the latest attempt at each thing, and failing those that ended in error.
 	last    map[attempt]*node
@@ -51,6 +52,9 @@ func (t *trouble) note(n *node) {
 	}
 	if t.last == nil {
 		t.last = map[attempt]*node{}
+	}
+	if f.Op == dialect.OpTool {
+		t.tools = append(t.tools, n)
 	}
 	if f.Op == dialect.OpModel {
 		at, _ := slices.BinarySearch(t.replies, f.Start)
@@ -112,11 +116,44 @@ func (t *trouble) countCall(f *dialect.Facts, sign int) {
 	t.repeated += change(was >= repeatedCalls, was+sign >= repeatedCalls)
 }
 
+// loops returns the runs of a tool's calls with the same arguments, among which no call is one not made before.
+// To run the tests again after each edit is no loop.
+func (t *trouble) loops() (loops [][]*node) {
+	if t.repeated == 0 {
+		return nil
+	}
+	slices.SortFunc(t.tools, compareStart)
+	made, runs := map[toolCall]bool{}, map[toolCall][]*node{}
+	endRuns := func() {
+		for _, run := range runs {
+			if len(run) >= repeatedCalls {
+				loops = append(loops, run)
+			}
+		}
+		clear(runs)
+	}
+	for _, n := range t.tools {
+		if !n.countsTool {
+			continue
+		}
+		call := attemptOf(n.facts).toolCall
+		if t.calls[call] < 2 || !made[call] {
+			endRuns()
+		}
+		if t.calls[call] >= 2 {
+			made[call], runs[call] = true, append(runs[call], n)
+		}
+	}
+	endRuns()
+	slices.SortFunc(loops, func(a, b []*node) int { return compareStart(a[0], b[0]) })
+	return loops
+}
+
 // wasted reports a source of which it is known that nothing was used. To keep only the best results is healthy.
 func (s SourceUse) wasted() bool { return s.Fetched > 0 && s.Judged == s.Fetched && s.Used == 0 }
 
 func (t *Tally) findings(root *node, sources []SourceUse) (found Findings) {
-	if t.trouble.repeated > 0 {
+	if len(t.trouble.loops()) > 0 {
 		found |= FindingRepeatedTool
 	}
 	if t.trouble.cutOff {
@@ -153,17 +190,15 @@ func (t *Tally) evidence(turn *Turn, spans map[*node]*Span) (all []Evidence) {
 			add(FindingUnrecoveredError, fmt.Sprintf("%s failed, and the turn ended in error.", subjectOf(cause)), cause)
 		}
 	}
-	same := map[toolCall][]*Span{}
-	for _, s := range turn.Spans {
-		if call := (toolCall{s.Facts.Name, s.Facts.Arguments}); call.arguments != 0 && s.node.countsTool {
-			same[call] = append(same[call], s)
+	for _, loop := range t.trouble.loops() {
+		calls := make([]*Span, len(loop))
+		for i, n := range loop {
+			calls[i] = spans[n]
 		}
+		add(FindingRepeatedTool, fmt.Sprintf("%s was called %d times with the same arguments.", loop[0].facts.Name, len(loop)), calls...)
 	}
 	for _, s := range turn.Spans {
 		f, n := s.Facts, s.node
-		if calls := same[toolCall{f.Name, f.Arguments}]; len(calls) >= repeatedCalls && calls[0] == s {
-			add(FindingRepeatedTool, fmt.Sprintf("%s was called %d times with the same arguments.", f.Name, len(calls)), calls...)
-		}
 		if s.CutOff && (!slices.ContainsFunc(s.Children, func(child *Span) bool { return child.CutOff })) {
 			add(FindingCutOff, "The reply was cut off at the token limit.", s)
 		}

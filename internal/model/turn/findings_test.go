@@ -27,7 +27,9 @@ func TestFindings(t *testing.T) {
 		want   turn.Findings
 		detail string
 	}{
-		"a third identical call": {steps(same, tool("t", "y"), same, same), turn.FindingRepeatedTool, "t was called 3 times"},
+		"a third identical call": {steps(tool("t", "y"), same, same, same), turn.FindingRepeatedTool, "t was called 3 times"},
+		"a loop of two calls":    {steps(same, tool("u", "x"), same, tool("u", "x"), same, tool("u", "x")), turn.FindingRepeatedTool, "u was called 3 times"},
+		"a test after each edit": {spans: steps(same, tool("edit", "1"), same, tool("edit", "2"), same)},
 		"a retry":                {spans: steps(same, same, tool("u", "x"))},
 		"withheld arguments":     {spans: steps(tool("t", "[REDACTED]"), tool("t", "[REDACTED]"), tool("t", "[REDACTED]"))},
 		"calls wrapped twice":    {spans: append(steps(same, same), span{id: 3, parent: 1, attrs: same}, span{id: 4, parent: 2, attrs: same})},
