@@ -145,7 +145,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/instanceId"
         - $ref: "#/components/parameters/filters"
-        - {name: sort, in: query, description: "The last three put the largest first.", schema: {type: string, enum: [newest, oldest, duration, tokens, cost], default: newest}}
+        - {name: sort, in: query, description: "newest, oldest, or greatest first by duration, tokens, cost, spans, calls, firstToken or score.NAME. A minus sign before those puts the least first.", schema: {type: string, default: newest}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -162,9 +162,21 @@ paths:
       parameters:
         - $ref: "#/components/parameters/instanceId"
         - $ref: "#/components/parameters/filters"
-        - {name: groupBy, in: query, schema: {type: array, items: {type: string, enum: [agent, model, tool, user, source]}}}
-        - {name: step, in: query, description: "Asks for a series. Steps are counted from 1970 in UTC.", schema: {$ref: "#/components/schemas/Range"}}
+        - name: groupBy
+          in: query
+          description: |
+            `attr.KEY`, or one of `agent`, `model`, `tool`, `user`, `source`, `session`, `outcome`, `finding`, `kind`, `environment`,
+            `release`, `tag`, `prompt`, `experiment` and `problem`. Two with `*` between give a group for each pair.
+          schema: {type: array, items: {type: string}}
+        - {name: step, in: query, description: "Asks for a series, in steps such as 5m, 1d, 1w, 1mo or 1y.", schema: {type: string}}
+        - {name: tz, in: query, description: "The zone in which steps begin, such as Europe/Oslo. Without it they are counted from 1970 in UTC.", schema: {type: string}}
+        - {name: seriesBy, in: query, description: "One more grouping, whose largest groups each get a series.", schema: {type: string}}
+        - {name: sort, in: query, description: "What groups are sorted by: cost, turns, failed, tokens, duration, spans, calls or score.NAME.", schema: {type: string, default: cost}}
         - {name: limit, in: query, description: "Keeps only the largest groups.", schema: {type: integer, minimum: 1, maximum: 200}}
+        - name: figures
+          in: query
+          description: The only figures to add up, besides turns and outcomes. Without it, all but `calls`, which models and tools always have.
+          schema: {type: array, items: {type: string, enum: [findings, latency, spans, tokens, cost, scores, calls, turns]}}
       responses:
         "200":
           description: The totals of the turns that match.
@@ -1405,6 +1417,7 @@ components:
         - type: object
           properties:
             groups: {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Group"}}, description: "By grouping, the costliest first."}
+            moreGroups: {type: object, additionalProperties: {type: integer}, description: "By grouping, how many groups were left out."}
             series: {type: array, items: {$ref: "#/components/schemas/Point"}, description: "A point for each step, the empty ones too."}
     Group:
       allOf:
@@ -1412,7 +1425,9 @@ components:
         - type: object
           required: [name]
           properties:
-            name: {type: string, description: Empty for the turns that name no user.}
+            name: {type: string, description: Empty for the turns that have none.}
+            names: {type: array, items: {type: string}, description: The two of a pair.}
+            series: {type: array, items: {$ref: "#/components/schemas/Point"}}
     Point:
       allOf:
         - $ref: "#/components/schemas/Figures"
@@ -1421,7 +1436,7 @@ components:
           properties:
             start: {type: string, format: date-time}
     Figures:
-      description: For a model, tool or source, the first four describe the turns that used it, and the rest its own part.
+      description: For a model, tool or source, the first five describe the turns that used it, and the rest its own part.
       allOf:
         - $ref: "#/components/schemas/Cost"
         - type: object
@@ -1431,6 +1446,10 @@ components:
             outcomes: {type: object, additionalProperties: {type: integer}}
             findings: {type: object, additionalProperties: {type: integer}}
             latencyMs: {$ref: "#/components/schemas/Latency"}
+            scores: {type: object, additionalProperties: {$ref: "#/components/schemas/ScoreFigures"}}
+            callLatencyMs: {$ref: "#/components/schemas/Latency"}
+            firstTokenMs: {$ref: "#/components/schemas/Latency"}
+            failedCalls: {type: integer}
             spans: {type: integer}
             tokens: {$ref: "#/components/schemas/Tokens"}
             cacheHitShare: {type: number, description: The share of input tokens that came from the provider's cache.}
@@ -1438,13 +1457,23 @@ components:
             source: {$ref: "#/components/schemas/SourceFigures"}
     Latency:
       type: object
-      description: Percentiles of turns' durations, each within 2.2%.
+      description: Percentiles of durations, each within 2.2%.
       required: [p50, p90, p95, p99]
       properties:
         p50: {type: number}
         p90: {type: number}
         p95: {type: number}
         p99: {type: number}
+    ScoreFigures:
+      type: object
+      description: The mean, the least and the greatest are of the scores that have a value.
+      required: [count]
+      properties:
+        count: {type: integer}
+        mean: {type: number}
+        min: {type: number}
+        max: {type: number}
+        labels: {type: object, additionalProperties: {type: integer}}
     ToolFigures:
       type: object
       required: [calls, errors, meanMs]

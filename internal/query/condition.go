@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
@@ -127,44 +126,4 @@ func (c *Condition) PassesScore(s turn.Score) bool {
 		return c.Key == "" || named || strings.EqualFold(s.Label, c.Key)
 	}
 	return named && (s.HasValue && c.PassesNumber(s.Value) || c.Op == Is && c.PassesText(s.Label))
-}
-
-// passesAttribute tests an attribute's value, or each member of an array.
-func (c *Condition) passesAttribute(a otlp.Attr) bool {
-	if a.Key != c.Key {
-		return false
-	}
-	for item := range a.Value.Items() {
-		if c.PassesText(item.Text()) {
-			return true
-		}
-	}
-	return c.PassesText(a.Value.Text())
-}
-
-// holds tests a turn's summary, which tells all but its attributes.
-func (in *Instance) holds(c *Condition, e *catalog.Entry) bool {
-	switch c.Field.Kind {
-	case AttributeTest:
-		return true
-	case ScoreTest:
-		return slices.ContainsFunc(e.Scores, c.PassesScore) != c.Not
-	case Least, Most:
-		number, known := in.measure(c.Field.Measure, e)
-		return known && c.PassesNumber(number)
-	default:
-		return c.Field.names(e, c.PassesText) != c.Not
-	}
-}
-
-func (in *Instance) measure(m Measure, e *catalog.Entry) (number float64, known bool) {
-	switch m {
-	case Duration:
-		took, ended := e.Duration()
-		return float64(took.Milliseconds()), ended
-	case TokenCount:
-		return float64(e.Tokens.Input) + float64(e.Tokens.Output), true
-	default:
-		return in.bill(e.Charges).USD()
-	}
 }

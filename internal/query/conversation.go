@@ -9,6 +9,8 @@ import (
 	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
@@ -152,13 +154,13 @@ func (in *Instance) conversationOf(ctx context.Context, id string, turns []catal
 	if err != nil {
 		return Conversation{}, err
 	}
-	var sum tally
+	var bill price.Bill
+	var tokens turn.Tokens
 	for i := range turns {
-		sum.Count(&turns[i])
-		sum.bill.Merge(in.bill(turns[i].Charges))
+		bill.Merge(in.bill(turns[i].Charges))
+		tokens = tokens.Plus(turns[i].Tokens)
 	}
-	figures := in.figures(&sum, "")
-	return Conversation{Session: items[0], Threads: threadsOf(turns), Cost: figures.Cost, Tokens: figures.Tokens}, nil
+	return Conversation{Session: items[0], Threads: threadsOf(turns), Cost: costOf(bill), Tokens: tokensOf(tokens)}, nil
 }
 
 func (in *Instance) exchange(ctx context.Context, turns []catalog.Entry, i int) (Exchange, error) {

@@ -58,6 +58,7 @@ func ParseExport(values url.Values) (Export, error) {
 
 // Export streams turns to w. If it fails, what it has written is incomplete.
 func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
+	e.WithExperiments = true
 	s, err := in.selectTurns(ctx, e.Filter, in.now().UnixNano())
 	if err != nil {
 		return err

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/model/turn"
-	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // Fields are the filters on turns. The API's parameters, its OpenAPI file, the search box, the
@@ -14,33 +14,37 @@ var Fields = []*Field{
 	{Param: "q", Title: "Search", Kind: Words, About: `words and "quoted phrases" in prompts, replies, tool calls or documents`},
 	{Param: "range", Word: "range", Title: "Time range", Kind: Period, Sessions: true, About: "how far back to look, such as 30m, 24h or 7d"},
 	{Param: "outcome", Word: "outcome", Title: "Outcome", Kind: Choice, Choices: outcomeNames, Sessions: true, About: "how the turn ended",
-		names: one(func(e *catalog.Entry) string { return outcomeNames[e.Outcome] })},
+		column: columns.Outcome},
 	{Param: "finding", Word: "finding", Title: "Finding", Kind: Choice, Choices: FindingNames, About: "what went wrong in the turn",
-		names: func(e *catalog.Entry, test func(string) bool) bool {
-			return slices.ContainsFunc(findingNames(e.Findings), test)
-		}},
+		column: columns.Finding},
 	{Param: "agentId", Word: "agent", Title: "Agent", Kind: Name, Grouping: GroupAgent, Sessions: true, About: "the agent's id",
-		names: one(func(e *catalog.Entry) string { return e.Agent })},
+		column: columns.Agent},
 	{Param: "userId", Word: "user", Title: "User", Kind: Name, AnyCase: true, masked: true, Grouping: GroupUser, Sessions: true, About: "the user's id",
-		names: one(func(e *catalog.Entry) string { return e.User })},
+		column: columns.User},
 	{Param: "model", Word: "model", Title: "Model", Kind: Name, AnyCase: true, Grouping: GroupModel, About: "a model that the turn called",
-		names: func(e *catalog.Entry, test func(string) bool) bool {
-			return slices.ContainsFunc(e.Models, func(m turn.ModelUse) bool { return test(m.Model) })
-		}},
+		column: columns.Model},
 	{Param: "tool", Word: "tool", Title: "Tool", Kind: Name, AnyCase: true, Grouping: GroupTool, About: "a tool that the turn called",
-		names: func(e *catalog.Entry, test func(string) bool) bool {
-			return slices.ContainsFunc(e.Tools, func(t turn.ToolUse) bool { return test(t.Name) })
-		}},
+		column: columns.Tool},
 	{Param: "source", Word: "source", Title: "Source", Kind: Name, Grouping: GroupSource, About: "a source that the turn retrieved from",
-		names: func(e *catalog.Entry, test func(string) bool) bool {
-			return slices.ContainsFunc(e.Sources, func(s turn.SourceUse) bool { return test(s.Name) })
-		}},
+		column: columns.Source},
+	{Param: "environment", Word: "environment", Title: "Environment", Kind: Name, Grouping: "environment", column: dialect.LabelEnvironment,
+		About: "where the turn ran, such as production, or * for any"},
+	{Param: "release", Word: "release", Title: "Release", Kind: Name, Grouping: "release", column: dialect.LabelRelease,
+		About: "the version of the program that ran it, or * for any"},
+	{Param: "tag", Word: "tag", Title: "Tag", Kind: Name, Grouping: "tag", column: dialect.LabelTag,
+		About: "one of its tags, or * for any"},
+	{Param: "prompt", Word: "prompt", Title: "Prompt version", Kind: Name, Grouping: "prompt", column: dialect.LabelPrompt,
+		About: "the version of a prompt that it used, or * for any"},
+	{Param: "experiment", Word: "experiment", Title: "Experiment", Kind: Name, Grouping: "experiment", column: dialect.LabelExperiment,
+		About: "the experiment that made it, or * for any. Other queries leave such turns out"},
+	{Param: "problem", Word: "problem", Title: "Problem", Kind: Name, Grouping: "problem", column: dialect.LabelProblem,
+		About: "the error of a failed step, as the list of problems words it, or * for any"},
 	{Param: "sessionId", Word: "session", Title: "Session", Kind: Name, masked: true, About: "the session's id",
-		names: one(func(e *catalog.Entry) string { return e.Session })},
+		column: columns.Session},
 	{Param: "sessionIdPrefix", Word: "prefix", Title: "Session starts with", Kind: Prefix, AnyCase: true, Sessions: true, About: "the start of the session's id",
-		names: one(func(e *catalog.Entry) string { return e.Session })},
+		column: columns.Session},
 	{Param: "kind", Word: "kind", Title: "Kind", Kind: Choice, Choices: []string{AgentTurn, PlainTrace}, Sessions: true,
-		About: "an agent's turn, or a plain trace with no model, tool or agent", names: one(kindOf)},
+		About: "an agent's turn, or a plain trace with no model, tool or agent", column: columns.Kind},
 	{Param: "feedback", Word: "feedback", Title: "Feedback", Kind: ScoreTest, Example: "any, none or helpful<0.5",
 		About: "any, none, a score's name or label, or a test such as helpful<0.5 or tone=rude"},
 	{Param: "attr", Word: "attr", Title: "Attribute", Kind: AttributeTest, masked: true, Example: "key, key=value or key!=value",
@@ -70,8 +74,8 @@ type Field struct {
 	Sessions bool
 	// masked says that masking may have stored a pseudonym in place of a value.
 	masked bool
-	// names reports whether a turn has a name, a choice or an id that passes a test.
-	names func(e *catalog.Entry, test func(string) bool) bool
+	// column holds the names, choices or ids that it tests.
+	column string
 }
 
 // FieldKind says how a field's values are written, and what several of them mean.
@@ -109,17 +113,6 @@ const (
 	AgentTurn  = "AGENT"
 	PlainTrace = "PLAIN"
 )
-
-func kindOf(e *catalog.Entry) string {
-	if e.Plain {
-		return PlainTrace
-	}
-	return AgentTurn
-}
-
-func one(name func(*catalog.Entry) string) func(*catalog.Entry, func(string) bool) bool {
-	return func(e *catalog.Entry, test func(string) bool) bool { return test(name(e)) }
-}
 
 // FieldOf returns the field that a parameter belongs to, or nil.
 func FieldOf(param string) *Field {

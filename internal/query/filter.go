@@ -23,6 +23,8 @@ type Filter struct {
 	Range      Range
 	From, To   time.Time
 	Conditions []Condition
+	// WithExperiments covers their turns though no condition asks for them.
+	WithExperiments bool
 }
 
 // Where returns the filter of the turns that have any of some names, in the field of a parameter.
@@ -164,9 +166,4 @@ func (f Filter) window(now int64) catalog.Window {
 		w.To = min(w.To, nanos(f.To))
 	}
 	return w
-}
-
-// totalsSuffice reports whether the filter is one that the catalog's totals are kept by.
-func (f Filter) totalsSuffice() bool {
-	return f.Text == "" && (len(f.Conditions) == 0 || len(f.Conditions) == 1 && len(f.required("agentId")) == 1)
 }

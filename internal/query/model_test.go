@@ -261,7 +261,7 @@ func (f *fixture) checkStats(filter string, turns []*plainTurn) {
 	}
 	count := map[bool]int64{true: 1}
 	for _, t := range turns {
-		for _, name := range []string{"all", "agent " + t.agent, "user " + t.user, t.start.Truncate(2 * time.Hour).String()} {
+		for _, name := range []string{"all", "agent " + t.agent, "user " + strings.ToLower(t.user), t.start.Truncate(2 * time.Hour).String()} {
 			add(name, [6]int64{1, count[t.outcome == "FAILED"], t.input, t.output, t.nanoUSD, t.unpriced})
 		}
 		for _, s := range t.spans {
@@ -278,19 +278,17 @@ func (f *fixture) checkStats(filter string, turns []*plainTurn) {
 			got[name] = [6]int64{g.Turns, g.Outcomes["FAILED"], g.Tokens.Input, g.Tokens.Output, nanoUSD, g.UnpricedCalls}
 		}
 	}
-	stats, scanned := f.stats(filter+"&groupBy=agent,tool,model,source&step=2h"), f.stats(filter+"&groupBy=agent,tool,model,source,user&step=2h")
+	stats := f.stats(filter + "&groupBy=agent,tool,model,source,user&step=2h")
 	note("all", stats.Figures)
 	for _, grouping := range []Grouping{GroupAgent, GroupTool, GroupUser} {
-		for _, g := range scanned.Groups[grouping] {
-			note(string(grouping)+" "+g.Name, g.Figures)
+		for _, g := range stats.Groups[grouping] {
+			note(string(grouping)+" "+strings.ToLower(g.Name), g.Figures)
 		}
 	}
 	for _, point := range stats.Series {
 		note(point.Start.String(), point.Figures)
 	}
 	f.same("stats of "+filter, got, want)
-	delete(scanned.Groups, GroupUser)
-	f.same("stats of "+filter+" from totals and from turns", stats, scanned)
 }
 
 func TestAConversationHasEachMessageOnce(t *testing.T) {

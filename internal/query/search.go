@@ -10,6 +10,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // UsualPage is how many items a page has unless a limit is given.
@@ -29,7 +30,7 @@ type Search struct {
 // ParseSearch reads what ParseFilter reads, and sort, limit and cursor.
 func ParseSearch(values url.Values) (Search, error) {
 	p := readParams(values)
-	s := Search{Filter: p.filter(), Order: choice(p, "sort", Newest, Oldest, ByDuration, ByTokens, ByCost), Limit: p.limit(), Cursor: p.text("cursor")}
+	s := Search{Filter: p.filter(), Order: p.order(), Limit: p.limit(), Cursor: p.text("cursor")}
 	return s, p.close()
 }
 
@@ -126,10 +127,10 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 	if err != nil {
 		return TurnList{}, err
 	}
-	var after *standing
+	var after *columns.Ranked
 	if resumed {
 		id, ok := otlp.ParseTraceID(at.ID)
-		if after = (&standing{at.Rank, catalog.Ref{Start: at.Time, ID: id}}); !ok || !s.window.Holds(at.Time) {
+		if after = (&columns.Ranked{Rank: at.Rank, Ref: catalog.Ref{Start: at.Time, ID: id}}); !ok || !s.where.Window.Holds(at.Time) {
 			return TurnList{}, ErrInvalidCursor
 		}
 	}
@@ -146,7 +147,7 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 	var list TurnList
 	if len(page) > limit {
 		page = page[:limit]
-		last := s.standing(order, page[limit-1].Entry)
+		last := page[limit-1]
 		at.Rank, at.Time, at.ID = last.rank, last.Start, last.ID.String()
 		list.NextCursor = at.String()
 	}
@@ -160,7 +161,7 @@ const mostCounted = 500
 // Count returns how many turns match, or with more set, a number that they exceed.
 func (in *Instance) Count(ctx context.Context, f Filter) (turns int64, more bool, err error) {
 	if f.Text == "" {
-		stats, err := in.Stats(ctx, StatsRequest{Filter: f})
+		stats, err := in.Stats(ctx, StatsRequest{Filter: f, Figures: columns.NoFigures})
 		return stats.Turns, false, err
 	}
 	s, err := in.selectTurns(ctx, f, in.now().UnixNano())
@@ -200,17 +201,19 @@ func (in *Instance) Tail(ctx context.Context, f Filter) (<-chan TurnItem, error)
 }
 
 func (s *selection) live(ctx context.Context, e *catalog.Entry) (TurnItem, bool) {
-	if s.window = s.filter.window(s.in.now().UnixNano()); !s.summaryMatches(e) {
-		return TurnItem{}, false
-	}
+	s.where.Window, s.where.Among = s.filter.window(s.in.now().UnixNano()), []catalog.Ref{e.Ref()}
 	if s.text != nil {
 		s.text = s.in.newTextSearch(s.catalog, s.words, nil) // what it knew is out of date
 	}
-	hit, ok, err := s.recordsMatch(ctx, e)
-	if err != nil || !ok {
+	var matches []found
+	err := s.each(ctx, Oldest, nil, func(t found) bool {
+		matches = append(matches, t)
+		return false
+	})
+	if err != nil || matches == nil {
 		return TurnItem{}, false
 	}
-	items, err := s.in.items(ctx, []found{{e, hit}})
+	items, err := s.in.items(ctx, matches)
 	if err != nil {
 		return TurnItem{}, false
 	}

@@ -3,18 +3,21 @@ package query
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
+	"strings"
 
 	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
-// Order is how turns are sorted. The last three put the greatest first, and the unknown last.
+// Order is how turns are sorted: by time, or by a measure with the greatest first and the unknown last. A minus sign
+// before a measure puts the least first.
 type Order string
 
-// The orders.
+// The usual orders.
 const (
 	Newest     Order = "newest"
 	Oldest     Order = "oldest"
@@ -23,198 +26,185 @@ const (
 	ByCost     Order = "cost"
 )
 
-// standing is where a turn is in an order.
-type standing struct {
-	rank float64
-	catalog.Ref
+// turnMeasures are what turns are sorted by, besides a score.
+var turnMeasures = []columns.Measure{columns.Duration, columns.TokenCount, columns.CostUSD, columns.SpanCount, columns.CallCount, columns.FirstToken}
+
+func (p *params) order() Order {
+	text := strings.TrimSpace(p.text("sort"))
+	if o := Order(strings.ToLower(text)); o == "" || o == Newest || o == Oldest {
+		return o
+	}
+	measure := strings.TrimPrefix(text, "-")
+	return Order(text[:len(text)-len(measure)]) + Order(p.measure(measure, "newest, oldest, ", turnMeasures))
 }
 
-func (o Order) compare(a, b standing) int {
-	if o == Oldest {
-		return a.Compare(b.Ref)
+// measure reads one of some measures, or a score's.
+func (p *params) measure(text, others string, allowed []columns.Measure) columns.Measure {
+	for _, m := range allowed {
+		if others += string(m) + ", "; strings.EqualFold(text, string(m)) {
+			return m
+		}
 	}
-	return cmp.Or(cmp.Compare(b.rank, a.rank), b.Compare(a.Ref))
+	if name, isScore := strings.CutPrefix(text, columns.ScoreMeasure); !isScore || name == "" {
+		p.fail("sort", "must be one of "+others+"score.NAME")
+	}
+	return columns.Measure(text)
+}
+
+func (o Order) inColumns() columns.Order {
+	if o == Newest || o == Oldest {
+		return columns.Order{Rising: o == Oldest}
+	}
+	measure, rising := strings.CutPrefix(string(o), "-")
+	return columns.Order{Measure: columns.Measure(measure), Rising: rising}
 }
 
 // selection finds the turns that match a filter. It serves one request, on one goroutine.
 type selection struct {
 	in      *Instance
 	catalog *catalog.Catalog
+	columns *columns.Columns
 	filter  Filter
+	where   columns.Where
 	words   words.Query
-	window  catalog.Window
 	// horizon is where the turns begin that are last in the order Newest, for being dated in the future.
 	horizon int64
 	text    *textSearch
+	// settled remembers what a turn's spans said, for when the columns are read again.
+	settled map[otlp.TraceID]bool
 }
 
-func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (*selection, error) {
+func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (s *selection, err error) {
 	terms, faults := f.compile()
 	if faults != nil {
 		return nil, faults
 	}
-	cat, err := in.archive.Catalog(ctx)
-	if err != nil {
+	s = &selection{in: in, filter: in.withAliases(f), words: terms, horizon: horizon(now), settled: map[otlp.TraceID]bool{}}
+	s.where = s.filter.where(now)
+	if s.columns, err = in.archive.Columns(ctx); err != nil {
 		return nil, err
 	}
-	s := &selection{in: in, catalog: cat, filter: in.withAliases(f), words: terms, window: f.window(now), horizon: horizon(now)}
+	if s.catalog, err = in.archive.Catalog(ctx); err != nil {
+		return nil, err
+	}
 	if terms != nil {
 		candidates, err := in.archive.Candidates(ctx, f.Text)
 		if err != nil {
 			return nil, err
 		}
-		s.text = in.newTextSearch(cat, terms, candidates)
+		s.text = in.newTextSearch(s.catalog, terms, candidates)
 	}
-	return s, nil
+	refs, narrowed, err := s.narrow(ctx)
+	if narrowed {
+		s.where.Among = append([]catalog.Ref{}, refs...)
+		slices.SortFunc(s.where.Among, catalog.Ref.Compare)
+	}
+	return s, err
+}
+
+func (s *selection) read(ctx context.Context, read func(*columns.Snapshot) error) error {
+	return s.columns.Read(ctx, s.in.service.store.Prices.List(), read)
+}
+
+// all hands the turns that match to use, which may be called again if they change meanwhile.
+func (s *selection) all(ctx context.Context, use func(*columns.Selection) error) error {
+	return s.read(ctx, func(snapshot *columns.Snapshot) error {
+		turns, err := s.among(ctx, snapshot)
+		if err != nil {
+			return err
+		}
+		return use(turns)
+	})
+}
+
+// among returns the turns of a snapshot that match.
+func (s *selection) among(ctx context.Context, snapshot *columns.Snapshot) (*columns.Selection, error) {
+	return snapshot.Select(ctx, s.where, func(ref catalog.Ref) (ok bool, err error) {
+		if ok, known := s.settled[ref.ID]; known {
+			return ok, nil
+		}
+		entries, err := s.catalog.Entries(ctx, ref)
+		if err == nil && entries[0] != nil {
+			_, ok, err = s.recordsMatch(ctx, entries[0])
+		}
+		s.settled[ref.ID] = ok
+		return ok, err
+	})
 }
 
 // found is a turn that matches.
 type found struct {
 	*catalog.Entry
-	hit *Hit
+	hit  *Hit
+	rank float64
 }
 
-// each visits the turns that match, in order, from the one after a standing, until visit returns false.
-func (s *selection) each(ctx context.Context, order Order, after *standing, visit func(found) bool) error {
-	for entries, err := range s.pages(ctx, order, after) {
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			if e == nil || !s.summaryMatches(e) {
-				continue
-			}
-			hit, ok, err := s.recordsMatch(ctx, e)
-			if err != nil {
-				return err
-			}
-			if ok && !visit(found{e, hit}) {
-				return nil
-			}
-		}
-	}
-	return nil
-}
-
-// A pass reads the catalog in pages that grow, so that it holds no snapshot open while turns are
-// loaded, and reads little past a first page.
+// A pass reads in pages that grow, so that it reads little past a first page.
 const (
 	firstPage = 64
 	lastPage  = 4096
 )
 
-// pages yields, in order, at least the turns that match.
-func (s *selection) pages(ctx context.Context, order Order, after *standing) iter.Seq2[[]*catalog.Entry, error] {
-	return func(yield func([]*catalog.Entry, error) bool) {
-		refs, narrowed, err := s.narrow(ctx)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		var standings []standing
-		switch byTime := order == Newest || order == Oldest; {
-		case byTime && !narrowed:
-			s.byTime(ctx, order, after)(yield)
-			return
-		case byTime:
-			for _, ref := range refs {
-				standings = append(standings, s.standingByTime(ref))
-			}
-		default:
-			if standings, err = s.ranked(ctx, order, refs, narrowed); err != nil {
-				yield(nil, err)
-				return
-			}
-		}
-		standings = slices.DeleteFunc(standings, func(p standing) bool {
-			return !s.window.Holds(p.Start) || after != nil && order.compare(p, *after) <= 0
-		})
-		slices.SortFunc(standings, order.compare)
-		refs = refs[:0]
-		for _, p := range standings {
-			refs = append(refs, p.Ref)
-		}
-		s.lookUp(ctx, refs)(yield)
-	}
-}
-
-func (s *selection) ranked(ctx context.Context, order Order, refs []catalog.Ref, narrowed bool) (standings []standing, err error) {
-	pages := s.timeline(ctx, s.window, Oldest, nil)
-	if narrowed {
-		pages = s.lookUp(ctx, refs)
-	}
-	for entries, err := range pages {
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			if e != nil && s.summaryMatches(e) {
-				standings = append(standings, s.standing(order, e))
-			}
+// each visits the turns that match, in order, from the one after a turn, until visit returns false.
+func (s *selection) each(ctx context.Context, order Order, after *columns.Ranked, visit func(found) bool) error {
+	windows := []catalog.Window{s.where.Window}
+	if w := windows[0]; order == Newest && w.From < s.horizon && w.To > s.horizon {
+		windows = []catalog.Window{{From: w.From, To: s.horizon}, {From: s.horizon, To: w.To}}
+		if after != nil && after.Start >= s.horizon {
+			windows = windows[1:]
 		}
 	}
-	return standings, nil
-}
-
-func (s *selection) byTime(ctx context.Context, order Order, after *standing) iter.Seq2[[]*catalog.Entry, error] {
-	if order == Oldest || s.window.To <= s.horizon || s.window.From >= s.horizon {
-		return s.timeline(ctx, s.window, order, after)
-	}
-	past, future := catalog.Window{From: s.window.From, To: s.horizon}, catalog.Window{From: s.horizon, To: s.window.To}
-	if after != nil && future.Holds(after.Start) {
-		return s.timeline(ctx, future, order, after)
-	}
-	return func(yield func([]*catalog.Entry, error) bool) {
-		for entries, err := range s.timeline(ctx, past, order, after) {
-			if !yield(entries, err) {
-				return
-			}
-		}
-		s.timeline(ctx, future, order, nil)(yield)
-	}
-}
-
-func (s *selection) timeline(ctx context.Context, window catalog.Window, order Order, after *standing) iter.Seq2[[]*catalog.Entry, error] {
-	return func(yield func([]*catalog.Entry, error) bool) {
-		walk := catalog.Walk{Window: window, NewestFirst: order == Newest}
-		if after != nil {
-			walk.After = &after.Ref
-		}
-		for walk.Expect = firstPage; ; walk.Expect = min(4*walk.Expect, lastPage) {
-			var entries []*catalog.Entry
-			err := s.catalog.Scan(ctx, walk, func(e *catalog.Entry) bool {
-				entries = append(entries, e)
-				return len(entries) < walk.Expect
+	where := s.where
+	for _, where.Window = range windows {
+		for size := firstPage; ; size = min(4*size, lastPage) {
+			var page []columns.Ranked
+			err := s.read(ctx, func(snapshot *columns.Snapshot) (err error) {
+				page, err = snapshot.First(ctx, where, order.inColumns(), after, size)
+				return err
 			})
-			if !yield(entries, cmp.Or(err, ctx.Err())) || len(entries) < walk.Expect {
-				return
+			if err != nil {
+				return err
 			}
-			walk.After = new(entries[len(entries)-1].Ref())
+			if more, err := s.visitPage(ctx, page, visit); !more || err != nil {
+				return err
+			}
+			if after = nil; len(page) < size {
+				break
+			}
+			after = &page[size-1]
 		}
 	}
+	return nil
 }
 
-func (s *selection) lookUp(ctx context.Context, refs []catalog.Ref) iter.Seq2[[]*catalog.Entry, error] {
-	return func(yield func([]*catalog.Entry, error) bool) {
-		for size := firstPage; len(refs) > 0; size = min(4*size, lastPage) {
-			page := refs[:min(size, len(refs))]
-			refs = refs[len(page):]
-			entries, err := s.catalog.Entries(ctx, page...)
-			if !yield(entries, cmp.Or(err, ctx.Err())) {
-				return
+func (s *selection) visitPage(ctx context.Context, page []columns.Ranked, visit func(found) bool) (more bool, err error) {
+	refs := make([]catalog.Ref, len(page))
+	for i := range page {
+		refs[i] = page[i].Ref
+	}
+	entries, err := s.catalog.Entries(ctx, refs...)
+	for i, e := range entries {
+		t, ok := found{Entry: e, rank: page[i].Rank}, e != nil
+		if ok && page[i].Unsure {
+			if t.hit, ok, err = s.recordsMatch(ctx, e); err != nil {
+				return false, err
 			}
 		}
+		if ok && !visit(t) {
+			return false, nil
+		}
 	}
+	return true, cmp.Or(err, ctx.Err())
 }
 
-// fewSessions is how many sessions of one user are still quicker to read than the timeline.
+// fewSessions is how many sessions of one user are still quicker to read than the columns.
 const fewSessions = 500
 
 // narrow returns a short list that holds every match, if an index gives one.
 func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bool, err error) {
 	if s.text != nil {
 		if refs, few := s.text.candidates.Refs(); few {
-			return slices.Clone(refs), true, nil
+			return refs, true, nil
 		}
 	}
 	sessions := slices.Clone(s.filter.required("sessionId"))
@@ -224,8 +214,8 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 			return nil, false, nil
 		}
 		// A session does not know when its turns from the future were.
-		since := s.window.From
-		if s.window.To > s.horizon {
+		since := s.where.Window.From
+		if s.where.Window.To > s.horizon {
 			since = catalog.Always.From
 		}
 		for _, user := range users {
@@ -249,33 +239,6 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 	return refs, true, nil
 }
 
-func (s *selection) standingByTime(ref catalog.Ref) standing {
-	if ref.Start >= s.horizon {
-		return standing{-1, ref}
-	}
-	return standing{0, ref}
-}
-
-func (s *selection) standing(order Order, e *catalog.Entry) standing {
-	p := s.standingByTime(e.Ref())
-	if order != Newest && order != Oldest {
-		var known bool
-		if p.rank, known = s.in.measure(Measure(order), e); !known {
-			p.rank = -1
-		}
-	}
-	return p
-}
-
-func (s *selection) summaryMatches(e *catalog.Entry) bool {
-	for i := range s.filter.Conditions {
-		if !s.in.holds(&s.filter.Conditions[i], e) {
-			return false
-		}
-	}
-	return s.window.Holds(e.Start)
-}
-
 // recordsMatch applies the filters that need a turn's spans. A turn that has gone, or is damaged, matches none.
 func (s *selection) recordsMatch(ctx context.Context, e *catalog.Entry) (hit *Hit, ok bool, err error) {
 	ok = true
@@ -283,7 +246,7 @@ func (s *selection) recordsMatch(ctx context.Context, e *catalog.Entry) (hit *Hi
 		hit, err = s.text.find(ctx, e)
 		ok = hit != nil
 	}
-	if ok && slices.ContainsFunc(s.filter.Conditions, isOfAttributes) {
+	if ok && slices.ContainsFunc(s.filter.Conditions, mayNeedSpans) {
 		ok, err = s.hasAttributes(ctx, e.ID)
 	}
 	if unreadable(err) {
@@ -292,33 +255,28 @@ func (s *selection) recordsMatch(ctx context.Context, e *catalog.Entry) (hit *Hi
 	return hit, ok, cmp.Or(err, ctx.Err())
 }
 
-func isOfAttributes(c Condition) bool { return c.Field.Kind == AttributeTest }
+// mayNeedSpans reports a condition on something of which a turn can have more than the columns keep.
+func mayNeedSpans(c Condition) bool {
+	return c.Field.Kind == AttributeTest || c.Field.column == dialect.LabelTag
+}
 
 func (s *selection) hasAttributes(ctx context.Context, id otlp.TraceID) (bool, error) {
 	t, err := s.in.archive.Turn(ctx, id)
 	if err != nil {
 		return false, err
 	}
-	unmet := slices.DeleteFunc(slices.Clone(s.filter.Conditions), func(c Condition) bool { return !isOfAttributes(c) })
+	unmet := slices.DeleteFunc(slices.Clone(s.filter.Conditions), func(c Condition) bool { return !mayNeedSpans(c) })
 	excluded := false
-	strike := func(attrs otlp.Attrs) {
-		unmet = slices.DeleteFunc(unmet, func(c Condition) bool {
-			passes := slices.ContainsFunc(attrs, c.passesAttribute)
-			excluded = excluded || passes && c.Not
-			return passes
-		})
-	}
 	for _, stored := range t.Records {
 		r, err := stored.Load()
 		if err != nil {
 			return false, err
 		}
-		strike(r.Attrs)
-		strike(r.Origin.Resource)
-		strike(r.Origin.ScopeAsAttrs())
-		for _, event := range r.Events {
-			strike(event.Attrs)
-		}
+		unmet = slices.DeleteFunc(unmet, func(c Condition) bool {
+			passes := c.passesRecord(r)
+			excluded = excluded || passes && c.Not
+			return passes
+		})
 		if excluded || len(unmet) == 0 {
 			return !excluded, nil
 		}

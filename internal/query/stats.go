@@ -3,46 +3,62 @@ package query
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
-	"github.com/lenscol/lenscol/internal/views/catalog"
-)
-
-// Grouping is a way to split stats.
-type Grouping string
-
-// The groupings.
-const (
-	GroupAgent  Grouping = "agent"
-	GroupModel  Grouping = "model"
-	GroupTool   Grouping = "tool"
-	GroupUser   Grouping = "user"
-	GroupSource Grouping = "source"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // StatsRequest asks for the totals of the turns that match.
 type StatsRequest struct {
 	Filter
 	GroupBy []Grouping
-	// Step, if set, asks for a series. Its steps are multiples of it, counted from 1970 in UTC.
+	// Step, if set, asks for a series. It may also be months or years, as in 1mo.
 	Step Range
+	// Zone, if set, is where days, weeks and months begin. Without it steps are counted from 1970 in UTC.
+	Zone *time.Location
+	// SeriesBy is one more grouping, each of whose groups gets a series.
+	SeriesBy Grouping
+	// Sort is what the largest groups are largest in: cost, unless it is set.
+	Sort columns.Measure
 	// Limit, if set, keeps only the largest groups of each grouping.
 	Limit int
+	// Figures, if set, are the only ones to add up besides turns and outcomes. Fewer are quicker.
+	Figures columns.Figures
 }
 
-// ParseStats reads what ParseFilter reads, and groupBy, step and limit.
+// FigureNames are what figures= takes: one for each bit of columns.Figures, and one for none of them.
+var FigureNames = []string{"findings", "latency", "spans", "tokens", "cost", "scores", "calls", "turns"}
+
+// usualFigures leave out calls' own times, but in the groups of a model or a tool.
+const usualFigures = columns.Findings | columns.Latency | columns.Spans | columns.Tokens | columns.Cost | columns.Scores
+
+// groupMeasures are what groups are sorted by, besides a score.
+var groupMeasures = []columns.Measure{
+	columns.CostUSD, columns.TurnCount, columns.FailedCount, columns.TokenCount, columns.Duration, columns.SpanCount, columns.CallCount,
+}
+
+// usualSeriesGroups is about as many lines as a chart can tell apart.
+const usualSeriesGroups = 20
+
+// ParseStats reads what ParseFilter reads, and groupBy, step, tz, seriesBy, sort, limit and figures.
 func ParseStats(values url.Values) (StatsRequest, error) {
 	p := readParams(values)
-	r := StatsRequest{Filter: p.filter(), Step: p.span("step"), Limit: p.limit()}
-	names := []string{string(GroupAgent), string(GroupModel), string(GroupTool), string(GroupUser), string(GroupSource)}
-	for _, i := range p.choices("groupBy", names) {
-		r.GroupBy = append(r.GroupBy, Grouping(names[i]))
+	r := StatsRequest{Filter: p.filter(), GroupBy: p.groupings("groupBy"), Step: p.step(), Zone: p.zone(), SeriesBy: p.grouping("seriesBy"), Limit: p.limit()}
+	if text := strings.TrimSpace(p.text("sort")); text != "" {
+		r.Sort = p.measure(text, "", groupMeasures)
+	}
+	for _, bit := range p.choices("figures", FigureNames) {
+		r.Figures |= 1 << bit
+	}
+	if r.SeriesBy != "" && r.Step == "" {
+		p.fail("seriesBy", "needs a step")
 	}
 	return r, p.close()
 }
@@ -50,16 +66,21 @@ func ParseStats(values url.Values) (StatsRequest, error) {
 // Stats are totals, split as was asked.
 type Stats struct {
 	Figures
-	// Groups are sorted by cost, then tokens, calls and turns, the largest first.
+	// Groups are sorted by cost, then tokens, calls and turns, the largest first, unless a sort was asked for.
 	Groups map[Grouping][]Group `json:"groups,omitempty"`
+	// MoreGroups counts the groups that were left out of each grouping.
+	MoreGroups map[Grouping]int `json:"moreGroups,omitempty"`
 	// Series has a point for each step, the empty ones too.
 	Series []Point `json:"series,omitempty"`
 }
 
-// Group is the figures of one agent, model, tool, user or source. Turns with no user are the user "".
+// Group is the figures of the turns that have one name. Those that have none are in the group "".
 type Group struct {
 	Name string `json:"name"`
+	// Names are the two of a pair, which Name joins.
+	Names []string `json:"names,omitempty"`
 	Figures
+	Series []Point `json:"series,omitempty"`
 }
 
 // Point is the figures of the turns that started in one step.
@@ -69,67 +90,115 @@ type Point struct {
 }
 
 // Stats adds up the turns that match.
-func (in *Instance) Stats(ctx context.Context, r StatsRequest) (Stats, error) {
+func (in *Instance) Stats(ctx context.Context, r StatsRequest) (stats Stats, err error) {
+	if r.SeriesBy != "" && !slices.Contains(r.GroupBy, r.SeriesBy) {
+		r.GroupBy = append(slices.Clip(r.GroupBy), r.SeriesBy)
+	}
+	for _, g := range r.GroupBy {
+		if _, fault := g.checked(); fault != "" {
+			return stats, invalid("groupBy", fault)
+		}
+		r.WithExperiments = r.WithExperiments || slices.ContainsFunc(g.Parts(), func(part Grouping) bool { return part.column() == dialect.LabelExperiment })
+	}
 	now := in.now().UnixNano()
 	s, err := in.selectTurns(ctx, r.Filter, now)
 	if err != nil {
-		return Stats{}, err
+		return stats, err
 	}
-	l := newLedger(r, in.service.store.Prices.List())
-	err = s.each(ctx, Oldest, nil, func(t found) bool {
-		l.addTurn(t.Entry)
-		return true
+	err = s.all(ctx, func(turns *columns.Selection) (err error) {
+		stats, err = r.addUp(ctx, turns, now)
+		return err
 	})
-	if err != nil {
-		return Stats{}, err
-	}
-	stats := Stats{Figures: in.figures(&l.total, ""), Groups: map[Grouping][]Group{}}
-	for grouping, tallies := range l.groups {
-		stats.Groups[grouping] = in.groups(grouping, tallies, r.Limit)
-	}
-	if l.step != 0 {
-		stats.Series, err = in.series(l, s.window, now)
-	}
 	return stats, err
 }
 
-func (in *Instance) groups(grouping Grouping, tallies tallies[string], limit int) []Group {
-	groups := make([]Group, 0, len(tallies))
-	for name, t := range tallies {
-		groups = append(groups, Group{name, in.figures(t, grouping)})
+func (r *StatsRequest) addUp(ctx context.Context, turns *columns.Selection, now int64) (Stats, error) {
+	figures := cmp.Or(r.Figures, usualFigures)
+	totals, err := turns.Totals(ctx, figures)
+	if err != nil {
+		return Stats{}, err
 	}
-	slices.SortFunc(groups, func(a, b Group) int {
-		x, y := a.weight(), b.weight()
-		return cmp.Or(slices.Compare(y[:], x[:]), strings.Compare(a.Name, b.Name))
-	})
-	if limit > 0 {
-		groups = groups[:min(limit, len(groups))]
+	stats := Stats{Figures: figuresOf(&totals, figures, ""), Groups: map[Grouping][]Group{}}
+	var steps []columns.Step
+	if r.Step != "" {
+		if steps, err = r.steps(ctx, turns, now); err != nil {
+			return Stats{}, err
+		}
+		series, err := turns.Series(ctx, steps, figures)
+		if err != nil {
+			return Stats{}, err
+		}
+		stats.Series = r.points(steps, series, figures, "")
 	}
-	return groups
+	for _, g := range r.GroupBy {
+		var more int
+		if stats.Groups[g], more, err = r.groups(ctx, turns, g, steps); err != nil {
+			return Stats{}, err
+		} else if more > 0 {
+			put(&stats.MoreGroups, g, more)
+		}
+	}
+	return stats, nil
 }
 
-// series runs over the window, or from the first turn if it has no start, and up to now if it has no end.
-func (in *Instance) series(l *ledger, w catalog.Window, now int64) ([]Point, error) {
-	starts := slices.Sorted(maps.Keys(l.steps))
-	first, last := catalog.Floor(w.From, l.step), catalog.Floor(w.To-1, l.step)
-	if w.To == catalog.Always.To || w.To == horizon(now) {
-		last = catalog.Floor(now, l.step)
+func (r *StatsRequest) steps(ctx context.Context, turns *columns.Selection, now int64) ([]columns.Step, error) {
+	if _, ok := r.Step.Duration(); !ok && r.Step.months() == 0 {
+		return nil, invalid("step", rangeRule)
 	}
-	if w.From == catalog.Always.From {
-		sound, _ := slices.BinarySearch(starts, limits.EarliestTime)
-		first = slices.Min(append(slices.Clip(starts[sound:]), last))
+	stepOf := stepper(r.Step, r.Zone, now)
+	steps, err := turns.Steps(ctx, stepOf, 2*limits.SeriesPoints)
+	if errors.Is(err, columns.ErrTooManyGroups) {
+		return nil, errTooManySteps
+	} else if err != nil {
+		return nil, err
 	}
-	if (float64(last)-float64(first))/float64(l.step) >= limits.SeriesPoints {
-		return nil, invalid("step", fmt.Sprintf("must cut the range into at most %d steps", limits.SeriesPoints))
+	return fillSteps(steps, stepOf, r.window(now), now)
+}
+
+func (r *StatsRequest) points(steps []columns.Step, series []columns.Totals, figures columns.Figures, part string) (points []Point) {
+	for i := range series {
+		points = append(points, Point{timeOf(steps[i].Start).In(cmp.Or(r.Zone, time.UTC)), figuresOf(&series[i], figures, part)})
 	}
-	// Turns from a broken clock have their points too, but no empty ones lead to them.
-	for at := first; at <= last && at >= first; at += int64(l.step) {
-		starts = append(starts, at)
+	return points
+}
+
+func (r *StatsRequest) groups(ctx context.Context, turns *columns.Selection, g Grouping, steps []columns.Step) ([]Group, int, error) {
+	parts, part := g.Parts(), ""
+	ask := columns.Grouping{Figures: cmp.Or(r.Figures, usualFigures), Sort: r.Sort, Limit: r.Limit}
+	if g == r.SeriesBy {
+		ask.Steps, ask.Limit = steps, cmp.Or(ask.Limit, usualSeriesGroups)
+		if ask.Limit*len(steps) > usualSeriesGroups*limits.SeriesPoints {
+			return nil, 0, invalid("limit", fmt.Sprintf("times the number of steps must be at most %d", usualSeriesGroups*limits.SeriesPoints))
+		}
 	}
-	slices.Sort(starts)
-	var points []Point
-	for _, at := range slices.Compact(starts) {
-		points = append(points, Point{timeOf(at), in.figures(l.steps.of(at), "")})
+	var fields []*Field
+	for _, p := range parts {
+		column := p.column()
+		fields = append(fields, p.field())
+		if ask.Columns = append(ask.Columns, column); columns.IsPart(column) {
+			part = cmp.Or(part, column)
+		}
+		if columns.IsLabel(column) || column == columns.Session || len(parts) > 1 {
+			ask.Limit = cmp.Or(ask.Limit, limits.LabelGroups)
+		}
 	}
-	return points, nil
+	if part != "" && r.Figures == 0 {
+		ask.Figures |= columns.Calls
+	}
+	found, more, err := turns.Groups(ctx, ask)
+	if errors.Is(err, columns.ErrTooManyGroups) {
+		return nil, 0, invalid("groupBy", fmt.Sprintf("must not pair two that have more than %d combinations: narrow the filter", limits.GroupPairs))
+	}
+	groups := make([]Group, len(found))
+	for i := range found {
+		group := &found[i]
+		for j, name := range group.Names {
+			group.Names[j] = fields[j].spell(name)
+		}
+		groups[i] = Group{Name: strings.Join(group.Names, " / "), Figures: figuresOf(&group.Totals, ask.Figures, part)}
+		if groups[i].Series = r.points(steps, group.Series, ask.Figures, part); len(parts) > 1 {
+			groups[i].Names = group.Names
+		}
+	}
+	return groups, more, err
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // UnpricedList is the models whose calls have tokens but no cost, the most called first.
@@ -24,18 +26,18 @@ type UnpricedModel struct {
 
 // Unpriced lists the models without a price among the turns that match.
 func (in *Instance) Unpriced(ctx context.Context, f Filter) (UnpricedList, error) {
+	f.WithExperiments = true
 	s, err := in.selectTurns(ctx, f, in.now().UnixNano())
 	if err != nil {
 		return UnpricedList{}, err
 	}
-	prices, models := in.service.store.Prices.List(), map[[2]string]UnpricedModel{}
-	err = s.each(ctx, Oldest, nil, func(t found) bool {
-		for _, c := range t.Charges {
-			if key := [2]string{c.Model, c.Provider}; c.Basis == price.Metered && prices.Tariff(c.Offer) == nil {
-				models[key] = UnpricedModel{c.Model, c.Provider, models[key].Calls + 1, models[key].Tokens + c.Tokens.Input + c.Tokens.Output}
-			}
-		}
-		return true
+	models := map[[2]string]UnpricedModel{}
+	err = s.all(ctx, func(turns *columns.Selection) error {
+		clear(models)
+		return turns.EachUnpriced(ctx, func(offer *price.Offer, tokens turn.Tokens) {
+			key := [2]string{offer.Model, offer.Provider}
+			models[key] = UnpricedModel{offer.Model, offer.Provider, models[key].Calls + 1, models[key].Tokens + tokens.Input + tokens.Output}
+		})
 	})
 	items := make([]UnpricedModel, 0, len(models))
 	for _, m := range models {

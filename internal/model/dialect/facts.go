@@ -9,6 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
@@ -44,6 +45,8 @@ type Identity struct {
 type Resource struct {
 	Identity
 	Service string
+	// Labels include those of the scope.
+	Labels Labels
 }
 
 // Facts is what counting needs of a span or a log record. It holds no content, and no view of the record.
@@ -103,6 +106,7 @@ type Facts struct {
 	Arguments uint64
 
 	Scores []Score
+	Labels Labels
 }
 
 // Outcome is how a turn ended.
@@ -128,6 +132,7 @@ func Extract(r *otlp.Record) Facts {
 		f.Parent = r.SpanID
 		if agent, event := codingAgentOf(r); agent != nil {
 			agent.extract(r, event, &f)
+			f.Labels = recordLabels(r, f.Failed)
 			return f
 		}
 	}
@@ -174,6 +179,7 @@ func Extract(r *otlp.Record) Facts {
 	for _, evaluation := range evaluations(r, &v) {
 		f.Scores = append(f.Scores, evaluation.Score)
 	}
+	f.Labels = recordLabels(r, f.Failed)
 	return f
 }
 
@@ -261,26 +267,30 @@ func digest(text string) uint64 {
 }
 
 type knownResource struct {
-	raw []byte
+	raw, rawScope []byte
 	Resource
 }
 
-// lastResource saves reading the resource again for each record of a request.
-var lastResource atomic.Pointer[knownResource]
+// knownResources save reading a resource and a scope again for each of their records.
+var knownResources [256]atomic.Pointer[knownResource]
 
 func resourceOf(origin *otlp.Origin) *Resource {
 	if origin == nil {
 		return &Resource{}
 	}
-	if last := lastResource.Load(); last != nil && len(last.raw) > 0 && bytes.Equal(last.raw, origin.RawResource) {
-		return &last.Resource
+	slot := &knownResources[(xxhash.Sum64(origin.RawResource)^xxhash.Sum64(origin.RawScope))%uint64(len(knownResources))]
+	if known := slot.Load(); known != nil && bytes.Equal(known.raw, origin.RawResource) && bytes.Equal(known.rawScope, origin.RawScope) {
+		return &known.Resource
 	}
 	var v view
 	v.scan(origin.Resource)
 	known := &knownResource{
-		raw:      slices.Clone(origin.RawResource),
+		raw: slices.Clone(origin.RawResource), rawScope: slices.Clone(origin.RawScope),
 		Resource: Resource{Identity: v.identity(), Service: FitID(origin.Resource.Get("service.name").Text())},
 	}
-	lastResource.Store(known)
+	known.Labels = originLabels(origin)
+	if size := len(known.raw) + len(known.rawScope); len(known.raw) > 0 && size <= limits.MetadataBytes {
+		slot.Store(known)
+	}
 	return &known.Resource
 }

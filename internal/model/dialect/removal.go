@@ -132,7 +132,7 @@ func holdsName(key string) bool {
 	if rules.lists[listPrefix(key)].field == fieldScore {
 		return last == "name" || last == "label"
 	}
-	return last == "user-agent" || slices.Contains(nameKeys, key)
+	return last == "user-agent" || BuiltinOf(key) != "" && !strings.Contains(key, "metadata") || slices.Contains(nameKeys, key)
 }
 
 var nameKeys = []string{"service.name", "tool_name", "genkit:name", evaluationLabel}

@@ -88,14 +88,19 @@ func (n *node) usageIsAbove() bool {
 	return false
 }
 
+func (t *Tally) noteCall(n *node) {
+	if !n.inCalls {
+		t.calls, n.inCalls = append(t.calls, n), true
+	}
+}
+
 // listCalls fills in a summary's charges and calls, in the order that they began.
 func (t *Tally) listCalls(s *Summary) {
-	counted := make([]*node, 0, len(t.records))
-	for _, n := range t.records {
-		if n.counts.call || n.counts.usage || n.countsTool {
-			counted = append(counted, n)
-		}
-	}
+	t.calls = slices.DeleteFunc(t.calls, func(n *node) bool {
+		n.inCalls = n.counts != (share{}) || n.countsTool
+		return !n.inCalls
+	})
+	counted := t.calls
 	slices.SortFunc(counted, func(a, b *node) int {
 		return cmp.Or(compareStart(a.spanOf(), b.spanOf()), cmp.Compare(a.facts.Signal, b.facts.Signal), compareStart(a, b))
 	})

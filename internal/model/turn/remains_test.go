@@ -103,6 +103,8 @@ func TestNoCaseCountsOtherwiseWithoutContent(t *testing.T) {
 			name := strings.TrimPrefix(file, casesDir) + " " + r.Name
 			// Only text can tell these.
 			is.HasPrompt, is.HasCompletion, is.Arguments = was.HasPrompt, was.HasCompletion, was.Arguments
+			is.Labels, is.Resource = was.Labels, new(*is.Resource)
+			is.Resource.Labels = was.Resource.Labels
 			assert.Equal(t, was, is, name)
 		}
 	}

@@ -76,6 +76,8 @@ type Detail struct {
 	ToolCalls []ToolCall
 	// ScoredAt has the time of each of the summary's Scores.
 	ScoredAt []int64
+	// Labels are sorted, each once.
+	Labels []Label
 }
 
 // ModelUse sums a turn's calls to one model.

@@ -37,12 +37,15 @@ type sums struct {
 	crossed                   []*node // the calls whose share a twin in another turn has changed
 
 	hasPrompt, hasResponse bool
-	tools                  map[string]*ToolUse
-	scores                 standing
-	trouble                trouble
-	twins                  twins
-	prompts                prompts
-	context                context
+	labels                 labelSet
+	// calls holds each record that has counted as a call or for its usage, once.
+	calls   []*node
+	tools   map[string]*ToolUse
+	scores  standing
+	trouble trouble
+	twins   twins
+	prompts prompts
+	context context
 }
 
 type nodeKey struct {
@@ -75,6 +78,7 @@ type links struct {
 	// innerTools names the tool calls among its children, until it arrives.
 	innerTools []string
 	countsTool bool
+	inCalls    bool
 
 	prompted     bool
 	comparedWith *node
@@ -337,6 +341,7 @@ func (t *Tally) summary(id otlp.TraceID) Summary {
 	t.identity.fill(&s, root)
 	t.listCalls(&s)
 	s.setScores(t.scores)
+	s.Labels = t.labels.of(t.records)
 	s.Findings = t.findings(root, s.Sources)
 	return s
 }

@@ -132,7 +132,11 @@ func (n *node) shareInTree() (s share) {
 }
 
 // recount brings a record's share of the sums up to date.
-func (t *Tally) recount(n *node) { n.counts = n.share() }
+func (t *Tally) recount(n *node) {
+	if n.counts = n.share(); n.counts != (share{}) {
+		t.noteCall(n)
+	}
+}
 
 // change returns what a count gains when a condition that it counts changes.
 func change(was, is bool) int { return one(is) - one(was) }
@@ -201,6 +205,7 @@ func (t *Tally) noteTool(n *node) {
 func (t *Tally) countTool(n *node, counts bool) {
 	f, sign := n.facts, change(n.countsTool, counts)
 	n.countsTool = counts
+	t.noteCall(n)
 	use := entry(&t.tools, f.Name)
 	use.Name = f.Name
 	use.Calls += sign

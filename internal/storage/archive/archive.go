@@ -22,6 +22,7 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 var (
@@ -137,6 +138,7 @@ type Instance struct {
 	name    string
 	space   store.Space
 	catalog *catalog.Catalog
+	columns *columns.Columns
 
 	heads    headCache
 	writer   writer
@@ -153,7 +155,7 @@ func (a *Archive) Instance(id string) *Instance {
 	in := a.instances[id]
 	if in == nil {
 		space := store.SpaceOf(id)
-		in = &Instance{Archive: a, name: id, space: space, catalog: catalog.New(a.engine, space)}
+		in = &Instance{Archive: a, name: id, space: space, catalog: catalog.New(a.engine, space), columns: columns.New(a.engine, space, columnCache)}
 		a.instances[id] = in
 	}
 	return in
@@ -194,6 +196,21 @@ func (a *Archive) eachInstance(ctx context.Context, do func(*Instance) error) er
 func (in *Instance) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 	_, err := in.catchUp(ctx)
 	return in.catalog, err
+}
+
+var columnCache = columns.NewCache()
+
+// Columns returns the instance's columns, with everything acknowledged so far in them.
+func (in *Instance) Columns(ctx context.Context) (*columns.Columns, error) {
+	_, err := in.catchUp(ctx)
+	return in.columns, err
+}
+
+func (in *Instance) applyToViews(ctx context.Context, changes []catalog.Change, batch *store.Batch) error {
+	if err := in.catalog.Apply(ctx, changes, batch); err != nil {
+		return err
+	}
+	return in.columns.Apply(ctx, changes, batch)
 }
 
 func (a *Archive) nowMillis() int64 { return a.options.Now().UnixMilli() }

@@ -1,10 +1,8 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -247,7 +245,6 @@ func (r *round) add(at location, pack section) {
 // commit may stop part of the way. Folding the same packs again then changes only what it had not reached.
 func (r *round) commit(ctx context.Context) error {
 	defer r.in.watchers.raise()
-	r.groupByAgent()
 	return updateEach(ctx, r.in, r.turns, func(h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
 		for _, a := range r.advances {
 			if v := h.open(a.to.ID); v == nil || v.Packs != a.from {
@@ -267,19 +264,6 @@ func (r *round) commit(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-// groupByAgent puts turns of one agent side by side, so that few of the round's writes change its totals.
-func (r *round) groupByAgent() {
-	groups := map[string][]otlp.TraceID{}
-	for _, id := range r.turns {
-		agent := ""
-		if facts := r.arrivals[id][0].facts; facts != nil {
-			agent = cmp.Or(facts.Agent, facts.Resource.Service)
-		}
-		groups[agent] = append(groups[agent], id)
-	}
-	r.turns = slices.Concat(slices.Collect(maps.Values(groups))...)
 }
 
 func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, p *portion[otlp.TraceID]) error {
@@ -336,7 +320,7 @@ func (r *round) foldTurns(ctx context.Context, h *head, batch *store.Batch, p *p
 		return err
 	}
 	in.announce(h, batch, changes)
-	return in.catalog.Apply(ctx, changes, batch)
+	return in.applyToViews(ctx, changes, batch)
 }
 
 // admit adds the records' packs to the entry, and returns the records of those that it lacked.

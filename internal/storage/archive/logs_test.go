@@ -15,7 +15,6 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
-	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 func sendLog(t *testing.T, in *archive.Instance, turn otlp.TraceID, second int, attrs map[string]any) {
@@ -136,15 +135,11 @@ func TestAStreamTooLongForOneWriteIsFiledAndRemovedInSeveral(t *testing.T) {
 				filed, err := summaries.SessionTurns(t.Context(), "c")
 				require.NoError(t, err)
 				require.Len(t, filed, turns)
-				var listed, totalled int64
+				var listed int64
 				for _, turn := range filed {
 					listed, ids = listed+turn.Tokens.Input, append(ids, turn.ID)
 				}
-				require.NoError(t, summaries.Totals(t.Context(), catalog.Sum{
-					Window: catalog.Always, Kinds: []catalog.Kind{catalog.KindTurn},
-					Bucket: func(_ int64, _ catalog.Cell, counts *catalog.Counts) { totalled += counts.Tokens.Input },
-				}))
-				require.Equal(t, [2]int64{tokens, tokens}, [2]int64{listed, totalled})
+				require.Equal(t, tokens, listed)
 				return ids
 			}
 			archivetest.Send(t, in, otlp.Logs, longStream(t, turns, 0))

@@ -12,7 +12,7 @@ import (
 var derivedTables = []store.Table{
 	store.TableLocations, store.TableWords, store.TableWaiting, store.TableChanges,
 	store.TableTimeline, store.TableSessions, store.TableSessionTurns, store.TableRecent, store.TableUsers,
-	store.TableAgents, store.TableTotals,
+	store.TableAgents, store.TableColumns,
 }
 
 // Reindex rebuilds everything derived from the stored records. No other process may be running. If it is

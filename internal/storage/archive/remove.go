@@ -92,7 +92,7 @@ func (in *Instance) remove(ctx context.Context, h *head, batch *store.Batch, p *
 		in.tallies.Remove(turnKey{in.space, e.id})
 		in.streams.Remove(turnKey{in.space, e.id})
 	}
-	return in.catalog.Apply(ctx, changes, batch)
+	return in.applyToViews(ctx, changes, batch)
 }
 
 // without returns the entry's filing less the chosen turns, up to that many.

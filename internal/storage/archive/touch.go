@@ -40,7 +40,7 @@ func (in *Instance) Touch(ctx context.Context, ids []otlp.TraceID) error {
 			return err
 		}
 		in.announce(h, batch, changes)
-		return in.catalog.Apply(ctx, changes, batch)
+		return in.applyToViews(ctx, changes, batch)
 	})
 }
 

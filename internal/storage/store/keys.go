@@ -39,7 +39,7 @@ const (
 	TableRecent       Table = 'l'
 	TableUsers        Table = 'u'
 	TableAgents       Table = 'a'
-	TableTotals       Table = 'r'
+	TableColumns      Table = 'k'
 )
 
 // Space is an instance's share of each table.

@@ -12,6 +12,8 @@ import (
 type Change struct {
 	Old *Ref
 	New *Entry
+	// Purge says that the turn has lost its content, so that nothing of the old entry may stay on disk.
+	Purge bool
 }
 
 // revision is a change whose old entry has been read.
@@ -29,10 +31,7 @@ func (c *Catalog) Apply(ctx context.Context, changes []Change, batch *store.Batc
 	for _, r := range revisions {
 		c.refile(r, batch)
 	}
-	if err := c.updateSessions(ctx, revisions, batch); err != nil {
-		return err
-	}
-	return c.updateTotals(ctx, revisions, batch)
+	return c.updateSessions(ctx, revisions, batch)
 }
 
 func (c *Catalog) revisions(ctx context.Context, changes []Change) ([]revision, error) {

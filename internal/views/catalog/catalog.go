@@ -1,4 +1,4 @@
-// Package catalog files turn summaries, so that lists, filters and totals never open a span. All of
+// Package catalog files turn summaries, so that lists never open a span. All of
 // it is derived, and none of it is content.
 //
 // # Keys
@@ -11,7 +11,6 @@
 //	l  hash(list) time(last seen) name(session)      a byte: bit n is set if a turn had outcome n
 //	u  hash(folded user) name(session)               empty
 //	a  name(agent)                                   int(sessions) text(agent)
-//	r  kind[1] level[1] time(bucket) hash(cell)      text(agent) text(name) counts
 //
 // time is Unix nanoseconds in 8 big-endian bytes with the top bit flipped. hash is the first 8 bytes
 // of a SHA-256. An id is folded by mapping each letter to upper case and then to lower. name is the
@@ -19,9 +18,7 @@
 // bytes of the folded id, hash(id) and a 1.
 //
 // A session is on the list "*", and on "=" followed by each of its agents. One with more than 16
-// agents is on "*" and "+" instead. One with only plain traces has "-" before each list's name. A cell is hashed as the two texts that start its value. Its
-// kind is 0 for whole turns, 1 for a model, 2 for a tool and 3 for a retrieval source. Levels 0, 1
-// and 2 have buckets of a day, an hour and five minutes, and a turn counts in the one it starts in.
+// agents is on "*" and "+" instead. One with only plain traces has "-" before each list's name.
 //
 // # Values
 //
@@ -42,8 +39,6 @@
 //	         int(plain turns) list(text(agent) int(turns)) list(text(user) int(turns))
 //	         [1 int(start - first seen) id[16]]
 //	         [2 int(last seen - its own) int(its last seen - start), and id[16] unless flag 3]
-//	counts   int(mask), an int for each counter whose bit is set, in the order of Counts.counters,
-//	         then list(int(bin - previous bin) int(turns))
 //
 // A charge has the offer of the one before it, or with flag 0 that of the charge n before it. Its flag 6 says that
 // it is not a call of its own. An entry's session defaults to its id in hex, and its thread to its session. Its

@@ -148,7 +148,6 @@ func TestAgreesWithAPlainScan(t *testing.T) {
 				}
 				w.file(next)
 				w.checkSessions()
-				w.checkTotals()
 			}
 
 			next := maps.Clone(w.turns)
@@ -229,23 +228,6 @@ func (w *world) pages(f SessionFilter) (ids []string) {
 	}
 }
 
-func (w *world) checkTotals() {
-	for range 4 {
-		window := Window{pick(w.rng, Always.From, w.someTime(), w.someTime()+1), pick(w.rng, Always.To, w.someTime())}
-		step := pick(w.rng, 24*time.Hour, time.Hour, 15*time.Minute, time.Minute)
-		got, want := buckets{}, buckets{}
-		for _, e := range w.sorted(func(e *Entry) bool { return window.Holds(e.Start) }) {
-			want.at(e.Start, step).Count(&e)
-		}
-		w.must(w.Totals(w.t.Context(), Sum{
-			Window: window, Step: step, Kinds: []Kind{KindTurn, KindModel, KindTool, KindSource},
-			Bucket: func(start int64, cell Cell, counts *Counts) { got.at(start, step).of(cell).Add(counts) },
-			Turn:   func(e *Entry) { got.at(e.Start, step).Count(e) },
-		}))
-		w.same(fmt.Sprint("totals of ", window, " by ", step), got, want)
-	}
-}
-
 func plainTurn(n int, session string) *Entry {
 	start := epoch + int64(n)*int64(time.Second)
 	return &Entry{Summary: turn.Summary{
@@ -310,11 +292,6 @@ func TestReadsLittleOfALargeCatalog(t *testing.T) {
 			w.same("sessions", len(page), want)
 		})
 	}
-	w.readsAtMost(400, "totals", func() {
-		w.must(w.Totals(t.Context(), Sum{
-			Window: Window{epoch + 1, Always.To}, Kinds: []Kind{KindTurn}, Bucket: func(int64, Cell, *Counts) {}, Turn: func(*Entry) {},
-		}))
-	})
 }
 
 func TestTimesAtTheEndsOfTheScale(t *testing.T) {
@@ -325,20 +302,6 @@ func TestTimesAtTheEndsOfTheScale(t *testing.T) {
 		w.file(map[otlp.TraceID]*Entry{e.ID: e})
 	}
 	w.checkSessions()
-	w.checkTotals()
-}
-
-func TestPercentiles(t *testing.T) {
-	var h Histogram
-	for ms := range 1000 {
-		h.add(binOf(time.Duration(ms+1)*time.Millisecond), 1)
-	}
-	for _, percent := range []int64{1, 50, 99, 100} {
-		want := time.Duration(percent) * 10 * time.Millisecond
-		if got := h.Percentile(percent); math.Abs(float64(got-want)) > 0.022*float64(want) {
-			t.Errorf("p%d is %v, want about %v", percent, got, want)
-		}
-	}
 }
 
 func TestLayoutIsPinned(t *testing.T) {
@@ -349,10 +312,7 @@ func TestLayoutIsPinned(t *testing.T) {
 	e.SumCharges()
 	var got []string
 	for _, change := range w.file(map[otlp.TraceID]*Entry{e.ID: e}).Changes {
-		key := change.Key[1+len(w.space):]
-		if table := store.Table(change.Key[0]); table != store.TableTotals || key[1] == 0 {
-			got = append(got, strings.TrimSpace(fmt.Sprintf("%c %x %x", table, key, change.Value)))
-		}
+		got = append(got, strings.TrimSpace(fmt.Sprintf("%c %x %x", change.Key[0], change.Key[1+len(w.space):], change.Value)))
 	}
 	slices.Sort(got)
 	w.same("keys and values", strings.Join(got, "\n"), strings.TrimSpace(`
@@ -360,8 +320,6 @@ a 6100 020161
 l 684888c0ebb17f3798988e8f6b2f0005738de0b3c47f112c5901 01
 l dc6250311f21f51398988e8f6b2f0005738de0b3c47f112c5901 01
 m 8de0b3c47f112c5998988e8f6b2f000000000001000000000000000000000000
-r 000098988e8f6b2f000016b7de529da4f96b 0161008046060202020002
-r 010098988e8f6b2f00002421b87b07b66279 0161016d8046060202020002
 s 738de0b3c47f112c5901 1e01538080f8b2eda3c798310a02000000000000020161020203616c6c020000000001000000000000000000000000000a
 u 5ef5ef0364b6939c738de0b3c47f112c5901
 w 98988e8f6b2f000000000001000000000000000000000000 6a0153016103616c6c0a000000020200016d0000060200

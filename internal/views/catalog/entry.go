@@ -112,11 +112,3 @@ func (r *reader) extras(e *Entry) {
 		e.Scores[i] = turn.Score{Name: r.text(), Label: r.text(), HasValue: r.int() != 0, Value: math.Float64frombits(uint64(r.int()))}
 	}
 }
-
-func addTokens(sum *turn.Tokens, t turn.Tokens, sign int64) {
-	sum.Input += sign * t.Input
-	sum.Output += sign * t.Output
-	sum.CacheRead += sign * t.CacheRead
-	sum.CacheWrite += sign * t.CacheWrite
-	sum.Reasoning += sign * t.Reasoning
-}

@@ -1,0 +1,195 @@
+package columns
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/views/catalog"
+)
+
+// names numbers the texts of one column across its blocks, so that grouping compares no text. It only grows, until
+// the cache drops it. Number 0 is for a turn that has no text.
+type names struct {
+	serial uint64
+
+	mu      sync.Mutex
+	numbers map[string]uint32
+	texts   []string
+	size    int
+	// spellings has, for a folded name with more than one spelling, all of them.
+	spellings map[string][]uint32
+}
+
+// anyCase are the columns whose texts are one name in any letter case.
+var anyCase = map[string]bool{User: true, Model: true, Tool: true}
+
+// IsPart reports a column whose cells have figures of their own, and that puts no turn in the group "".
+func IsPart(column string) bool { return column == Model || column == Tool || column == Source }
+
+func (n *names) number(column, text string) uint32 {
+	if text = nameIn(column, text); text == dialect.ValueLong || text == dialect.ValueMany {
+		text = turn.Other
+	}
+	number, known := n.numbers[text]
+	if known {
+		return number
+	}
+	text, number = strings.Clone(text), uint32(len(n.texts))
+	n.numbers[text], n.texts, n.size = number, append(n.texts, text), n.size+len(text)+64
+	if anyCase[column] {
+		if folded := catalog.Fold(text); folded != text {
+			n.spellings[folded] = append(n.spellings[folded], number)
+		}
+	}
+	return number
+}
+
+// numbered is a block's column with the numbers of names in place of its texts. Unless it is one of the parts, a row
+// with no cell gets one with number 0.
+type numbered struct {
+	numbers []uint32
+	// rows and offsets are nil if each row has one cell.
+	rows, offsets []uint32
+}
+
+// numberedKey does not keep the names alive, as a pointer would.
+type numberedKey struct {
+	column string
+	names  uint64
+}
+
+func (d *dimension) numbered(ctx context.Context, b *block) (*numbered, error) {
+	return cached(b.cache, cacheKey{b.id, "numbered", numberedKey{d.column, d.names.serial}}, func() (*numbered, int, error) {
+		c, err := b.peek(ctx, d.column)
+		if err != nil {
+			return nil, 0, err
+		}
+		byCode := make([]uint32, c.texts())
+		d.names.mu.Lock()
+		for code := range byCode {
+			byCode[code] = d.names.number(d.column, c.text(code))
+		}
+		d.names.mu.Unlock()
+		n := &numbered{numbers: make([]uint32, 0, max(c.cells, b.rows))}
+		cell := uint32(0)
+		for row := range uint32(b.rows) {
+			first := len(n.numbers)
+			for ; int(cell) < c.cells && c.rowOf(cell) == row; cell++ {
+				if number := byCode[c.codes.at(cell)]; IsPart(d.column) || !slices.Contains(n.numbers[first:], number) {
+					n.numbers, n.rows = append(n.numbers, number), append(n.rows, row)
+				}
+			}
+			if len(n.numbers) == first && !IsPart(d.column) {
+				n.numbers, n.rows = append(n.numbers, 0), append(n.rows, row)
+			}
+		}
+		if len(n.numbers) == b.rows && !IsPart(d.column) {
+			n.rows = nil
+		} else {
+			n.offsets = offsetsOf(b.rows, len(n.rows), func(cell uint32) uint32 { return n.rows[cell] })
+		}
+		return n, 4 * (len(n.numbers) + cap(n.rows) + len(n.offsets)), nil
+	})
+}
+
+// dimension splits turns by the texts of a column.
+type dimension struct {
+	column string
+	names  *names
+	// texts are the names by their numbers, as far as a selection's blocks use them.
+	texts []string
+	// merged, unless it is nil, gives the number that stands for each.
+	merged []uint32
+}
+
+func (s *Selection) dimension(ctx context.Context, column string) (*dimension, error) {
+	type namesKey struct {
+		*Columns
+		column string
+	}
+	key := cacheKey{0, "names", namesKey{s.Columns, column}}
+	known, _ := cached(s.cache, key, func() (*names, int, error) {
+		return &names{serial: newID(), numbers: map[string]uint32{"": 0}, texts: []string{""}, spellings: map[string][]uint32{}}, 0, nil
+	})
+	d := &dimension{column: column, names: known}
+	err := inParallel(ctx, len(s.parts), func(_, i int) error {
+		_, err := d.numbered(ctx, s.parts[i].block)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	known.mu.Lock()
+	d.texts = known.texts
+	s.cache.Put(key, known, known.size)
+	var alike [][]uint32
+	for folded, others := range known.spellings {
+		if number, seen := known.numbers[folded]; seen {
+			others = append(slices.Clip(others), number)
+		}
+		if len(others) > 1 {
+			alike = append(alike, others)
+		}
+	}
+	known.mu.Unlock()
+	return d, s.mergeSpellings(ctx, d, alike)
+}
+
+// mergeSpellings has the commonest spelling of each name stand for the others.
+func (s *Selection) mergeSpellings(ctx context.Context, d *dimension, alike [][]uint32) error {
+	if len(alike) == 0 {
+		return nil
+	}
+	counted, err := s.sum(ctx, d.split, len(d.texts), 0)
+	d.merged = ascending(len(d.texts))
+	for _, numbers := range alike {
+		commonest := slices.MaxFunc(numbers, func(a, b uint32) int {
+			if more := counted.turns(a) - counted.turns(b); more != 0 {
+				return int(more)
+			}
+			return strings.Compare(d.texts[a], d.texts[b])
+		})
+		for _, number := range numbers {
+			d.merged[number] = commonest
+		}
+	}
+	return err
+}
+
+func (d *dimension) split(ctx context.Context, b *block, rows []uint32, room *scratch, visit func(slice) error) error {
+	n, err := d.numbered(ctx, b)
+	if err != nil {
+		return err
+	}
+	in := slice{picks: pickRows(rows, 0)}
+	if IsPart(d.column) {
+		in.part = d.column
+	}
+	switch {
+	case n.offsets == nil && in.at == nil:
+		in.groups = n.numbers[in.from:][:in.count]
+	case n.offsets == nil:
+		in.groups = room.take(len(rows))
+		for i, row := range rows {
+			in.groups[i] = n.numbers[row]
+		}
+	case len(rows) == b.rows:
+		in.picks = picks{at: n.rows, count: len(n.rows), groups: n.numbers}
+	default:
+		at, groups, cells := room.take(len(n.rows))[:0], room.take(len(n.rows))[:0], room.take(len(n.rows))[:0]
+		for _, row := range rows {
+			for cell := n.offsets[row]; cell < n.offsets[row+1]; cell++ {
+				at, groups, cells = append(at, row), append(groups, n.numbers[cell]), append(cells, cell)
+			}
+		}
+		in.picks, in.cells = picks{at: at, count: len(at), groups: groups}, cells
+	}
+	if d.merged != nil {
+		in = in.regrouped(d.merged, room)
+	}
+	return visit(in)
+}
