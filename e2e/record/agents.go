@@ -10,6 +10,8 @@ type agent struct {
 	noFirstToken, noRetrieval bool
 	// noRefusedPrompt says that it keeps the prompt only of a call that was answered.
 	noRefusedPrompt bool
+	// noErrors says that it marks no span as failed, and ownInstructions that it adds to the agent's.
+	noErrors, ownInstructions bool
 	// garbled says that its messages are too lossy to give the script's conversation. The case then needs a
 	// transcript in testdata/conversations.
 	garbled bool
@@ -45,6 +47,8 @@ var agents = []agent{
 	{file: "python/openai_by_openinference.py"},
 	{file: "python/pydantic_ai_on_anthropic.py", noFirstToken: true, note: noHourNote, sends: noHour},
 
+	{file: "node/adk_on_gemini.mjs", noFirstToken: true, noRefusedPrompt: true, noErrors: true, ownInstructions: true,
+		note: "A call or a tool that failed has neither attributes nor an error."},
 	{file: "node/langchain_by_openinference.mjs", note: "Each call is in two traces."},
 	{file: "node/langchain_by_openllmetry.mjs", noRetrieval: true, garbled: true,
 		note: "It names tools by their class, and has no tool calls of a reply, no usage of a streamed one, and no span for a retriever."},

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,11 +53,7 @@ func main() {
 		if filepath.Ext(a.file) == ".py" {
 			programs = strings.Fields(*pythons)
 		}
-		err := errNotInstalled
-		for i := 0; i < len(programs) && errors.Is(err, errNotInstalled); i++ {
-			err = a.record(programs[i])
-		}
-		if err == nil {
+		if err := a.recordWithAny(programs); err == nil {
 			log.Printf("%s: recorded %s", a.file, a.caseName())
 		} else {
 			log.Printf("%s: %v", a.file, err)
@@ -68,17 +65,31 @@ func main() {
 	}
 }
 
+// recordWithAny uses the first program that has the agent's libraries.
+func (a agent) recordWithAny(programs []string) error {
+	missing := errNotInstalled
+	for _, program := range programs {
+		lacks, err := a.record(program)
+		if lacks == "" {
+			return err
+		}
+		missing = fmt.Errorf("%w\n  %s lacks %s", missing, program, lacks)
+	}
+	return missing
+}
+
 func (a agent) caseName() string {
 	name := strings.TrimSuffix(a.file, filepath.Ext(a.file))
 	return "run-" + strings.NewReplacer("/", "-", "_", "-").Replace(name)
 }
 
-func (a agent) record(program string) error {
+func (a agent) record(program string) (lacks string, err error) {
 	mock, sink := new(provider), &collector{traces: ptrace.NewTraces()}
 	routes := http.NewServeMux()
 	routes.Handle("POST /v1/chat/completions", mock.handle(chatCompletions))
 	routes.Handle("POST /v1/responses", mock.handle(responses))
 	routes.Handle("POST /v1/messages", mock.handle(messages))
+	routes.Handle("POST /v1beta/models/{call}", mock.handle(generateContent))
 	routes.Handle("POST /v1/traces", sink)
 	routes.Handle("POST /api/public/otel/v1/traces", sink)
 	server := httptest.NewServer(routes)
@@ -88,7 +99,7 @@ func (a agent) record(program string) error {
 	defer cancel()
 	home, err := os.MkdirTemp("", "lenscol-record")
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer os.RemoveAll(home)
 	var problems bytes.Buffer
@@ -97,15 +108,15 @@ func (a agent) record(program string) error {
 	output, err := run.Output()
 	switch {
 	case run.ProcessState.ExitCode() == notInstalled:
-		return fmt.Errorf("%w: %s", errNotInstalled, bytes.TrimSpace(output))
+		return cmp.Or(strings.TrimSpace(string(output)), "a library"), nil
 	case err != nil:
-		return fmt.Errorf("%w\n%s", err, problems.Bytes())
+		return "", fmt.Errorf("%w\n%s", err, problems.Bytes())
 	case len(sink.traceIDs) == 0:
-		return fmt.Errorf("it sent no spans\n%s", problems.Bytes())
+		return "", fmt.Errorf("it sent no spans\n%s", problems.Bytes())
 	}
 	// An agent's last line of output names its libraries' versions.
 	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-	return a.write(sink.traces, a.expected(lines[len(lines)-1], mock.served, sink.traceIDs))
+	return "", a.write(sink.traces, a.expected(lines[len(lines)-1], mock.served, sink.traceIDs))
 }
 
 // environment points every library at the mock, and turns off their own telemetry and downloads. An agent
@@ -114,6 +125,7 @@ func environment(url, home string) []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "PYTHONPATH=" + os.Getenv("PYTHONPATH"), "HOME=" + home, "PYTHONDONTWRITEBYTECODE=1", "LANG=C.UTF-8",
 		"OPENAI_BASE_URL=" + url + "/v1", "OPENAI_API_KEY=mock", "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=mock",
+		"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=mock",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + url, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_SERVICE_NAME=shop",
 		"OTEL_METRICS_EXPORTER=none", "OTEL_LOGS_EXPORTER=none", "OTEL_NODE_RESOURCE_DETECTORS=env", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000",
 		"LANGFUSE_BASE_URL=" + url, "LANGFUSE_PUBLIC_KEY=lenscol", "LANGFUSE_SECRET_KEY=mock", "LANGSMITH_ENDPOINT=" + url,
@@ -134,7 +146,10 @@ func (a agent) expected(versions string, replies []served, traceIDs []string) ob
 			firstTokens++
 		}
 	}
-	retrievals := 1
+	retrievals, failures := 1, 1
+	if a.noErrors {
+		failures = 0
+	}
 	if a.noRetrieval {
 		retrievals = 0
 	}
@@ -142,8 +157,8 @@ func (a agent) expected(versions string, replies []served, traceIDs []string) ob
 		"what": strings.TrimSpace(fmt.Sprintf("The shop's script on %s. %s", versions, a.note)),
 		"v1": object{"totals": object{"traceIds": traceIDs, "modelCalls": len(replies), "costUsd": math.Round(usd*1e7) / 1e7,
 			"input": sum.Input, "output": sum.Output, "cacheRead": sum.CacheRead, "cacheWrite": sum.CacheWrite}},
-		"conversations": object{session: conversation(!a.noRefusedPrompt)},
-		"counts":        object{"modelCalls": len(replies), "failedCalls": 1, "firstTokens": firstTokens, "toolCalls": 4, "failedTools": 1, "retrievals": retrievals},
+		"conversations": object{session: a.conversation()},
+		"counts":        object{"modelCalls": len(replies), "failedCalls": failures, "firstTokens": firstTokens, "toolCalls": 4, "failedTools": failures, "retrievals": retrievals},
 	}
 	if a.garbled {
 		delete(want, "conversations")

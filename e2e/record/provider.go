@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 // object is JSON.
 type object = map[string]any
 
-// provider mocks the APIs of OpenAI and Anthropic, and keeps the bill.
+// provider mocks the APIs of OpenAI, Anthropic and Gemini, and keeps the bill.
 type provider struct {
 	mu     sync.Mutex
 	served []served
@@ -40,15 +41,15 @@ const (
 	firstTokenDelay = 30 * time.Millisecond
 )
 
-// usd is at the list prices of claude-haiku-4-5 and gpt-4o-mini.
+// listPrices are dollars for a million tokens of input, of cached input and of output.
+var listPrices = map[string]struct{ input, cached, output float64 }{
+	"gpt-4o-mini": {0.15, 0.075, 0.6}, "claude-haiku-4-5": {1, 0.1, 5}, "gemini-2.5-flash": {0.3, 0.03, 2.5},
+}
+
 func (s served) usd() float64 {
-	t := s.tokens
-	input, output, read, write := float64(t.Input-t.CacheRead-t.CacheWrite), float64(t.Output), float64(t.CacheRead), float64(t.CacheWrite)
-	if !s.anthropic {
-		return (input*0.15 + read*0.075 + output*0.6) / 1e6
-	}
-	hour := float64(s.hour)
-	return (input + read*0.1 + (write-hour)*1.25 + hour*2 + output*5) / 1e6
+	t, price := s.tokens, listPrices[s.model]
+	input := float64(t.Input-t.CacheRead-t.CacheWrite) + float64(t.CacheWrite-s.hour)*1.25 + float64(s.hour)*2
+	return (input*price.input + float64(t.CacheRead)*price.cached + float64(t.Output)*price.output) / 1e6
 }
 
 func (s served) callID(i int) string { return fmt.Sprintf("call_%d_%d", s.number, i) }
@@ -72,6 +73,9 @@ func (p *provider) handle(a api) http.HandlerFunc {
 		}
 		t, answered := turnOf(string(body))
 		refused := json.Unmarshal(body, &request) != nil || t.refused
+		if model, method, isGemini := strings.Cut(r.PathValue("call"), ":"); isGemini {
+			request.Model, request.Stream = model, method == "streamGenerateContent"
+		}
 		s := served{model: request.Model, streamed: request.Stream, anthropic: a.anthropic, text: t.answer}
 		if !answered {
 			s.text, s.calls = "", t.calls
@@ -82,7 +86,7 @@ func (p *provider) handle(a api) http.HandlerFunc {
 		switch {
 		case refused:
 			w.WriteHeader(http.StatusBadRequest)
-			_ = json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": "invalid_request_error", "message": "The prompt is too long."}})
+			_ = json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": "invalid_request_error", "code": http.StatusBadRequest, "message": "The prompt is too long."}})
 		case s.streamed:
 			stream(w, a.events(s))
 		default:
@@ -105,7 +109,7 @@ func (p *provider) bill(s served, refused bool) served {
 	return s
 }
 
-// stream names each event by its type. Chat Completions has no types, and a mark at the end.
+// stream names each event by its type, if it has one.
 func stream(w http.ResponseWriter, events []object) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	text := ""
@@ -116,7 +120,7 @@ func stream(w http.ResponseWriter, events []object) {
 		}
 		text += fmt.Sprintf("data: %s\n\n", data)
 	}
-	if _, named := events[0]["type"]; !named {
+	if events[0]["object"] == "chat.completion.chunk" {
 		text += "data: [DONE]\n\n"
 	}
 	_, _ = io.WriteString(w, text)

@@ -50,10 +50,13 @@ func turnOf(request string) (t turn, answered bool) {
 }
 
 // conversation is what a user must see of the script, in the form of a case's expected.json.
-func conversation(withRefused bool) []string {
+func (a agent) conversation() []string {
 	lines, calls := []string{"system: " + instructions}, 0
+	if a.ownInstructions {
+		lines[0] = "system: …" + instructions
+	}
 	for _, t := range script {
-		if t.refused && !withRefused {
+		if t.refused && a.noRefusedPrompt {
 			continue
 		}
 		lines = append(lines, "user: "+t.question)

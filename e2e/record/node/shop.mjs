@@ -1,5 +1,6 @@
 // What every agent shares: the questions of ../script.go, the tools, and a tracer provider.
 import { readFileSync } from "node:fs";
+import { trace } from "@opentelemetry/api";
 import { NodeSDK } from "@opentelemetry/sdk-node";
 
 export const instructions = "You are a shop assistant.";
@@ -17,6 +18,14 @@ export async function getOrder({ order_id }) {
   const order = { "A-1": "A-1 left on Monday", "B-2": "B-2 is being packed" }[order_id];
   if (!order) throw new Error(`no order ${order_id}`);
   return order;
+}
+
+// searchPolicy has a span of its own, for a framework without retrievers.
+export async function searchPolicy({ query }) {
+  const documents = JSON.stringify(policies.map((content, id) => ({ id, content })));
+  const attributes = { "gen_ai.operation.name": "retrieval", "gen_ai.retrieval.query.text": query, "gen_ai.retrieval.documents": documents };
+  trace.getTracer("shop").startSpan("retrieval policies", { attributes }).end();
+  return policies[0];
 }
 
 // converse asks each question. Only the last may fail, and it must.

@@ -1,18 +1,10 @@
 import * as shop from "./shop.mjs";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { OpenTelemetry } from "@ai-sdk/otel";
-import { trace } from "@opentelemetry/api";
 import { generateText, registerTelemetry, stepCountIs, streamText, tool } from "ai";
 import { z } from "zod";
 
 registerTelemetry(new OpenTelemetry({ runtimeContext: true }));
-
-async function searchPolicy({ query }) {
-  const documents = JSON.stringify(shop.policies.map((content, id) => ({ id, content })));
-  const attributes = { "gen_ai.operation.name": "retrieval", "gen_ai.retrieval.query.text": query, "gen_ai.retrieval.documents": documents };
-  trace.getTracer("shop").startSpan("retrieval policies", { attributes }).end();
-  return shop.policies[0];
-}
 
 const messages = [];
 const options = {
@@ -21,7 +13,7 @@ const options = {
   runtimeContext: { sessionId: "shop-1" }, telemetry: { includeRuntimeContext: { sessionId: true } },
   tools: {
     get_order: tool({ inputSchema: z.object({ order_id: z.string() }), execute: shop.getOrder }),
-    search_policy: tool({ inputSchema: z.object({ query: z.string() }), execute: searchPolicy }),
+    search_policy: tool({ inputSchema: z.object({ query: z.string() }), execute: shop.searchPolicy }),
   },
 };
 

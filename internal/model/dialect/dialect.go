@@ -124,6 +124,7 @@ const (
 )
 
 func (f field) isNumber() bool  { return f >= fieldInputTokens && f < fieldPrompt }
+func (f field) isMetered() bool { return f.isNumber() || f >= fieldModel && f <= fieldProvider }
 func (f field) isContent() bool { return f >= fieldPrompt }
 
 // rule says what one key means.
@@ -136,7 +137,7 @@ type rule struct {
 
 type ruleBook struct {
 	keys, lists, spanNames map[string]rule
-	scopes                 []scopeRule
+	scopes                 [256][]scopeRule // by their first byte
 }
 
 type scopeRule struct {
@@ -151,7 +152,7 @@ func compile() ruleBook {
 	var ranks [fieldCount]uint8
 	for place, d := range dialects {
 		for _, prefix := range d.scopes {
-			book.scopes = append(book.scopes, scopeRule{prefix, uint8(place)})
+			book.scopes[prefix[0]] = append(book.scopes[prefix[0]], scopeRule{prefix, uint8(place)})
 		}
 		for _, key := range d.marks {
 			book.keys[key] = rule{dialect: uint8(place)}

@@ -21,7 +21,7 @@ type parser struct{ reader *PromptReader }
 func (p parser) messages(text, role string) []Message {
 	if value := parseContainer(text); value.Exists() {
 		messages := p.appendMessages(nil, value, role, 0)
-		if len(messages) > 0 || isEmptyContainer(text) {
+		if len(messages) > 0 || isEmptyContainer(text) || endsStream(value) {
 			return withOtherMembers(messages, value)
 		}
 	}
@@ -46,6 +46,11 @@ func withOtherMembers(messages []Message, value gjson.Result) []Message {
 		}
 	}
 	return messages
+}
+
+// endsStream reports Gemini's last chunk, which Google ADK gives as the whole of a streamed reply with tool calls.
+func endsStream(value gjson.Result) bool {
+	return objectOf(value).get("usageMetadata", "usage_metadata").IsObject()
 }
 
 func isEmptyContainer(text string) bool { return text == "[]" || text == "{}" }

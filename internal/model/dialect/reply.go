@@ -50,7 +50,7 @@ func valueAfter(text, quotedName string) (value string, isMember bool) {
 
 // memberText returns the first text under a quoted name, at any depth of some JSON.
 func memberText(text, quotedName string) string {
-	for {
+	for text != "" {
 		at := strings.Index(text, quotedName[1:]) // a search for the quote would stop at every string
 		if at < 0 {
 			return ""
@@ -60,6 +60,7 @@ func memberText(text, quotedName string) string {
 		}
 		text = text[at+len(quotedName)-1:]
 	}
+	return ""
 }
 
 // accountOf reads a usage object in the form of OpenAI, Anthropic, Gemini, Bedrock, LangChain, CrewAI or Genkit.

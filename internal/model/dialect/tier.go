@@ -23,15 +23,18 @@ func (f *Facts) readTerms(v *view, u *usage) {
 		tier = cmp.Or(v.plain(fieldRequestedTier), memberText(settings, `"service_tier"`))
 	}
 	f.Terms.Tier, f.Terms.Host = tierOf(tier), hostOf(u.host)
-	if u.region != "not_available" { // Anthropic's word for a model that has no choice
+	if u.region != "" && u.region != "not_available" { // Anthropic's word for a model that has no choice
 		f.Terms.Region = FitID(strings.ToLower(u.region))
 	}
 }
 
 func tierOf(name string) string {
+	if name == "" {
+		return ""
+	}
 	name = strings.ToLower(name[strings.LastIndexByte(name, '.')+1:]) // Python prints TrafficType.ON_DEMAND
 	switch name = strings.TrimPrefix(name, "on_demand_"); name {
-	case "", "auto", "default", "standard", "standard_only", "on_demand", "not_given", "traffic_type_unspecified":
+	case "auto", "default", "standard", "standard_only", "on_demand", "not_given", "traffic_type_unspecified":
 		return ""
 	}
 	return FitID(name)
@@ -39,6 +42,9 @@ func tierOf(name string) string {
 
 // hostOf takes a host, a host and a port, or a URL.
 func hostOf(address string) string {
+	if address == "" {
+		return ""
+	}
 	if _, rest, isURL := strings.Cut(address, "://"); isURL {
 		address, _, _ = strings.Cut(rest, "/")
 		address = address[strings.LastIndexByte(address, '@')+1:]

@@ -66,6 +66,9 @@ var asProviderScopes = []string{
 }
 
 func (f *Facts) readUsage(v *view) {
+	if !v.metered && !v.operation.IsCall() && v.seen&withUsage == 0 {
+		return
+	}
 	u := v.usage()
 	if v.seen&withUsage != 0 {
 		u = corrected(*v, u)
@@ -146,6 +149,9 @@ func corrected(v view, u usage) usage {
 // provider's API does.
 func (u *usage) whole() Tokens {
 	t, cached := u.Tokens, u.CacheRead+u.CacheWrite
+	if cached+t.Reasoning == 0 && u.total <= t.Input+t.Output {
+		return t
+	}
 	missing := u.total - t.Input - t.Output
 	both := missing == cached+t.Reasoning
 	addCache := cached > t.Input || !u.inputWhole && (u.cacheApart || missing == cached || both || u.asProvider && u.apiCountsCacheApart())

@@ -16,6 +16,8 @@ type view struct {
 	listed [fieldCount]bool // it came as a flattened list
 	seen   uint32           // a bit for each dialect
 
+	metered bool // a key gave a count, a cost, a model or a provider
+
 	operation Operation
 	declared  bool // a key named the kind of step, if only as one that we do not tell apart
 }
@@ -44,6 +46,7 @@ func (v *view) scan(attrs otlp.Attrs) {
 			v.declare(r.operations, value.Str())
 		case (v.at[r.field] == 0 || r.rank < v.rank[r.field]) && fits(r.field, value):
 			v.at[r.field], v.rank[r.field] = int32(i+1), r.rank
+			v.metered = v.metered || r.field.isMetered()
 		}
 	}
 }
@@ -74,9 +77,11 @@ func (v *view) scanRecord(r *otlp.Record) {
 	if r.Origin != nil {
 		v.scope = r.Origin.ScopeName
 	}
-	for _, known := range rules.scopes {
-		if strings.HasPrefix(v.scope, known.prefix) {
-			v.seen |= 1 << known.dialect
+	if v.scope != "" {
+		for _, known := range rules.scopes[v.scope[0]] {
+			if strings.HasPrefix(v.scope, known.prefix) {
+				v.seen |= 1 << known.dialect
+			}
 		}
 	}
 	if named, known := rules.spanNames[r.Name]; known {
@@ -133,7 +138,7 @@ func (v *view) guessOperation(r *otlp.Record) Operation {
 		return OpRetrieval
 	case v.has(fieldModel), v.has(fieldRequestedModel):
 		return OpModel
-	case v.has(fieldTool):
+	case v.has(fieldTool), strings.HasPrefix(r.Name, "execute_tool "): // Google ADK gives a tool that failed no attributes
 		return OpTool
 	}
 	return OpOther
