@@ -1,5 +1,5 @@
-// Package relay compares the router's rate of completed tasks with the rate at which Portkey's
-// gateway relays requests, against the same instant mock.
+// Package relay measures the router beside Portkey's gateway and Go's own reverse proxy, against one instant
+// mock. The router keeps a key's budget durable and traces every call. The other two store nothing.
 //
 //	go test ./bench/relay -run '^$' -bench . -benchtime 1x -portkey path/to/gateway/build/start-server.js
 package relay
@@ -7,26 +7,18 @@ package relay
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/lenscol/lenscol/internal/lenstest"
 )
 
 var (
@@ -36,153 +28,192 @@ var (
 )
 
 const (
-	callers = 64
-	answer  = "billing"
-	// A task takes 40 tokens in and 2 out, at $1 a million.
-	costOfTask = 42e-6
-	prompt     = "Classify as billing, shipping or other: I was charged twice for order %d, and would like one of the payments back."
+	callers     = 64
+	promptBytes = 200_000
+	openStreams = 1000
+	question    = "Classify as billing, shipping or other: I was charged twice for order %d, and would like one of the payments back."
 )
-
-// target is one way to get an answer from the mock. body and done frame each request and recognise its success.
-type target struct {
-	name, url, header, body, done string
-	rates                         []float64
-}
-
-func BenchmarkRelay(b *testing.B) {
-	var served atomic.Int64
-	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		served.Add(1)
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"id":"1","object":"chat.completion","created":1,"model":"mock","choices":[{"index":0,"message":{"role":"assistant","content":"`+
-			answer+`"},"finish_reason":"stop"}],"usage":{"prompt_tokens":40,"completion_tokens":2,"total_tokens":42}}`)
-	}))
-	defer mock.Close()
-	file := filepath.Join(b.TempDir(), "router.yaml")
-	require.NoError(b, os.WriteFile(file, []byte(`{builtin: false, budget: {per_day_usd: 1000}, backends: [`+
-		`{id: mock, type: openai, model: mock, url: "`+mock.URL+`/v1", price: {input_per_mtok: 1, output_per_mtok: 1}}]}`), 0o600))
-	server := lenstest.Start(b, "--router", file)
-
-	key := "Authorization: Bearer " + server.Key + "\r\n"
-	targets := []*target{
-		{
-			name: "POST /v1/tasks", url: server.Router + "/v1/tasks?wait=30", header: key, done: `"state":"succeeded"`,
-			body: `{"task":"` + prompt + `","budget":{"per_task_usd":1,"per_day_usd":1000}}`,
-		},
-		{
-			name: "atl_complete_task", url: server.Router + "/mcp", done: `"ok":true`,
-			header: key + "Accept: application/json, text/event-stream\r\nMcp-Protocol-Version: 2025-11-25\r\n",
-			body:   `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"atl_complete_task","arguments":{"task":"` + prompt + `"}}}`,
-		},
-	}
-	own := len(targets)
-	if *portkey != "" {
-		targets = append(targets, &target{
-			name: "Portkey", url: startPortkey(b) + "/v1/chat/completions", done: answer,
-			header: "Authorization: Bearer none\r\nX-Portkey-Provider: openai\r\nX-Portkey-Custom-Host: " + mock.URL + "/v1\r\n",
-			body:   `{"model":"mock","messages":[{"role":"user","content":"` + prompt + `"}]}`,
-		})
-	}
-
-	var tasks int64
-	// The first round warms each up, and is not counted.
-	for round := range *rounds + 1 {
-		for i, t := range targets {
-			before, start := served.Load(), time.Now()
-			completed := t.load(b)
-			if i < own {
-				// The turns' summaries are part of the work, so the clock runs until they are all there.
-				tasks += completed
-				requireRecorded(b, server, tasks)
-			}
-			require.Equal(b, completed, served.Load()-before, "%s: calls to the mock", t.name)
-			if round > 0 {
-				t.rates = append(t.rates, float64(completed)/time.Since(start).Seconds())
-			}
-		}
-	}
-	for _, t := range targets {
-		fmt.Printf("%-18s %6.0f a second (median of %.0f)", t.name, t.median(), t.rates)
-		if len(targets) > own {
-			fmt.Printf("  %.1f× Portkey", t.median()/targets[own].median())
-		}
-		fmt.Println()
-	}
-}
-
-func (t *target) median() float64 { return slices.Sorted(slices.Values(t.rates))[len(t.rates)/2] }
-
-// requireRecorded checks that every task was charged to the budget, and is a turn.
-func requireRecorded(b *testing.B, server *lenstest.Server, tasks int64) {
-	var got struct {
-		Turns int64   `json:"turns"`
-		Spent float64 `json:"spent_usd"`
-	}
-	for _, url := range []string{server.API + "/api/v1/instances/default/stats?range=24h", server.Router + "/v1/budget"} {
-		require.NoError(b, json.Unmarshal(server.Do(http.MethodGet, url, server.Key, nil).Body, &got))
-	}
-	require.Equal(b, tasks, got.Turns)
-	require.InDelta(b, float64(tasks)*costOfTask, got.Spent, costOfTask/2)
-}
 
 var orders atomic.Int64
 
-// load has each caller send requests one after another on a connection of its own, and counts them.
-// It writes HTTP by hand, because the callers share the machine with what they measure.
-func (t *target) load(b *testing.B) int64 {
-	host, path, _ := strings.Cut(strings.TrimPrefix(t.url, "http://"), "/")
-	head := "POST /" + path + " HTTP/1.1\r\nHost: " + host + "\r\nContent-Type: application/json\r\n" + t.header
-	var completed atomic.Int64
-	var group errgroup.Group
-	end := time.Now().Add(*seconds)
-	for range callers {
-		group.Go(func() error {
-			conn, err := net.Dial("tcp", host)
-			if err != nil {
-				return err
+func smallCall(body []byte, _ int) []byte {
+	return fmt.Appendf(body, `{"model":"mock","messages":[{"role":"user","content":"`+question+`"}]}`, orders.Add(1))
+}
+
+func smallStream(body []byte, caller int) []byte {
+	return append(bytes.TrimSuffix(smallCall(body, caller), []byte("}")), `,"stream":true}`...)
+}
+
+var vocabulary = sync.OnceValue(func() (words []string) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 8192 {
+		word := make([]byte, 2+random.IntN(8))
+		for i := range word {
+			word[i] = byte('a' + random.IntN(26))
+		}
+		words = append(words, string(word)+" ")
+	}
+	return words
+})
+
+// appendHistory appends 50 messages of text that was never sent before. Some words are far commoner than others.
+func appendHistory(body []byte) []byte {
+	const messages = 50
+	words := vocabulary()
+	body = append(body, `{"model":"mock","messages":[`...)
+	for i := range messages {
+		body = append(body, []string{`{"role":"user","content":"`, `{"role":"assistant","content":"`}[i%2]...)
+		for end := len(body) + promptBytes/messages; len(body) < end; {
+			n := rand.Uint32()
+			body = append(body, words[n%8192>>(n>>16%10)]...)
+		}
+		body = append(body, `"},`...)
+	}
+	return body
+}
+
+func appendQuestion(body []byte) []byte {
+	return fmt.Appendf(body, `{"role":"user","content":"`+question+`"}]}`, orders.Add(1))
+}
+
+func BenchmarkSmallCalls(b *testing.B) {
+	r := start(b)
+	tasks := target{name: "POST /v1/tasks", url: r.server.Router + "/v1/tasks?wait=30", key: r.server.Key, done: `"state":"succeeded"`, process: r.server.Process,
+		body: func(body []byte, _ int) []byte {
+			return fmt.Appendf(body, `{"task":"`+question+`","budget":{"per_task_usd":1,"per_day_usd":100000}}`, orders.Add(1))
+		},
+	}
+	atl := tasks
+	atl.name, atl.url, atl.done = "atl_complete_task", r.server.Router+"/mcp", `"ok":true`
+	atl.header = "Accept: application/json, text/event-stream\r\nMcp-Protocol-Version: 2025-11-25\r\n"
+	atl.body = func(body []byte, _ int) []byte {
+		return fmt.Appendf(body, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"atl_complete_task","arguments":{"task":"`+question+`"}}}`, orders.Add(1))
+	}
+	r.compareRates("small calls", append(r.relays(smallCall), tasks, atl))
+}
+
+// BenchmarkLongPrompts has each caller resend its own history with a new question, as an agent does.
+func BenchmarkLongPrompts(b *testing.B) {
+	histories := make([][]byte, callers)
+	for i := range histories {
+		histories[i] = appendHistory(nil)
+	}
+	r := start(b)
+	r.compareRates("200 KB, a history resent", r.relays(func(body []byte, caller int) []byte { return appendQuestion(append(body, histories[caller]...)) }))
+}
+
+// BenchmarkNewPrompts is the hard case: all the text is new, so all of it is compressed, stored and indexed.
+func BenchmarkNewPrompts(b *testing.B) {
+	r := start(b)
+	r.compareRates("200 KB, all of it new", r.relays(func(body []byte, _ int) []byte { return appendQuestion(appendHistory(body)) }))
+}
+
+func (r *rig) compareRates(title string, targets []target) {
+	rates, cpu := make([][]float64, len(targets)), make([][]float64, len(targets))
+	// The first round warms each up, and is not counted.
+	for round := range *rounds + 1 {
+		for i, t := range targets {
+			before, start, used := r.served.Load(), time.Now(), t.cpu()
+			completed := t.load(r.b)
+			if t.process == r.server.Process {
+				// The turns' summaries are part of the work, so the clock runs until they are all there.
+				r.requireRecorded(completed)
 			}
-			defer conn.Close()
-			var reply bytes.Buffer
-			for replies := bufio.NewReader(conn); time.Now().Before(end); completed.Add(1) {
-				body := fmt.Sprintf(t.body, orders.Add(1))
-				if _, err := fmt.Fprintf(conn, "%sContent-Length: %d\r\n\r\n%s", head, len(body), body); err != nil {
-					return err
-				}
-				response, err := http.ReadResponse(replies, nil)
+			require.Equal(r.b, completed, r.served.Load()-before, "%s: calls to the mock", t.name)
+			if round > 0 {
+				rates[i] = append(rates[i], float64(completed)/time.Since(start).Seconds())
+				cpu[i] = append(cpu[i], (t.cpu()-used).Seconds()*1e6/float64(completed))
+			}
+		}
+	}
+	fmt.Printf("\n%s, %d callers\n", title, callers)
+	peer := slices.IndexFunc(targets, func(t target) bool { return t.name == "Portkey" })
+	for i, t := range targets {
+		fmt.Printf("  %-18s %6.0f a second, %5.0f µs of CPU each", t.name, quantile(rates[i], 0.5), quantile(cpu[i], 0.5))
+		if peer >= 0 {
+			fmt.Printf(", %4.1f× Portkey", quantile(rates[i], 0.5)/quantile(rates[peer], 0.5))
+		}
+		fmt.Printf("  (rounds: %.0f)\n", rates[i])
+	}
+}
+
+func quantile(values []float64, share float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)))]
+}
+
+// BenchmarkFirstToken has one caller ask each target in turn, so that no call shares another's sync.
+func BenchmarkFirstToken(b *testing.B) {
+	const calls, warmUp = 1000, 200
+	r := start(b)
+	targets := append(r.relays(smallStream), target{name: "the mock itself", url: r.mock + chatPath, body: smallStream})
+	connections, millis := make([]*connection, len(targets)), make([][]float64, len(targets))
+	for i := range targets {
+		var err error
+		connections[i], err = targets[i].dial(0)
+		require.NoError(b, err)
+		defer connections[i].Close()
+	}
+	for call := range warmUp + calls {
+		for i, c := range connections {
+			start := time.Now()
+			rest, err := c.firstToken()
+			if took := time.Since(start); call >= warmUp {
+				millis[i] = append(millis[i], took.Seconds()*1000)
+			}
+			require.NoError(b, err)
+			require.NoError(b, readToDone(rest))
+		}
+	}
+	r.requireRecorded(warmUp + calls)
+	fmt.Printf("\nthe first token, one caller\n")
+	for i, t := range targets {
+		median := quantile(millis[i], 0.5)
+		fmt.Printf("  %-18s %5.2f ms at the median, %5.2f at p99: %5.2f ms added\n", t.name, median, quantile(millis[i], 0.99), median-quantile(millis[len(targets)-1], 0.5))
+	}
+}
+
+// BenchmarkOpenStreams holds every stream open after its first token, and then lets them all end.
+func BenchmarkOpenStreams(b *testing.B) {
+	fmt.Printf("\n%d open streams, the server's peak memory\n", openStreams)
+	for _, size := range []int{2_000, promptBytes / 10, promptBytes} {
+		r := start(b)
+		r.hold.Lock()
+		t := r.relays(func(body []byte, _ int) []byte {
+			history := appendHistory(nil)
+			history = history[:size+bytes.Index(history[size-100:], []byte(" "))-100]
+			return append(append(body, history...), `"}],"stream":true}`...)
+		})[0]
+		var opening, ending errgroup.Group
+		opening.SetLimit(callers)
+		for caller := range openStreams {
+			opening.Go(func() error {
+				c, err := t.dial(caller)
 				if err != nil {
 					return err
 				}
-				reply.Reset()
-				_, err = reply.ReadFrom(response.Body)
-				if err = errors.Join(err, response.Body.Close()); err != nil || !bytes.Contains(reply.Bytes(), []byte(t.done)) {
-					return errors.Join(err, fmt.Errorf("%s answered %s: %s", t.name, response.Status, &reply))
+				rest, err := c.firstToken()
+				if err == nil {
+					ending.Go(func() error { defer c.Close(); return readToDone(rest) })
 				}
-			}
-			return nil
-		})
+				return err
+			})
+		}
+		err := opening.Wait()
+		_, whileOpen := r.server.Memory()
+		r.hold.Unlock()
+		require.NoError(b, err)
+		require.NoError(b, ending.Wait())
+		r.requireRecorded(openStreams)
+		_, peak := r.server.Memory()
+		fmt.Printf("  prompts of %3d KB: %4.0f MB while open, %4.0f MB once all have ended together and are stored\n", size/1000, whileOpen/1e6, peak/1e6)
+		r.server.Kill()
 	}
-	require.NoError(b, group.Wait())
-	return completed.Load()
 }
 
-// onLoopback is loaded before the gateway, which would otherwise listen on every address.
-const onLoopback = `data:text/javascript,import{Server}from"node:net";const l=Server.prototype.listen;` +
-	`Server.prototype.listen=function(port){return l.call(this,port,"127.0.0.1")}`
-
-func startPortkey(b *testing.B) (url string) {
-	if strings.HasPrefix(*portkey, "http://") {
-		return strings.TrimRight(*portkey, "/")
+func readToDone(stream *bufio.Reader) error {
+	var rest strings.Builder
+	if _, err := stream.WriteTo(&rest); err != nil || !strings.Contains(rest.String(), "[DONE]") {
+		return fmt.Errorf("the stream ended with %q: %w", &rest, err)
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(b, err)
-	address := free.Addr().(*net.TCPAddr)
-	require.NoError(b, free.Close())
-	gateway := lenstest.Launch(b, []string{"NODE_ENV=production"}, lenstest.NeedProgram(b, "node"),
-		"--import", onLoopback, *portkey, "--headless", fmt.Sprintf("--port=%d", address.Port))
-	gateway.Await(func() bool {
-		conn, err := net.Dial("tcp", address.String())
-		return err == nil && conn.Close() == nil
-	})
-	return "http://" + address.String()
+	return nil
 }
