@@ -142,10 +142,11 @@ func quantile(values []float64, share float64) float64 {
 }
 
 // BenchmarkFirstToken has one caller ask each target in turn, so that no call shares another's sync.
+// It leaves out Portkey, whose 1.15.2 answers a stream with 500 on current releases of Node.
 func BenchmarkFirstToken(b *testing.B) {
 	const calls, warmUp = 1000, 200
 	r := start(b)
-	targets := append(r.relays(smallStream), target{name: "the mock itself", url: r.mock + chatPath, body: smallStream})
+	targets := append(r.relays(smallStream)[:2], target{name: "the mock itself", url: r.mock + chatPath, body: smallStream})
 	connections, millis := make([]*connection, len(targets)), make([][]float64, len(targets))
 	for i := range targets {
 		var err error

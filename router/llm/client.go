@@ -116,7 +116,7 @@ type Options struct {
 func (call *Call) Send(ctx context.Context, options Options) (*Response, error) {
 	c, header := call.client, call.header(options.Header)
 	for tries := 1; ; tries++ {
-		answer, err := c.Service.Send(ctx, c.endpoints[call.API], header, call.body(options.MaxTokens))
+		answer, err := c.Service.Send(ctx, c.endpoints[call.API], header, call.body(options.MaxTokens)...)
 		if err == nil {
 			return call.receive(answer, options.MaxTokens)
 		}
@@ -151,7 +151,7 @@ func (call *Call) boundMember() string {
 	return "max_tokens"
 }
 
-func (call *Call) body(maxTokens int64) string {
+func (call *Call) body(maxTokens int64) []string {
 	changes := append(make([]member, 0, 5), member{"model", quote(call.client.Model)})
 	if maxTokens > 0 {
 		changes = append(changes, member{call.boundMember(), strconv.FormatInt(maxTokens, 10)})

@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
 // API is one of the providers' routes, as its path after /v1.
@@ -201,20 +203,24 @@ func (r *Request) Prompt() (messages, instructions string) {
 // LeastOutput is the lowest bound that the provider accepts for the request.
 func (r *Request) LeastOutput() int64 { return r.get("thinking").Get("budget_tokens").Int() + 1 }
 
-// with returns the JSON with some members replaced or added. One with no JSON is left out.
-func (r *Request) with(changes ...member) string {
-	var out strings.Builder
-	out.Grow(r.size + 128)
+// with returns the pieces of the JSON with some members replaced or added. One with no JSON is left out.
+func (r *Request) with(changes ...member) (pieces []string) {
+	// A long value is a piece of its own, and all between such values is one.
+	const long = 4096
+	var short []byte
 	separator := byte('{')
 	write := func(m member) {
-		if m.json != "" {
-			out.WriteByte(separator)
-			out.WriteString(quote(m.name))
-			out.WriteByte(':')
-			out.WriteString(m.json)
-			separator = ','
+		if m.json == "" {
+			return
+		}
+		short, separator = append(otlp.AppendJSONString(append(short, separator), m.name), ':'), ','
+		if len(m.json) < long {
+			short = append(short, m.json...)
+		} else {
+			pieces, short = append(pieces, string(short), m.json), short[:0]
 		}
 	}
+	short = make([]byte, 0, min(r.size+128, long))
 	for _, m := range r.members {
 		if at := slices.IndexFunc(changes, func(change member) bool { return change.name == m.name }); at >= 0 {
 			m, changes[at].json = changes[at], ""
@@ -224,6 +230,5 @@ func (r *Request) with(changes ...member) string {
 	for _, m := range changes {
 		write(m)
 	}
-	out.WriteByte('}')
-	return out.String()
+	return append(pieces, string(append(short, '}')))
 }

@@ -88,18 +88,16 @@ func (s *Service) Close() error {
 	return nil
 }
 
-// Send POSTs a body, or GETs if it is empty, and returns a 2xx response. Its error is a *Failure.
-func (s *Service) Send(ctx context.Context, endpoint string, header http.Header, body string) (*http.Response, error) {
-	method, payload := http.MethodGet, io.Reader(nil)
-	if body != "" {
-		method, payload = http.MethodPost, strings.NewReader(body)
-	}
+// Send POSTs the pieces of a body, or GETs if there are none, and returns a 2xx response. Its error is a *Failure.
+func (s *Service) Send(ctx context.Context, endpoint string, header http.Header, body ...string) (*http.Response, error) {
 	ctx, sent := WatchSending(ctx)
-	request, err := http.NewRequestWithContext(ctx, method, endpoint, payload)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint, nil)
 	if err != nil {
 		return nil, Unreachable(err, false)
 	}
-	request.Header = header
+	if request.Header = header; len(body) > 0 {
+		post(request, body)
+	}
 	response, err := s.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, Unreachable(err, sent.Load())
@@ -112,13 +110,33 @@ func (s *Service) Send(ctx context.Context, endpoint string, header http.Header,
 	return nil, Refusal(response.StatusCode, response.Header, s.Redact(string(data)))
 }
 
+// post joins a small body, which then goes in one write with the headers. A large one is not copied, since it
+// would stay in memory for as long as its reply streams.
+func post(request *http.Request, pieces []string) {
+	for _, piece := range pieces {
+		request.ContentLength += int64(len(piece))
+	}
+	const small = 16 << 10
+	request.Method, request.GetBody = http.MethodPost, func() (io.ReadCloser, error) {
+		if request.ContentLength <= small {
+			return io.NopCloser(strings.NewReader(strings.Join(pieces, ""))), nil
+		}
+		readers := make([]io.Reader, len(pieces))
+		for i, piece := range pieces {
+			readers[i] = strings.NewReader(piece)
+		}
+		return io.NopCloser(io.MultiReader(readers...)), nil
+	}
+	request.Body, _ = request.GetBody()
+}
+
 // Exchange POSTs body as JSON, or GETs if it is nil, and decodes the reply.
 func (s *Service) Exchange(ctx context.Context, endpoint string, body, reply any) error {
-	payload := ""
+	var payload []string
 	if body != nil {
-		payload = string(task.Encode(body))
+		payload = append(payload, string(task.Encode(body)))
 	}
-	response, err := s.Send(ctx, endpoint, s.Header, payload)
+	response, err := s.Send(ctx, endpoint, s.Header, payload...)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package tracing
 
 import (
+	"sync/atomic"
 	"context"
 	"runtime"
 	"sync"
@@ -14,17 +15,19 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/auth"
 )
 
 const (
-	// exportPatience is how long a reply waits for its turn to be stored. A stuck pipeline must not stop tasks.
+	// A reply waits for its turn to be stored, which slows callers to the store's pace. It stops waiting once
+	// the pipeline has taken nothing for exportPatience, since one that is stuck must not stop calls.
 	exportPatience = 2 * time.Second
 	exportTimeout  = 30 * time.Second
 	// maxBatchSpans and maxBatchBytes bound one call to the pipeline, and maxWaitingBatches those of an instance behind it.
 	maxBatchSpans     = 512
 	maxBatchBytes     = 4 << 20
-	maxWaitingBatches = 64
+	maxWaitingBatches = limits.GatewayBytesInFlight/maxBatchBytes + 16
 )
 
 // exporter hands finished turns to the pipeline. Those that end while it is busy share the next call.
@@ -36,6 +39,8 @@ type exporter struct {
 	// waiting has an entry for each instance that is being drained.
 	waiting  map[string][]*batch
 	draining sync.WaitGroup
+	// exported counts the batches that the pipeline has answered.
+	exported atomic.Int64
 }
 
 type batch struct {
@@ -63,11 +68,13 @@ func (e *exporter) export(instance string, spans ptrace.SpanSlice, bytes int) (w
 		e.draining.Go(func() { e.drain(instance) })
 	}
 	return func() {
-		patience := time.NewTimer(exportPatience)
-		defer patience.Stop()
-		select {
-		case <-b.done:
-		case <-patience.C:
+		for before := int64(-1); before != e.exported.Load(); {
+			before = e.exported.Load()
+			select {
+			case <-b.done:
+				return
+			case <-time.After(exportPatience):
+			}
 		}
 	}
 }
@@ -83,15 +90,17 @@ func (e *exporter) drain(instance string) {
 			e.mu.Unlock()
 			return
 		}
-		e.waiting[instance] = batches[1:]
+		next := batches[0]
+		batches[0], e.waiting[instance] = nil, batches[1:]
 		e.mu.Unlock()
 
 		ctx, cancel := context.WithTimeout(auth.WithInstance(context.Background(), instance), exportTimeout)
-		if err := e.next.ConsumeTraces(ctx, tracesOf(batches[0].spans)); err != nil {
+		if err := e.next.ConsumeTraces(ctx, tracesOf(next.spans)); err != nil {
 			e.logger.Warn("The pipeline refused the router's spans", zap.Error(err))
 		}
 		cancel()
-		close(batches[0].done)
+		e.exported.Add(1)
+		close(next.done)
 	}
 }
 
