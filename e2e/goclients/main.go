@@ -6,6 +6,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -89,7 +90,9 @@ func main() {
 	for _, pair := range os.Args[1:] {
 		client, model, _ := strings.Cut(pair, "/")
 		result, err := clients[client](context.Background(), model)
-		if err != nil {
+		if refusal, ok := errors.AsType[*openai.Error](err); ok {
+			result = "failed: " + refusal.Message
+		} else if err != nil {
 			result = "failed: " + err.Error()
 		}
 		fmt.Println(pair, strings.ReplaceAll(result, "\n", " "))

@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 	"flag"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -62,7 +61,7 @@ func runClients(t *testing.T, command []string, clients ...string) {
 		bad.Entry("fails", "openai", "fallback: [gpt]"), bad.Entry("stalls", "openai", "fallback: [gpt], timeout: 100ms"),
 		bad.Entry("cut-gpt", "openai", ""), bad.Entry("cut-claude", "anthropic", ""))
 	c := owner.with(object{"name": "forecaster", "budget": object{"perDayUsd": 5}})
-	run := func(key string, env []string, models ...string) (results []string) {
+	run := func(key, base string, models ...string) (results []string) {
 		var pairs []string
 		for _, client := range clients {
 			for _, model := range models {
@@ -72,8 +71,8 @@ func runClients(t *testing.T, command []string, clients ...string) {
 			}
 		}
 		cmd := exec.CommandContext(t.Context(), command[0], append(command[1:], pairs...)...)
-		cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "OPENAI_BASE_URL=" + c.server.Router + "/v1", "OPENAI_API_KEY=" + key,
-			"ANTHROPIC_BASE_URL=" + c.server.Router, "ANTHROPIC_API_KEY=" + key}, env...)
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "OPENAI_BASE_URL=" + c.server.Router + base + "/v1", "OPENAI_API_KEY=" + key,
+			"ANTHROPIC_BASE_URL=" + c.server.Router + base, "ANTHROPIC_API_KEY=" + key}
 		var stderr strings.Builder
 		cmd.Stderr = &stderr
 		output, err := cmd.Output()
@@ -83,15 +82,15 @@ func runClients(t *testing.T, command []string, clients ...string) {
 		return results
 	}
 	const answer = "The weather: sun in Oslo; sun in Tromsø"
-	results := run(c.key, nil, "gpt", "claude", "fails")
+	results := run(c.key, "", "gpt", "claude", "fails")
 	for _, result := range results {
 		assert.Contains(t, result, answer)
 	}
 	owner.requireBilled(good)
 	stats := owner.lens(instancePath + "/stats?range=24h&agentId=forecaster&groupBy=tool")
 	assert.EqualValues(t, 2*len(results), stats.Get("turns").Int())
-	assert.EqualValues(t, 2*len(results), stats.Get(`groups.tool.#(key=="get_weather").toolCalls`).Int(), stats.Raw)
-	assert.Positive(t, owner.lens(instancePath+"/stats?range=24h&groupBy=model").Get(`groups.model.#(key=="claude-model").firstTokenMs.p50`).Num)
+	assert.EqualValues(t, 2*len(results), stats.Get(`groups.tool.#(name=="get_weather").tool.calls`).Int(), stats.Raw)
+	assert.Positive(t, owner.lens(instancePath+"/stats?range=24h&groupBy=model").Get(`groups.model.#(name=="claude-model").firstTokenMs.p50`).Num)
 	sessions := owner.lens(instancePath + "/sessions?limit=100").Get("items").Array()
 	require.Len(t, sessions, len(results), "each loop is one session")
 	for _, session := range sessions {
@@ -99,30 +98,22 @@ func runClients(t *testing.T, command []string, clients ...string) {
 		assert.Contains(t, conversation, answer)
 	}
 
-	for _, result := range run(c.key, nil, "stalls") {
-		assert.Contains(t, result, answer)
+	for _, result := range run(c.key, "/sessions/recorded", "stalls", "cut-gpt", "cut-claude") {
+		if strings.Contains(result, "/cut-") {
+			assert.Contains(t, result, "the stream ended before the reply did")
+		} else {
+			assert.Contains(t, result, answer)
+		}
 	}
-	for _, result := range run(c.key, nil, "cut-gpt", "cut-claude") {
-		assert.Contains(t, result, "the stream ended before the reply did")
-	}
-	calls := len(good.Received())
-	for _, result := range run(owner.with(object{"budget": object{"perDayUsd": 0}}).key, nil, "gpt") {
+	for _, result := range run(owner.with(object{"budget": object{"perDayUsd": 0}}).key, "", "gpt") {
 		assert.Contains(t, result, "is left of the key's budget of $0 a day")
 	}
 	assert.EqualValues(t, len(clients), owner.lens(instancePath+"/stats?range=24h&outcome=REFUSED").Get("turns").Int(), "no client tried again")
 
-	// Each loop is replayed from its own session, through the variables by which both clients take headers.
-	for _, result := range run(c.key, customHeaders("Lens-Session: recorded"), "gpt") {
-		assert.Contains(t, result, answer)
-	}
-	calls, spent := calls+2*len(clients), owner.get("/v1/budget").Get("spent_usd").Num
-	for _, result := range run(c.key, customHeaders("Lens-Replay: recorded"), "gpt") {
+	calls, spent := len(good.Received()), owner.get("/v1/budget").Get("spent_usd").Num
+	for _, result := range run(c.key, "/replay/recorded", "gpt") {
 		assert.Contains(t, result, answer)
 	}
 	assert.Len(t, good.Received(), calls)
 	assert.Equal(t, spent, owner.get("/v1/budget").Get("spent_usd").Num)
-}
-
-func customHeaders(header string) []string {
-	return []string{fmt.Sprint("OPENAI_CUSTOM_HEADERS=", header), fmt.Sprint("ANTHROPIC_CUSTOM_HEADERS=", header)}
 }

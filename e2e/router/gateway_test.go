@@ -77,7 +77,7 @@ func (c client) refused(status int, code string, reply lenstest.Reply) string {
 // outline returns the turn that a reply names.
 func (c client) outline(header http.Header) gjson.Result {
 	path := header.Get("Lens-Turn")
-	return c.owner().lens(instancePath + "/turns/" + path[strings.LastIndexByte(path, '/')+1:] )
+	return c.owner().lens(instancePath + "/turns/" + path[strings.LastIndexByte(path, '/')+1:])
 }
 
 // requireBilled checks that the traces and the budget hold exactly what the providers billed.
@@ -483,4 +483,43 @@ func TestCallsJoinSessionsAndTurns(t *testing.T) {
 	}
 	assert.JSONEq(t, `[2,2]`, c.lens(instancePath+"/stats?range=24h&agentId=mine").Get("[turns,modelCalls]").Raw)
 	c.requireBilled(provider)
+}
+
+func TestARecordedSessionIsReplayedOrDiffed(t *testing.T) {
+	provider := routertest.NewProvider(t, routertest.Weather)
+	owner := startGateway(t, provider.Entry("gpt", "openai", ""))
+	c := owner.with(object{"budget": object{"perDayUsd": 1}})
+	ask := func(c client, path, question string, headers ...string) lenstest.Reply {
+		tool := object{"name": "get_weather", "input_schema": object{"type": "object"}}
+		if path == chatPath {
+			tool = object{"type": "function", "function": object{"name": "get_weather"}}
+		}
+		return c.do(http.MethodPost, path, chat("gpt", "Be brief.\n"+question, object{"tools": []object{tool}, "max_tokens": 99}), headers...)
+	}
+	recorded := c.json(http.StatusOK, ask(c, chatPath, "Is it warm?", "Lens-Session", "one"))
+	c.json(http.StatusOK, ask(c, chatPath, "What is the time?", "Lens-Session", "one"))
+
+	replayed := ask(c, chatPath, "Is it warm?", "Lens-Replay", "one")
+	const said = "choices.0.[message.content,message.tool_calls,finish_reason]"
+	assert.JSONEq(t, recorded.Get(said).Raw, c.json(http.StatusOK, replayed).Get(said).Raw)
+	assert.Equal(t, "0", replayed.Header.Get("Lens-Cost-Usd"))
+	assert.Equal(t, "Oslo", c.json(http.StatusOK, ask(c, messagesPath, "Is it warm?", "Lens-Replay", "one")).Get("content.1.input.city").Str)
+	miss := c.refused(http.StatusNotFound, "replay_miss", ask(c, chatPath, "Is it cold?", "Lens-Replay", "one"))
+	assert.Contains(t, miss, " Be brief.\n-Is it warm?\n+Is it cold?\n")
+
+	// A diff shows a recorded prompt, so a key has only its own calls unless it was given more.
+	assert.NotContains(t, c.refused(http.StatusNotFound, "replay_miss", ask(owner.with(nil), chatPath, "Is it cold?", "Lens-Replay", "one")), "warm")
+	c.json(http.StatusOK, ask(owner.with(object{"replay": true, "budget": object{"perDayUsd": 0}}), chatPath, "Is it warm?", "Lens-Replay", "one"))
+	assert.Len(t, provider.Received(), 2)
+	c.requireBilled(provider)
+
+	// A session that a library recorded serves as well, until it is erased.
+	c.json(http.StatusOK, lenstest.Do(t, http.MethodPost, c.server.OTLP+"/v1/traces", owner.key, fmt.Sprintf(`{"resourceSpans":[{"scopeSpans":[{"spans":[{
+		"traceId":"%032x","spanId":"00000000000000a1","name":"chat","startTimeUnixNano":"%d","attributes":[
+		{"key":"gen_ai.operation.name","value":{"stringValue":"chat"}},{"key":"session.id","value":{"stringValue":"two"}},
+		{"key":"gen_ai.input.messages","value":{"stringValue":%q}},{"key":"gen_ai.output.messages","value":{"stringValue":%q}}]}]}]}]}`, 7, time.Now().UnixNano(),
+		`[{"role":"user","parts":[{"type":"text","content":"Hello"}]}]`, `[{"role":"assistant","parts":[{"type":"text","content":"Hi there"}]}]`)))
+	assert.Equal(t, "Hi there", c.json(http.StatusOK, owner.chat("any", nil, "Lens-Replay", "two")).Get("choices.0.message.content").Str)
+	c.json(http.StatusOK, lenstest.Do(t, http.MethodDelete, c.server.API+instancePath+"/sessions/two", owner.key, nil))
+	c.refused(http.StatusNotFound, "replay_miss", owner.chat("any", nil, "Lens-Replay", "two"))
 }

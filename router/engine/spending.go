@@ -35,12 +35,12 @@ type Spending struct {
 
 // KeySpending is what one key has spent through the gateway.
 type KeySpending struct {
-	ID         string       `json:"id"`
-	Name       string       `json:"name"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
 	auth.Allowance
-	Spent      float64      `json:"spent_usd"`
-	Reserved   float64      `json:"reserved_usd"`
-	MonthSpent float64      `json:"month_spent_usd"`
+	Spent      float64 `json:"spent_usd"`
+	Reserved   float64 `json:"reserved_usd"`
+	MonthSpent float64 `json:"month_spent_usd"`
 }
 
 // Spending returns today's.

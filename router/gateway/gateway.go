@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -32,11 +33,14 @@ type gateway struct {
 func New(calls *modelcall.Service, keyring *auth.Keyring, rest http.Handler) http.Handler {
 	g := &gateway{calls: calls, keyring: keyring}
 	mux := http.NewServeMux()
-	for _, api := range llm.APIs {
-		mux.Handle("POST /v1"+string(api), g.route(api, g.relay))
+	// A test can record or replay a session by its base URL alone, where it cannot add a header.
+	for _, base := range []string{"/v1", "/sessions/{session}/v1", "/replay/{replay}/v1"} {
+		for _, api := range llm.APIs {
+			mux.Handle("POST "+base+string(api), g.route(api, g.relay))
+		}
+		mux.Handle("GET "+base+"/models", g.route("", g.listModels))
+		mux.Handle("GET "+base+"/models/{model...}", g.route("", g.getModel))
 	}
-	mux.Handle("GET /v1/models", g.route("", g.listModels))
-	mux.Handle("GET /v1/models/{model...}", g.route("", g.getModel))
 	// The two SDKs differ on whether the base URL ends in /v1.
 	for path, advice := range map[string]string{"/chat/completions": "add /v1 to", "/responses": "add /v1 to", "/embeddings": "add /v1 to", "/v1/v1/messages": "remove /v1 from"} {
 		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
@@ -137,6 +141,7 @@ func (g *gateway) relay(w http.ResponseWriter, r *http.Request, api llm.API, hol
 	if err != nil {
 		return err
 	}
+	caller.Session, caller.Replay = cmp.Or(caller.Session, r.PathValue("session")), cmp.Or(caller.Replay, r.PathValue("replay"))
 	call, err := g.calls.Open(r.Context(), caller, request)
 	defer call.Close()
 	// The wait for the reply may have outlasted the server's own deadline.

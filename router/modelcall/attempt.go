@@ -200,7 +200,7 @@ func (c *Call) end(a *attempt, err error) error {
 	case usage != nil:
 		t.Cost = a.Price.Cost(*usage, t.Start)
 	case t.Failure != nil && !t.Failure.Billed:
-	case a.response != nil && a.response.IsLive():
+	case c.request.Stream && (a.response == nil || a.response.IsLive()):
 		t.Cost = min(a.reservation.Reserved, a.bound.unmetered(a.response, t.End.Sub(t.Start)))
 	default:
 		t.Cost = a.reservation.Reserved

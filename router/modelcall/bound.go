@@ -17,6 +17,9 @@ const (
 	longestOutput = 128_000
 	// ampleOutput is what a call waits for, sooner than start with less.
 	ampleOutput = 16_384
+	// wholeOutput bounds the first try at a reply that is not streamed. It can be asked for again, and if its
+	// caller leaves, the provider may write on and all of the bound is charged.
+	wholeOutput = 32_768
 )
 
 // bound decides one attempt's bound on output.
@@ -28,13 +31,14 @@ type bound struct {
 	least, most int64
 	// asked is set when most is the caller's own, and greedy when the call may take all that is left.
 	asked, greedy bool
+	streams       bool
 	now           time.Time
 	// tokens is the decision.
 	tokens int64
 }
 
 func newBound(b *backend.Backend, r *llm.Request, inputTokens int64) *bound {
-	d := &bound{backend: b, choices: r.Choices, asked: r.MaxTokens > 0, now: time.Now()}
+	d := &bound{backend: b, choices: r.Choices, asked: r.MaxTokens > 0, streams: r.Stream, now: time.Now()}
 	d.size = backend.Size{Input: inputTokens, Searches: r.Searches()}
 	if d.size.Tier, d.size.Region = r.Terms(); r.API.Writes() {
 		d.most = cmp.Or(r.MaxTokens, min(cmp.Or(b.MaxOutputTokens, longestOutput), cmp.Or(b.Client.Longest(), longestOutput)))
@@ -61,12 +65,16 @@ func (d *bound) decide(room budget.Room) task.Money {
 	switch {
 	case d.asked || d.greedy:
 		d.tokens = d.buys(room.Unspent, 1)
+		return d.worst(d.tokens)
 	case room.Free == room.Unspent:
 		d.tokens = d.buys(room.Unspent, 2./3)
 	default:
 		if d.tokens = d.buys(room.Free, 1./16); d.tokens < ampleOutput {
 			d.tokens = max(d.tokens, min(ampleOutput, d.buys(room.Unspent, 1./8)))
 		}
+	}
+	if !d.streams && d.backend.MaxOutputTokens == 0 {
+		d.tokens = min(d.tokens, max(d.least, wholeOutput))
 	}
 	return d.worst(d.tokens)
 }
@@ -81,9 +89,10 @@ func (d *bound) sent(api llm.API) int64 {
 
 // unmetered is the most that a stream can have cost whose usage never came. A provider stops when the
 // connection closes, so it wrote what arrived, and at most what it could reason in that time or have on its way.
+// The response is nil if none came.
 func (d *bound) unmetered(response *llm.Response, took time.Duration) task.Money {
 	const tokensPerSecond, onTheirWay = 500, 1024
-	reported, written := response.Progress()
+	reported, written := cmp.Or(response, &llm.Response{}).Progress()
 	size := d.size
 	size.Input = cmp.Or(reported.Input, size.Input)
 	size.Output = int64(written) + d.choices*(onTheirWay+int64(tokensPerSecond*took.Seconds()))
