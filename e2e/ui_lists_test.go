@@ -134,7 +134,7 @@ func uiLists(t *testing.T, b *browser, c *apiClient) {
 
 	b.open("/")
 	b.sees(".ranking", "Models", "home-made")
-	b.follow("a", "All 120 users")
+	b.follow("a", "All users")
 	require.Len(t, b.texts(".ranking .row-link"), 120)
 	b.open("/?model=model-1")
 	b.sees(".list-notes", "whole turns", "model-1 alone: 180 tokens, $0.15")

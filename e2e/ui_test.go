@@ -38,6 +38,7 @@ func uiScreens(t *testing.T, b *browser) {
 	b.run(t, "access", uiAccess)
 	b.run(t, "forms", uiForms)
 	b.run(t, "diagnostics", uiDiagnostics)
+	b.run(t, "figures equal their lists", uiFiguresEqualLists)
 	b.run(t, "controls match the URL", uiControlsMatchTheURL)
 	b.run(t, "lists", uiLists)
 	b.run(t, "pages follow", uiPagesFollow)

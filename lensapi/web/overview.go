@@ -80,20 +80,29 @@ func (v *visit) usualRange() (string, error) {
 
 func (v *visit) loadOverview() (o *overviewPage, err error) {
 	o = &overviewPage{}
-	var whole query.StatsRequest
+	// One group may be that of the turns with no name, and one more shows that a table goes on.
+	whole := query.StatsRequest{Limit: topGroups + 2}
 	if whole.Filter, o.plain, err = v.turnFilter(); err != nil {
 		return nil, err
 	}
 	for _, r := range rankings {
-		whole.GroupBy = append(whole.GroupBy, r.grouping)
+		if r.grouping != query.GroupModel {
+			whole.GroupBy = append(whole.GroupBy, r.grouping)
+		}
 	}
 	if o.Stats, err = v.queries.Stats(v.Context(), whole); err != nil {
 		return nil, err
 	}
+	// Every model is read, since those without a price come last however much they are used.
+	models, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: whole.Filter, GroupBy: []query.Grouping{query.GroupModel}})
+	if err != nil {
+		return nil, err
+	}
+	o.Groups[query.GroupModel] = models.Groups[query.GroupModel]
 	if o.from, o.to, err = v.chartedTime(whole.Filter); err != nil || o.from.IsZero() || !o.to.After(o.from) {
 		return o, err
 	}
-	charted := query.StatsRequest{Filter: whole.Filter, Step: stepFor(o.to.Sub(o.from))}
+	charted := query.StatsRequest{Filter: whole.Filter, Step: stepFor(o.to.Sub(o.from)), Zone: v.zone()}
 	charted.Range, charted.From, charted.To = "", o.from, o.to
 	o.step, _ = charted.Step.Duration()
 	stats, err := v.queries.Stats(v.Context(), charted)

@@ -3,7 +3,6 @@ package web
 import (
 	"net/url"
 	"time"
-	_ "time/tzdata" // a container may have no zones of its own
 
 	"github.com/lenscol/lenscol/internal/query"
 )
