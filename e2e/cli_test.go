@@ -133,7 +133,7 @@ func TestCLIOnTheDemo(t *testing.T) {
 		turn := c.session("demo-latency-alert-01").Turns[0].TraceID
 		shown := c.run("show", strings.ToUpper(turn))
 		assert.Regexp(t, `├─ invoke_agent log-reader .*\n.*│  ├─ chat .*\n.*│  ├─ execute_tool search_logs .*\n.*│  └─ chat .*\n\w+  └─ chat `, shown)
-		assert.Contains(t, shown, "Finding    2 of 3 results from runbooks reached no prompt.\nFeedback   helpful 1\n")
+		assert.Contains(t, shown, "Finding    Nothing from past-incidents reached a prompt, of 1 fetched.\nFeedback   helpful 1\n")
 		assert.Contains(t, shown, "\ncall       list_deploys {\"service\":\"checkout\"}\nresult     [{")
 
 		search := cliJSON[query.Outline](c, "show", turn).Steps[1]

@@ -142,7 +142,9 @@ func (s *session) search(ctx context.Context, t *thread, search *search) {
 	}
 	s.wait(90 * time.Millisecond)
 	span.End(documents, nil)
-	t.messages = append(t.messages, sdk.Message{Role: "system", Text: quoted})
+	if len(search.Used) > 0 {
+		t.messages = append(t.messages, sdk.Message{Role: "system", Text: quoted})
+	}
 }
 
 func (s *session) ask(ctx context.Context, t *thread, step step, calls []sdk.ToolCall, err error) {

@@ -1,16 +1,16 @@
 package web
 
 import (
-	"strconv"
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/a-h/templ"
 
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/model/conversation"
 )
 
 // beat is one block of a chat: what someone said, a tool's call with its result, a failure, or a whole aside.

@@ -16,6 +16,7 @@ documents:
   high-latency: When latency rises, first compare it with the time of the last deploy, then look at the wait for database connections. Roll back before you debug.
   disk-full: When a disk passes 90%, look for logs that were not rotated before you enlarge the volume.
   certificates: Certificates renew 30 days before they expire. An alert means that the renewal job has failed twice.
+  expired-token: In March the mail relay refused all messages for an hour, because its token had expired.
 sessions:
   - name: latency-alert
     copies: 14
@@ -25,6 +26,7 @@ sessions:
       - user: "Alert {number}: p95 latency of {service} has been above 2 s for 10 minutes."
         steps:
           - search: {source: runbooks, query: "{service} high latency", used: [high-latency], unused: [disk-full, certificates]}
+          - search: {source: past-incidents, query: "{service} slow", unused: [expired-token]}
           - call: list_deploys
             with: '{"service":"{service}"}'
             result: '[{"version":"r{number}","minutes_ago":14,"change":"lower the connection pool from 50 to 5"}]'
@@ -77,5 +79,6 @@ sessions:
       - user: Why did the certificate alert fire?
         steps:
           - search: {source: runbooks, query: certificate expiry alert, used: [certificates]}
+          - search: {source: past-incidents, query: "{service} slow", unused: [expired-token]}
           - error: "Cancelled: the user closed the chat"
         outcome: abandoned

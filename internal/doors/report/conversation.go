@@ -90,7 +90,7 @@ func (t Transcript) said(said query.Said, before []query.Said) {
 		}
 	}
 	t.message(said.Message, said.Failed)
-	if said.Failed && (said.Error != "" || len(said.Parts) == 0) {
+	if said.Failed && (len(said.Parts) == 0 || !strings.Contains(said.Parts[0].Text, said.Error)) {
 		t.excerpt(label(terminal.Red, "failed"), terminal.Red, cmp.Or(said.Error, "no reason was given"))
 	}
 }

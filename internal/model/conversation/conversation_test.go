@@ -126,6 +126,11 @@ func TestWhatIsRead(t *testing.T) {
 			s.chat(user("Where?"), assistant("Here."))
 		}}, "user: Where? | assistant: Here. | Where? → Here."},
 
+		"a root that returns nothing": {[]func(*script){func(s *script) {
+			s.says("Where?", "null")
+			s.chat(user("Where?"), assistant("Here."))
+		}}, "user: Where? | assistant: Here. | Where? → Here."},
+
 		"a function's other arguments": {[]func(*script){func(s *script) {
 			s.says(`{"args":["user-7","Where?"]}`, "Here.")
 			s.chat(user("Where?"), assistant("Here."))

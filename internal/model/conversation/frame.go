@@ -168,10 +168,11 @@ func spoken(m dialect.Message) string {
 func isState(text string) bool {
 	text = strings.TrimSpace(text)
 	if text == "" || text[0] != '{' && text[0] != '[' {
-		return pythonObject.MatchString(text)
+		return printedValue.MatchString(text)
 	}
 	rest := strings.TrimSpace(text[1:])
-	return rest != "" && strings.ContainsAny(rest[:1], `"'{[]}`)
+	return rest != "" && strings.ContainsAny(rest[:1], `"'{[]}`) || text == "[object Object]"
 }
 
-var pythonObject = regexp.MustCompile(`^([A-Z]\w*\(\w+=|<[\w.<> ]+ at 0x)`)
+// printedValue matches an object as Python prints it, and what a function gives that has nothing to say.
+var printedValue = regexp.MustCompile(`^((null|None|undefined|true|false|True|False)$|[A-Z]\w*\(\w+=|<[\w.<> ]+ at 0x)`)

@@ -114,11 +114,13 @@ func (r *reader) readReply(d *dialogue, from source, reply []dialect.Message) {
 		for i := range l.parts {
 			p := &l.parts[i]
 			d.replied[p.key] = true
-			if p.Type == dialect.PartToolCall {
+			switch p.Type {
+			case dialect.PartToolCall:
 				from.step.calledTools = true
 				r.keepOpen(openCall{p.call, d, d.scope, d.agent})
-			} else if p.Type == dialect.PartToolResult { // of a tool that the provider ran
+			case dialect.PartToolResult: // of a tool that the provider ran
 				p.call = r.openByID(p.ID).toolCall
+			default:
 			}
 		}
 		kept := l.message()

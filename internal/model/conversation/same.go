@@ -91,7 +91,8 @@ func quotes(text, quoted string) bool {
 	setOff := func(at int) bool {
 		return at < 0 || at == len(text) || strings.IndexByte(" \t\r\n\"'`<>", text[at]) >= 0
 	}
-	for from := 0; quoted != ""; {
+	// Text that repeats itself matches at every byte, so the bytes that are compared are bounded.
+	for from, budget := 0, 16*len(text); quoted != "" && budget > 0; budget -= len(quoted) {
 		at := strings.Index(text[from:], quoted)
 		if at < 0 {
 			break
