@@ -64,8 +64,8 @@ func langfuseTokens(details gjson.Result, u *usage) {
 		}
 		switch {
 		case strings.Contains(name, "ephemeral"): // LangChain's lifetimes of a cache write, which it may also give whole
-			if members.count("input_cache_creation") == 0 {
-				u.Input, u.CacheWrite = u.Input+n, u.CacheWrite+n
+			if u.Input += n; members.count("input_cache_creation") == 0 {
+				u.CacheWrite += n
 			}
 			if strings.Contains(name, "_1h") {
 				u.CacheWrite1h = small(n)

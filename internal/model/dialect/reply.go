@@ -102,6 +102,11 @@ func accountOf(value gjson.Result) (u usage) {
 	if u.tier = o.get("service_tier", "traffic_type", "trafficType").Str; o.get("speed").Str == tierFast {
 		u.tier = tierFast
 	}
+	for _, tier := range [...]string{"priority", "flex"} {
+		if input.get(tier).Exists() { // LangChain names a detail after it
+			u.tier = tier
+		}
+	}
 	u.region = o.get("inference_geo").Str
 	return u
 }

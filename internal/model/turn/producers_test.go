@@ -69,6 +69,22 @@ func TestTheProvidersOwnAccountCompletesACall(t *testing.T) {
 	}
 }
 
+func TestLangChainsDetailsThroughLangfuse(t *testing.T) {
+	for details, want := range map[string][]any{
+		`{"input":1000,"output":50,"total":1050,"input_priority":600,"input_priority_cache_read":400,"output_priority":50}`: {
+			turn.Tokens{Input: 1000, Output: 50, CacheRead: 400}, dialect.Extras{}, "priority"},
+		`{"input":0,"output":0,"total":1050,"input_flex":600,"input_flex_cache_read":400,"output_flex":50}`: {
+			turn.Tokens{Input: 1000, Output: 50, CacheRead: 400}, dialect.Extras{}, "flex"},
+		`{"input":800,"output":50,"total":1050,"input_cache_creation":0,"input_ephemeral_5m_input_tokens":50,"input_ephemeral_1h_input_tokens":150}`: {
+			turn.Tokens{Input: 1000, Output: 50, CacheWrite: 200}, dialect.Extras{CacheWrite1h: 150}, ""},
+		`{"input":600,"output":50,"total":1050,"input_cache_creation":200,"input_ephemeral_5m_input_tokens":50,"input_ephemeral_1h_input_tokens":150}`: {
+			turn.Tokens{Input: 1000, Output: 50, CacheWrite: 200}, dialect.Extras{CacheWrite1h: 150}, ""},
+	} {
+		got := factsOf(t, span{attrs: attrs{"langfuse.observation.type", "generation", "langfuse.observation.usage_details", details}})
+		assert.Equal(t, want, []any{got.Tokens, got.Extras, got.Terms.Tier}, details)
+	}
+}
+
 func TestTermsPreferTheReplyToTheRequest(t *testing.T) {
 	asked := modelCall("openai", "gpt-5").with("openai.request.service_tier", "priority", "server.address", "API.groq.com:443")
 	assert.Equal(t, dialect.Terms{Tier: "priority", Host: "api.groq.com"}, factsOf(t, span{attrs: asked}).Terms)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/lenscol/lenscol/internal/base/packed"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
@@ -141,15 +142,51 @@ func (s *Sighting) outranks(other *Sighting) bool {
 		one(s.Detached)-one(other.Detached), cmp.Compare(s.Library, other.Library)) > 0
 }
 
+// numbers lists what is encoded as varints, and flags what is encoded as bits.
+func (s *Sighting) numbers() [9]*int64 {
+	t := &s.Tokens
+	return [...]*int64{&s.Start, &s.End, &t.Input, &t.Output, &t.CacheRead, &t.CacheWrite, &t.Reasoning, &s.NanoUSD, &s.FirstToken}
+}
+
+func (s *Sighting) flags() [3]*bool { return [...]*bool{&s.Embedding, &s.Detached, &s.HasCost} }
+
 // Append appends the sighting's encoding.
 func (s *Sighting) Append(dst []byte) []byte {
-	dst, _ = binary.Append(dst, binary.BigEndian, s) // cannot fail, as every field has a fixed size
+	dst = append(append(dst, s.Turn[:]...), s.Span[:]...)
+	bits := uint64(s.Standing)
+	for _, flag := range s.flags() {
+		bits = bits<<1 | uint64(one(*flag))
+	}
+	for _, n := range [...]uint64{bits, uint64(s.Library), uint64(s.Model), uint64(s.Service), s.Response} {
+		dst = binary.AppendUvarint(dst, n)
+	}
+	for _, n := range s.numbers() {
+		dst = binary.AppendVarint(dst, *n)
+	}
+	for _, n := range s.Extras.Counts() {
+		dst = binary.AppendVarint(dst, int64(*n))
+	}
 	return dst
 }
 
 // ParseSighting reads what Append wrote.
 func ParseSighting(encoded []byte) (s Sighting, err error) {
-	if n, err := binary.Decode(encoded, binary.BigEndian, &s); err != nil || n != len(encoded) {
+	r := packed.NewReader(encoded)
+	copy(s.Turn[:], r.Bytes(len(s.Turn)))
+	copy(s.Span[:], r.Bytes(len(s.Span)))
+	bits, flags := r.Uvarint(), s.flags()
+	for _, flag := range slices.Backward(flags[:]) {
+		*flag, bits = bits&1 != 0, bits>>1
+	}
+	s.Standing = Standing(bits)
+	s.Library, s.Model, s.Service, s.Response = uint32(r.Uvarint()), uint32(r.Uvarint()), uint32(r.Uvarint()), r.Uvarint()
+	for _, n := range s.numbers() {
+		*n = r.Varint()
+	}
+	for _, n := range s.Extras.Counts() {
+		*n = int32(r.Varint())
+	}
+	if r.Failed() || r.More() {
 		return s, errors.New("malformed sighting of a call")
 	}
 	return s, nil
