@@ -47,8 +47,10 @@ type Settings struct {
 	SearchFolder string           `mapstructure:"search_folder"`
 	Budget       Budget           `mapstructure:"budget"`
 	Backends     []backend.Config `mapstructure:"backends"`
-	TaskTimeout  time.Duration    `mapstructure:"task_timeout"`
-	DecisionTTL  time.Duration    `mapstructure:"decision_ttl"`
+	// Readers names the backends that read the tasks which the rules cannot.
+	Readers     []string      `mapstructure:"reader"`
+	TaskTimeout time.Duration `mapstructure:"task_timeout"`
+	DecisionTTL time.Duration `mapstructure:"decision_ttl"`
 	// StopTimeout is how long the calls in flight get to finish when the router stops.
 	StopTimeout time.Duration `mapstructure:"stop_timeout"`
 	// AllowHosts lets webhooks and fetched pages reach hosts and ranges that are not public.
@@ -134,8 +136,8 @@ func (c *Config) engineConfig(prices *price.Table) (config engine.Config, err er
 		return config, err
 	}
 	config = engine.Config{
-		Budget:   task.Budget{PerTask: task.USD(s.Budget.PerTask), PerDay: task.USD(s.Budget.PerDay)},
-		PerMonth: task.USD(s.Budget.PerMonth), TaskTimeout: s.TaskTimeout, DecisionTTL: s.DecisionTTL, StopTimeout: s.StopTimeout,
+		Budget:  task.Budget{PerTask: task.USD(s.Budget.PerTask), PerDay: task.USD(s.Budget.PerDay)},
+		Readers: s.Readers, PerMonth: task.USD(s.Budget.PerMonth), TaskTimeout: s.TaskTimeout, DecisionTTL: s.DecisionTTL, StopTimeout: s.StopTimeout,
 	}
 	var errs [3]error
 	config.Backends, errs[0] = s.backends(prices)
@@ -163,9 +165,17 @@ func (s *Settings) backends(prices *price.Table) (backends []*backend.Backend, e
 		}
 		backends = append(backends, b)
 	}
+	isModel := func(id string) bool {
+		return slices.ContainsFunc(backends, func(b *backend.Backend) bool { return b.ID == id && b.Client != nil })
+	}
+	for _, id := range s.Readers {
+		if !isModel(id) && (id != engine.NoReader || len(s.Readers) > 1) {
+			return nil, fmt.Errorf("reader: %q must be the id of a model backend, or none", id)
+		}
+	}
 	for _, b := range backends {
 		for _, id := range b.Fallback {
-			if b.Client == nil || !slices.ContainsFunc(backends, func(other *backend.Backend) bool { return other.ID == id && other.Client != nil }) {
+			if b.Client == nil || !isModel(id) {
 				return nil, fmt.Errorf("backends (%s): fallback is for a model, and %q must be the id of another", b.ID, id)
 			}
 		}

@@ -22,8 +22,9 @@ const instructions = `lenscol stores what LLM agents saw, did and spent. A sessi
 func Handler(service *query.Service, version string) http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "lenscol", Version: version}, &mcp.ServerOptions{Instructions: instructions})
 	addTools(tools{server, service})
+	// Every request carries a key, so a name that is rebound to this host gains nothing, and a proxy's Host can pass.
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})
 	return http.NewCrossOriginProtection().Handler(handler)
 }
 

@@ -42,7 +42,8 @@ func Handler(e *engine.Engine, version string) (http.Handler, error) {
 	for _, tool := range tools {
 		server.AddTool(tool, d.serve(tool, handlers[tool.Name]))
 	}
-	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
+	// Every request carries a key, so a name that is rebound to this host gains nothing, and a proxy's Host can pass.
+	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true}
 	return http.NewCrossOriginProtection().Handler(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)), nil
 }
 

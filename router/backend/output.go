@@ -41,6 +41,8 @@ func (b *Backend) TaskOutput(spec *intent.Spec) (least, bound int64) {
 	least, bound = min(LeastOutput, cmp.Or(b.MaxOutputTokens, LeastOutput)), answerTokens
 	// A translation is as long as its text, and in another script may take a token for each byte of that.
 	switch size := int64(len(spec.Material)); {
+	case spec.IsReading:
+		least, bound = min(bound/4, cmp.Or(b.MaxOutputTokens, bound)), bound/2
 	case spec.Capability == intent.Translate:
 		least, bound = max(least, size/(llm.BytesPerToken+1)), bound+size
 	case spec.Capability == intent.Extract:

@@ -12,6 +12,8 @@ import (
 // checks expect.
 func Prompt(spec *intent.Spec) (system, user string) {
 	switch {
+	case spec.IsReading:
+		system = intent.ReaderPrompt
 	case spec.Choices != "":
 		system = `End your reply with "Answer: " and the letter of your choice.`
 	case spec.Schema != "":
@@ -26,6 +28,8 @@ func Prompt(spec *intent.Spec) (system, user string) {
 		system = "Do every part of the task. Reply with only the result."
 	case spec.Capability == intent.Classify:
 		system = "Reply with exactly one of these labels and nothing else: " + strings.Join(spec.Labels, ", ")
+	case spec.Capability == intent.Summarize && spec.WasRead && spec.Target == nil:
+		system = "Reply with only a summary, in the language of the text. State nothing that the text does not."
 	case spec.Capability == intent.Summarize:
 		system = "Reply with only a summary. State nothing that the text does not."
 	case spec.Capability == intent.Translate:

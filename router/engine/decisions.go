@@ -127,6 +127,9 @@ func (e *Engine) Execute(ctx context.Context, caller Caller, ref Reference, inpu
 		}
 	}
 	options := decision.Options
-	options.First, options.Capability = decision.Placement.Selected, decision.Capability
+	// Deciding is free, so a task that the rules could not read is still to be read.
+	if options.First = decision.Placement.Selected; decision.Capability != intent.General {
+		options.Capability = decision.Capability
+	}
 	return e.submit(ref.ID, Request{Caller: caller, Text: intent.Join(decision.Text, decision.Capability, decision.Wish, input), Options: options})
 }

@@ -38,6 +38,8 @@ var (
 type Config struct {
 	Records  *records.DB
 	Backends []*backend.Backend
+	// Readers names the backends that read the tasks which the rules cannot, or is NoReader alone.
+	Readers []string
 	// Budget is the most that any task may ask for.
 	Budget task.Budget
 	// PerMonth is what each instance may spend in a UTC month.

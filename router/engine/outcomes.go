@@ -119,7 +119,7 @@ func learnFromVerdicts(lesson *learn.Table, record *task.Record, verdicts []Obse
 		}
 	}
 	trial, complete := &learn.Trial{Kind: record.Kind, Answers: map[string]learn.Answer{}}, true
-	for i := range record.Attempts {
+	for i := record.Readings(); i < len(record.Attempts); i++ {
 		a := &record.Attempts[i]
 		answer := learn.Answer{Group: a.Group, Cost: a.Cost + trial.Answers[a.Backend].Cost}
 		if a.Usage != nil {

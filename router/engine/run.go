@@ -106,7 +106,8 @@ func (r *run) resume(open ledger.Open) {
 		r.leave(&ledger.Duplicate{ID: r.id})
 		return
 	}
-	r.record, r.spec, r.savedEvents = record, intent.Parse(record.Text, record.Options.Capability), len(record.Events)
+	r.record, r.savedEvents = record, len(record.Events)
+	r.restoreSpec()
 	close(r.accepted)
 	if open.Cancel != nil {
 		r.stop(&ledger.CancelPending{Cancel: open.Cancel})
@@ -122,7 +123,7 @@ func (r *run) work() {
 	r.turn = r.Tracer.Start(tracing.Call{Instance: record.Instance, ID: r.id, Door: record.Door, Turn: record.Turn, Options: &record.Options})
 	r.abandon("the router stopped during the call")
 	for i := range record.Attempts {
-		r.turn.Lost(&record.Attempts[i])
+		r.turn.Lost(&record.Attempts[i], r.backend(record.Attempts[i].Backend))
 	}
 	r.leave(r.finish(r.guardedSteps()))
 }

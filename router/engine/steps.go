@@ -23,7 +23,7 @@ func (r *run) steps() error {
 		r.record.Error = &task.Error{Code: task.CodeInterrupted, Detail: "the router stopped, and masking had kept too little of the task to run it again"}
 		return nil
 	}
-	for fetched := r.spec.URL == ""; r.record.Error == nil; {
+	for fetched := false; r.record.Error == nil; {
 		step, err := r.plan()
 		switch {
 		case err != nil:
@@ -32,7 +32,7 @@ func (r *run) steps() error {
 			return nil
 		case step.Error != nil:
 			r.fail(step)
-		case !fetched:
+		case !fetched && step.Spec.URL != "":
 			// The page's size sets the cost, so the plan is made again.
 			fetched, err = true, r.fetch()
 		case step.NotBefore.After(time.Now()):
@@ -53,18 +53,24 @@ func (r *run) plan() (plan.Step, error) {
 	if err != nil {
 		return plan.Step{}, err
 	}
-	situation := &plan.Situation{
-		Now: task.Now(), Spec: r.spec, Options: &record.Options, Attempts: record.Attempts, Placements: record.Placements,
+	readings := record.Readings()
+	situation := plan.Situation{
+		Now: task.Now(), Spec: r.spec, Options: &record.Options, Attempts: record.Attempts[readings:], Placements: record.Placements[readings:],
 		TaskRoom: record.Options.Budget.PerTask - record.Spent(), Shared: plan.Room{Left: record.Options.Budget.PerDay, Period: budget.Day},
 		Figures: figures, Cascade: cascade,
 	}
 	if over := r.shortOf; over != nil && time.Now().Before(over.ResetsAt) {
 		situation.Shared = plan.Room{Left: over.Unspent, Period: over.Period}
 	}
-	step := r.planner.Next(situation)
+	step := r.planReading(situation)
+	if step.Backend == nil {
+		step = r.planner.Next(&situation)
+	}
 	// An answer that is paid for is delivered, whatever has asked the task to stop.
 	if step.Deliver == 0 {
 		err = context.Cause(r.ctx)
+	} else {
+		step.Deliver += readings
 	}
 	return step, err
 }
@@ -159,7 +165,7 @@ func (r *run) reserve(step plan.Step) error {
 		next.Enter(task.Running)
 	}
 	next.Placements = append(next.Placements, step.Placement)
-	next.Attempts = append(next.Attempts, task.Attempt{Backend: step.Backend.ID, Status: task.InFlight, StartedAt: now, Reserved: step.Worst})
+	next.Attempts = append(next.Attempts, task.Attempt{Backend: step.Backend.ID, Reads: step.Spec.IsReading, Status: task.InFlight, StartedAt: now, Reserved: step.Worst})
 	next.Events = append(next.Events, task.Event{At: now, Step: "plan", Agent: step.Backend.ID, Text: step.Placement.Reasons[1]})
 	err := r.save(&next)
 	if over, ok := errors.AsType[*budget.Exceeded](err); ok {
@@ -177,7 +183,7 @@ func (r *run) reserve(step plan.Step) error {
 // attempt calls the backend, checks its reply and prices it. The next save settles it.
 func (r *run) attempt(step plan.Step) {
 	a, b := r.record.InFlight(), step.Backend
-	request := backend.Request{Spec: r.spec, MaxTokens: step.MaxTokens}
+	request := backend.Request{Spec: step.Spec, MaxTokens: step.MaxTokens}
 	limit := time.Duration(min(r.record.Options.MaxMillis, r.TaskTimeout.Milliseconds()+1000)) * time.Millisecond
 	end := r.turn.Attempt(&b.Info, request)
 	sentAt := time.Now()
@@ -194,11 +200,13 @@ func (r *run) attempt(step plan.Step) {
 		r.noteFailure(a, failure)
 	}
 	end(a, &reply)
-	if failure == nil {
+	if failure == nil && a.Reads {
+		r.checkReading(a, &reply)
+	} else if failure == nil {
 		r.check(a, &reply)
 	}
 	r.noteResult(a)
-	if failure == nil || !failure.RequestFault {
+	if !a.Reads && (failure == nil || !failure.RequestFault) {
 		r.instance.learn(r.record.Kind, b.ID, learn.FromAttempt(a))
 	}
 }
@@ -238,13 +246,14 @@ func (r *run) noteResult(a *task.Attempt) {
 	if len(a.Checks.Checked) > 0 {
 		step = "check"
 	}
-	r.record.Events = append(r.record.Events, task.Event{At: task.Now(), Step: step, Agent: a.Backend, Text: a.Summary(), IsError: a.Status != task.Answered})
+	r.record.Events = append(r.record.Events, task.Event{At: task.Now(), Step: step, Agent: a.Backend, Text: a.Summary(), IsError: a.Status != task.Answered && a.Status != task.Read})
 }
 
 func (r *run) deliver(step plan.Step) {
 	record := r.record
 	record.Delivered = step.Deliver
 	result := record.Result()
+	r.turn.Deliver(step.Deliver)
 	record.Validation = &task.Validation{Passed: true, Checks: result.Checks}
 	if !r.spec.NeedsAgreement() {
 		return
@@ -278,7 +287,7 @@ func (r *run) fail(step plan.Step) {
 	record := r.record
 	record.Error = step.Error
 	// After attempts, the last placement says what else there was only where the budget is the cause.
-	if len(record.Attempts) == 0 || step.Error.Code == task.CodeBudget {
+	if len(record.Attempts) == record.Readings() || step.Error.Code == task.CodeBudget {
 		record.Placements = append(record.Placements, step.Placement)
 		r.turn.Decision(&step.Placement)
 	}

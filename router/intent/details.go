@@ -163,7 +163,7 @@ var wantedNames = []struct {
 }
 
 var (
-	object    = regexp.MustCompile(`(?is)^.*?\b(?:extract|scrape|find|list|get|pull(?: out)?|return|collect|show|give|what|which|read|fetch|parse)\b(.*?)(?:\b(?:from|in|out of|of (?:this|the following|https?)|as (?:an? )?(?:json|list|array)|at https?|on this|mentioned|found|below)\b.*)?$`)
+	object    = regexp.MustCompile(`(?is)^.*?\b(?:extract|scrape|grab|find|list|get|pull(?: out)?|return|collect|show|give|what|which|read|fetch|parse)\b(.*?)(?:\b(?:from|in|out of|of (?:this|the following|https?)|as (?:an? )?(?:json|list|array)|at https?|on this|mentioned|found|below)\b.*)?$`)
 	fieldList = regexp.MustCompile(`(?is)\b(?:fields?|keys?|propert(?:y|ies))\b(?: named| called)?:?\s*(.+?)(?:\s(?:from|in|of|as)\b.*)?$`)
 	filler    = prose.Set("all every each any the a an and or me us are is there distinct unique please of following json field fields key keys value values")
 )

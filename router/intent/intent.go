@@ -1,5 +1,5 @@
 // Package intent reads a task's plain words: what is asked, of which text, and in what form.
-// It calls no model, so that planning is free and a private task stays private.
+// Rules read English for free. What they cannot, a model may: see ReaderPrompt.
 package intent
 
 import (
@@ -57,6 +57,10 @@ type Spec struct {
 	// Schema is a JSON Schema that the result must fit.
 	Schema string
 	Query  string
+
+	// Unread is set when the rules found no request that they know, and WasRead once a model has read it.
+	// IsReading marks the task of doing that.
+	Unread, WasRead, IsReading bool
 }
 
 // Parse reads a task. A capability that is not empty overrides what the words suggest.
@@ -90,6 +94,7 @@ func Parse(text, capability string) *Spec {
 		s.Choices = ""
 	}
 	s.readDetails()
+	s.Unread = suggested == General && capability != General && s.Choices == "" && !s.Writing && s.Instruction != ""
 	return s
 }
 
@@ -171,7 +176,7 @@ func normalise(text string) string {
 
 // verbs maps the words that ask for a capability.
 var verbs = map[string]string{
-	"summarize": Summarize, "summarise": Summarize, "summary": Summarize, "tldr": Summarize, "tl": Summarize, "condense": Summarize, "recap": Summarize,
+	"summarize": Summarize, "summarise": Summarize, "summary": Summarize, "tldr": Summarize, "tl": Summarize, "condense": Summarize, "recap": Summarize, "gist": Summarize,
 	"translate": Translate, "translation": Translate,
 	"classify": Classify, "categorize": Classify, "categorise": Classify, "label": Classify, "sentiment": Classify,
 	"extract": Extract, "scrape": Extract,
@@ -182,7 +187,8 @@ var (
 	// lead holds the words that may come before the verb of a request.
 	lead        = prose.Set("please kindly can could would will you i d need want like to give me us write provide make do a an the short brief quick concise one two three sentence line paragraph web just now hi hey hello task what is s are determine briefly quickly read this text following and it then")
 	writing     = prose.Set("write draft compose rewrite brainstorm generate create invent imagine design")
-	gathering   = prose.Set("find list get pull return collect show give what which read fetch parse")
+	gathering   = prose.Set("find list get pull return collect show give what which read fetch parse grab")
+	taking      = prose.Set("grab pull collect")
 	documents   = regexp.MustCompile(`(?i)^\W*(?:please )?(?:look up|look for|(?:find|get)\b.*\b(?:documents?|docs|documentation|articles?|pages?|files?|notes?|sources|papers?|information|news|online|the web))\b`)
 	eitherOr    = regexp.MustCompile(`(?i)^(?:is|are|was) (?:this|the following|that|it)\b.*\bor\b|^(?:which|what) (?:category|label|class)\b`)
 	sumUp       = regexp.MustCompile(`(?i)^\W*(?:please )?(?:sum (?:\w+ )?up\b|(?:give|list|what)\b.{0,12}\b(?:key|main) points (?:of|in|from) (?:this|the following))`)
@@ -215,7 +221,7 @@ func suggest(instruction string) string {
 	case eitherOr.MatchString(instruction):
 		return Classify
 	case slices.ContainsFunc(words[:min(2, len(words))], func(word string) bool { return gathering[word] }) &&
-		len(wanted(instruction)) > 0 && pointsAtText.MatchString(instruction):
+		len(wanted(instruction)) > 0 && (pointsAtText.MatchString(instruction) || taking[words[0]]):
 		return Extract
 	case documents.MatchString(instruction):
 		return Search

@@ -31,7 +31,7 @@ var (
 		Classify: prose.Set(`classify categorize categorise classification label labels category categories class classes options sentiment tone
 			topic intent type overall determine decide choose pick assign whether either one single word exactly between among vs using best fits
 			does belong belongs`),
-		Extract: prose.Set(`extract scrape find list get pull out collect fetch parse all every each any there these distinct unique mentioned found
+		Extract: prose.Set(`extract scrape grab find list get pull out collect fetch parse all every each any there these distinct unique mentioned found
 			contained appear appears appearing json array object field fields key keys property properties value values named called schema using
 			matching fits`),
 		Translate: prose.Set("translate translation how say language"),

@@ -11,7 +11,25 @@ import (
 // mostOpinions is how many answers a task collects before the strongest of them stands.
 const mostOpinions = 3
 
-const lastModel = "the answer is from the last model of the cascade"
+const (
+	lastModel = "the answer is from the last model of the cascade"
+	noneAgree = "no two answers agree, and this is the strongest backend's"
+)
+
+// whyNoSecond says why a task's one answer got no second opinion.
+func (d *decision) whyNoSecond() string {
+	switch {
+	case d.stopped != "":
+		return d.stopped
+	case slices.ContainsFunc(d.all, func(c *candidate) bool { return c.overBudget }):
+		return "the budget cannot pay for a second answer"
+	case len(d.Attempts) > 1:
+		return "no other backend gave an answer that passed its checks"
+	case len(d.candidates) > 0:
+		return "no other backend is strong enough to be worth asking"
+	}
+	return "no other backend can do the task"
+}
 
 // seekAgreement plans a task that no direct check can judge: it asks until two answers agree, or the
 // cascade's last model has spoken.
@@ -25,7 +43,7 @@ func (d *decision) seekAgreement(why string) Step {
 		return step
 	}
 	if len(d.answered) >= mostOpinions {
-		return d.deliver(strongest(d.answered), lastModel)
+		return d.deliver(strongest(d.answered), noneAgree)
 	}
 	var next *candidate
 	switch {
@@ -38,10 +56,10 @@ func (d *decision) seekAgreement(why string) Step {
 		next, why = d.first(func(c *candidate) bool { return c.hope >= bar }), "it gives another opinion, since no direct check exists"
 	}
 	if next == nil && len(d.answered) == 1 {
-		return d.deliver(d.answered[0], lastModel)
+		return d.deliver(d.answered[0], d.whyNoSecond())
 	}
 	if last := d.plannedLast(); next == nil && d.attempt[last] > 0 {
-		return d.deliver(last, lastModel)
+		return d.deliver(last, noneAgree)
 	}
 	return d.ask(next, why)
 }
@@ -121,7 +139,7 @@ func (d *decision) compare() Step {
 	if agreeing := d.majority(); len(agreeing) > 1 {
 		return d.deliver(strongest(agreeing), "")
 	}
-	return d.deliver(strongest(d.answered), "no two answers agree, and this is the strongest backend's")
+	return d.deliver(strongest(d.answered), noneAgree)
 }
 
 // majority returns the largest set of backends whose answers agree.

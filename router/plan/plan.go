@@ -53,6 +53,8 @@ type Room struct {
 // Step is one of: ask Backend, deliver an attempt's answer, or fail.
 type Step struct {
 	Backend *backend.Backend
+	// Spec is what Backend is asked.
+	Spec *intent.Spec
 	// MaxTokens bounds the call's output, so that it costs at most Worst.
 	MaxTokens int64
 	Worst     task.Money
@@ -160,7 +162,7 @@ func (d *decision) ask(c *candidate, why string) Step {
 	if c.maxTokens < c.wanted {
 		placement.Reasons = append(placement.Reasons, fmt.Sprintf("the budget bounds its output to %d tokens", c.maxTokens))
 	}
-	return Step{Backend: c.Backend, MaxTokens: c.maxTokens, Worst: c.worst, NotBefore: c.retryAt, Placement: placement}
+	return Step{Backend: c.Backend, Spec: d.Spec, MaxTokens: c.maxTokens, Worst: c.worst, NotBefore: c.retryAt, Placement: placement}
 }
 
 func (d *decision) failure() *task.Error {

@@ -78,6 +78,8 @@ const (
 	InFlight Status = "running"
 	// Answered passed the checks that need no second backend.
 	Answered Status = "answered"
+	// Read told what the task asks for.
+	Read Status = "read"
 	// Rejected failed one of them.
 	Rejected  Status = "rejected"
 	Abstained Status = "abstained"
@@ -90,7 +92,9 @@ const (
 
 // Attempt is one call to a backend.
 type Attempt struct {
-	Backend    string    `json:"backend"`
+	Backend string `json:"backend"`
+	// Reads marks the call that reads a task which the rules could not. Only the first attempt can be that.
+	Reads      bool      `json:"reads,omitzero"`
 	Status     Status    `json:"status"`
 	Detail     string    `json:"detail,omitzero"`
 	HTTPStatus int       `json:"http_status,omitzero"`
@@ -196,6 +200,14 @@ func (r *Record) InFlight() *Attempt {
 	return nil
 }
 
+// Readings counts the attempts, and their placements, that come before the work: 0 or 1.
+func (r *Record) Readings() int {
+	if len(r.Attempts) > 0 && r.Attempts[0].Reads {
+		return 1
+	}
+	return 0
+}
+
 // Result returns the attempt whose answer was delivered, or nil.
 func (r *Record) Result() *Attempt {
 	if r.Delivered == 0 {
@@ -206,10 +218,10 @@ func (r *Record) Result() *Attempt {
 
 // FallbackUsed reports whether the task went on past a failed attempt, or past an answer that lost.
 func (r *Record) FallbackUsed() bool {
-	if len(r.Attempts) < 2 {
+	if len(r.Attempts)-r.Readings() < 2 {
 		return false
 	}
-	first, result := &r.Attempts[0], r.Result()
+	first, result := &r.Attempts[r.Readings()], r.Result()
 	return result == nil || first.Status != Answered || first.Group != result.Group
 }
 

@@ -32,6 +32,9 @@ type Turn struct {
 	// content is set when the spans may quote the task.
 	content bool
 	spans   []sdktrace.ReadOnlySpan
+	// attempts holds the index in spans of each attempt's, and delivered the number of the one whose answer is the result.
+	attempts  []int
+	delivered int
 }
 
 // Call says whose turn it is.
@@ -105,6 +108,7 @@ func (t *Turn) Fetch(url string) func(error) {
 // Attempt starts a call to a backend, and returns what ends it once it is settled.
 func (t *Turn) Attempt(b *backend.Info, request backend.Request) func(*task.Attempt, *backend.Reply) {
 	about := trace.WithAttributes(attribute.String("router.backend", b.ID))
+	t.attempts = append(t.attempts, len(t.spans))
 	switch {
 	case b.Model != "":
 		return t.modelCall(b, request, about)
@@ -138,13 +142,26 @@ func (t *Turn) modelCall(b *backend.Info, request backend.Request, about trace.S
 	}
 }
 
-// Lost records an attempt whose process ended before it could, so that the turn's cost is the task's.
-func (t *Turn) Lost(a *task.Attempt) {
-	_, step := t.recorder.StartStep(t.ctx, "attempt before restart", trace.WithTimestamp(a.StartedAt), trace.WithAttributes(
-		append(charge(a), attribute.String("router.backend", a.Backend))...,
-	))
-	step.End(failure(a))
+// Lost records an attempt whose process ended before it could, so that the turn's cost and tokens are the
+// task's. Its backend is nil if it is no longer configured.
+func (t *Turn) Lost(a *task.Attempt, b *backend.Backend) {
+	t.attempts = append(t.attempts, len(t.spans))
+	about := []trace.SpanStartOption{trace.WithTimestamp(a.StartedAt), trace.WithAttributes(attribute.String("router.backend", a.Backend))}
+	if a.Usage == nil && (b == nil || b.Model == "") {
+		_, step := t.recorder.StartStep(t.ctx, "attempt before restart", append(about, trace.WithAttributes(charge(a)...))...)
+		step.End(failure(a))
+		return
+	}
+	call := sdk.ModelCall{Model: a.Backend}
+	if b != nil {
+		call = sdk.ModelCall{Provider: b.Type, Model: b.Model}
+	}
+	_, span := t.recorder.StartModelCall(t.ctx, call, about...)
+	span.End(sdk.Reply{Text: a.Answer, CostUSD: new(a.Cost.USD()), Usage: sdk.Usage(*cmp.Or(a.Usage, &task.Usage{}))}, failure(a))
 }
+
+// Deliver marks the attempt, from 1, whose answer is the result.
+func (t *Turn) Deliver(attempt int) { t.delivered = attempt }
 
 // charge is the cost of a span that is not a model call. A free one has none, since a span with a cost
 // is counted among its turn's calls.
@@ -206,7 +223,11 @@ func (t *Turn) End(input, output string, state task.State, failure *task.Error) 
 	default:
 		t.endRoot(sdk.Completed, nil)
 	}
-	t.exporter.export(t.instance, toSpans(t.spans), len(input)+len(output))()
+	spans := toSpans(t.spans)
+	if t.delivered > 0 && failure == nil {
+		spans.At(t.attempts[t.delivered-1]).Attributes().PutBool(dialect.DeliveredKey, true)
+	}
+	t.exporter.export(t.instance, spans, len(input)+len(output))()
 }
 
 // quote gives the turn its preview. A turn of the caller's keeps its own.
