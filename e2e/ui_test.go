@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -56,7 +57,7 @@ func uiScreens(t *testing.T, b *browser) {
 	})
 	file := filepath.Join(t.TempDir(), "router.yaml")
 	require.NoError(t, os.WriteFile(file, []byte("backends:\n"+down.Entry("cheap", 1, "")+slow.Entry("dear", 20, "")), 0o600))
-	b.run(t, "router", func(t *testing.T, b *browser, _ *apiClient) { uiRouter(t, b, release) }, "--router", file)
+	b.run(t, "router", func(t *testing.T, b *browser, c *apiClient) { uiRouter(t, b, c, release) }, "--router", file)
 }
 
 func uiFirstVisit(t *testing.T, b *browser, c *apiClient) {
@@ -280,7 +281,7 @@ func uiSettings(t *testing.T, b *browser, c *apiClient) {
 	require.Equal(t, []string{"kept"}, sessionIDsOf(c.sessions("agentId=a&range=1h")))
 }
 
-func uiRouter(t *testing.T, b *browser, release chan struct{}) {
+func uiRouter(t *testing.T, b *browser, c *apiClient, release chan struct{}) {
 	submit := func(text string) {
 		b.open("/router")
 		b.fill("[name=task]", text)
@@ -292,6 +293,7 @@ func uiRouter(t *testing.T, b *browser, release chan struct{}) {
 	submit("Write a haiku about rain.")
 	b.follow("button", "Cancel the task")
 	b.sees(".page-head", "Cancelled")
+	b.sees("tr", "dear", "charged its reservation")
 
 	submit("Write a haiku about snow.")
 	close(release)
@@ -306,5 +308,26 @@ func uiRouter(t *testing.T, b *browser, release chan struct{}) {
 	require.Equal(t, []string{"Write a haiku about snow.", "Write a haiku about rain."}, b.texts("[data-row]"))
 	require.NotEqual(t, "$0", b.texts(".figure strong")[0])
 	b.sees(".subrow", "100%")
+
+	b.sees("#gateway", "OPENAI_BASE_URL="+c.server.Router+"/v1")
+	b.follow("a", "Make a key")
+	b.fill("[name=name]", "support bot")
+	b.choose("[name=scope]", "gateway")
+	b.fill("[name=perDayUsd]", "2.5")
+	b.follow("button", "Make the key")
+	key := regexp.MustCompile(`lens_\w+`).FindString(b.texts("#secret")[0])
+	reply := c.server.Do(http.MethodPost, c.server.Router+"/v1/chat/completions", key,
+		`{"model":"dear","messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"A haiku, please."}]}`)
+	require.Equal(t, http.StatusOK, reply.Status, "%s", reply.Body)
+	b.open("/router")
+	b.sees("#key-spending", "support bot", "$2.5 a day", "$0.0003")
 	b.audit()
+	b.follow("a", "support bot")
+	b.sees("main", "A haiku, please.")
+
+	b.open("/router")
+	b.fill("[name=task]", "Summarize: The bridge is open. Lunch was good.")
+	b.fill("[name=budget]", "50")
+	b.follow("button", "Run the task")
+	b.sees("main", "was lowered to $1")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -50,6 +51,9 @@ func (s *server) Start(ctx context.Context, host component.Host) (err error) {
 	listener, err := s.config.Server.ToListener(ctx)
 	if err != nil {
 		return fmt.Errorf("serve the router: %w", err)
+	}
+	if config.Address = (url.URL{Scheme: "http", Host: listener.Addr().String()}); s.config.Server.TLS.HasValue() {
+		config.Address.Scheme = "https"
 	}
 	if err := s.open(ctx, host, config); err != nil {
 		return errors.Join(err, listener.Close())

@@ -19,7 +19,8 @@ func TestEveryViewOfATaskShowsTheAnswerThatWasDelivered(t *testing.T) {
 	turn := c.lens(instancePath + "/turns/" + task.Get("result.turn.turn_id").Str)
 	assert.Equal(t, "Lyon", turn.Get("responsePreview.text").Str)
 	assert.InDelta(t, task.Get("cost.usd").Num, turn.Get("turn.costUsd").Num, 1e-12)
-	assert.JSONEq(t, `["chat a"]`, turn.Get(`steps.#(delivered==true)#.name`).Raw)
+	assert.Contains(t, turn.Get("steps.#.name").Raw, "deliver the answer of a")
+	assert.JSONEq(t, `[1]`, c.lens(instancePath+"/stats?attr=router.delivered=true").Get("[turns]").Raw)
 	session := c.lens(instancePath + "/sessions").Get("items.0").Raw
 	assert.Contains(t, session, `"Lyon"`)
 	assert.NotContains(t, session, `"Metz"`)

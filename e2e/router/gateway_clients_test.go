@@ -90,6 +90,7 @@ func runClients(t *testing.T, command []string, clients ...string) {
 	stats := owner.lens(instancePath + "/stats?range=24h&agentId=forecaster&groupBy=tool")
 	assert.EqualValues(t, 2*len(results), stats.Get("turns").Int())
 	assert.EqualValues(t, 2*len(results), stats.Get(`groups.tool.#(name=="get_weather").tool.calls`).Int(), stats.Raw)
+	assert.Positive(t, owner.lens(instancePath+"/stats?range=24h&groupBy=model").Get(`groups.model.#(name=="claude-model").firstTokenMs.p50`).Num)
 	sessions := owner.lens(instancePath + "/sessions?limit=100").Get("items").Array()
 	require.Len(t, sessions, len(results), "each loop is one session")
 	for _, session := range sessions {

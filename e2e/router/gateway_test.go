@@ -458,7 +458,7 @@ func TestCallsJoinSessionsAndTurns(t *testing.T) {
 	assert.Equal(t, first.Header.Get("Lens-Session"), second.Header.Get("Lens-Session"))
 
 	named := c.chat("gpt", object{"user": "in the body"}, "Lens-Session", "s-1", "Lens-User", "zo%C3%AB", "Lens-Agent", "support", "Lens-Labels", "plan=pro, environment=staging")
-	found := c.lens(instancePath + "/search?sessionId=s-1&userId=zo%C3%AB&agentId=support&attr=plan=pro").Get("items.#.traceId").Array()
+	found := c.lens(instancePath + "/search?sessionId=s-1&userId=zo%C3%AB&agentId=support&attr=plan=pro&environment=staging").Get("items.#.traceId").Array()
 	require.Len(t, found, 1)
 	assert.Contains(t, named.Header.Get("Lens-Turn"), found[0].Str)
 

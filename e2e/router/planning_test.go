@@ -78,7 +78,7 @@ func TestPlanning(t *testing.T) {
 		task = c.run(question+"tiny=A mid=B large=C \nA. x\nB. y\nC. z", nil)
 		assert.Equal(t, `["tiny","mid","large"]`, tried(task))
 		assert.Equal(t, "C", task.Get("result.text").Str)
-		assert.Contains(t, task.Get("result.result_validation.not_checked").Raw, "agreement: the answer is from the last model")
+		assert.Contains(t, task.Get("result.result_validation.not_checked").Raw, "agreement: no two answers agree")
 		assert.Equal(t, `["tiny"]`, tried(c.run(question, mode("cheapest"))))
 	})
 

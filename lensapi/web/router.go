@@ -3,11 +3,14 @@ package web
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/base/readable"
+	"github.com/lenscol/lenscol/router/budget"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/httpapi"
 	"github.com/lenscol/lenscol/router/task"
@@ -42,9 +45,26 @@ type routerPage struct {
 	spending engine.Spending
 	known    engine.Overview
 	tasks    httpapi.Page
+	address  url.URL
 	// form is what was typed, if it was refused.
 	form    url.Values
 	refused string
+}
+
+func (p *routerPage) hasModel() bool {
+	return slices.ContainsFunc(p.known.Backends, func(b engine.BackendOverview) bool { return b.Model != "" })
+}
+
+// usedUp says that too little is left of the day or the month for most calls, or is empty.
+func usedUp(s engine.Spending) string {
+	const nearlyAll = 0.99
+	period := budget.Day
+	if s.MonthBudget != nil && s.MonthSpent >= nearlyAll**s.MonthBudget {
+		period = budget.Month
+	} else if s.Spent < nearlyAll*s.Budget.PerDay {
+		return ""
+	}
+	return "The " + string(period) + "'s budget is used up. A call that could cost more than is left is refused until " + period.End(time.Now()).Format(budget.RenewalFormat) + "."
 }
 
 func routerScreen(v *visit, router *engine.Engine) error {
@@ -53,6 +73,7 @@ func routerScreen(v *visit, router *engine.Engine) error {
 
 func (v *visit) showRouter(router *engine.Engine, status int, page *routerPage) (err error) {
 	ctx, instance := v.Context(), v.holder.Instance
+	page.address = router.Address
 	if page.spending, err = router.Spending(ctx, instance); err != nil {
 		return err
 	}
@@ -70,6 +91,9 @@ func submitTask(v *visit, router *engine.Engine) error {
 	if err != nil {
 		refused := v.explain(inRouterWords(err))
 		return v.showRouter(router, refused.status, &routerPage{form: v.PostForm, refused: refused.detail})
+	}
+	if dollars, _ := strconv.ParseFloat(v.PostFormValue("budget"), 64); task.USD(dollars) > router.Budget.PerTask {
+		return v.redirect("/router/" + ticket.ID.String() + "?lowered=1")
 	}
 	return v.redirect("/router/" + ticket.ID.String())
 }
@@ -98,7 +122,22 @@ func taskScreen(v *visit, router *engine.Engine) error {
 	if err != nil {
 		return err
 	}
-	return v.show(record.Text, taskView(new(record.Resource("")), new(record.Execution())))
+	var notes []string
+	if v.params.Has("lowered") {
+		notes = append(notes, "The budget that you typed was lowered to "+readable.Dollars(record.Options.Budget.PerTask.USD())+", the most that the router gives a task.")
+	}
+	if record.State == task.Queued {
+		notes = append(notes, "It waits its turn: calls in flight have reserved what is left of the budget, or fill its backend.")
+	}
+	return v.show(record.Text, taskView(new(record.Resource("")), new(record.Execution()), notes))
+}
+
+// attemptNote also says why a call that gave no usage costs what it does.
+func attemptNote(a *task.AttemptView) string {
+	if a.Usage != nil || a.Cost == 0 || a.Status == task.Answered || a.Status == task.Rejected {
+		return a.Detail
+	}
+	return a.Detail + "; it is charged its reservation, since the provider may bill for it"
 }
 
 func cancelTask(v *visit, router *engine.Engine) error {

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"math"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -60,9 +62,16 @@ func (s *site) showKeys(v *visit, status int, page keysPage) error {
 
 func (s *site) createKey(v *visit) error {
 	scope, err := auth.ParseScope(v.PostFormValue("scope"))
+	var allowance auth.Allowance
+	if typed := v.PostFormValue("perDayUsd"); typed != "" {
+		dollars, unread := strconv.ParseFloat(typed, 64)
+		if allowance.Budget = (&auth.Budget{Limits: auth.Limits{PerDayUSD: &dollars}}); unread != nil || math.IsInf(dollars, 0) {
+			err = refusal{http.StatusBadRequest, "Invalid request", "The budget must be a number of dollars."}
+		}
+	}
 	var secret string
 	if err == nil {
-		_, secret, err = s.App.Keyring.CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope, auth.Allowance{})
+		_, secret, err = s.App.Keyring.CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope, allowance)
 	}
 	if err != nil {
 		refused := v.explain(err)

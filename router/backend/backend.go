@@ -46,6 +46,8 @@ type Reply struct {
 	FinishReason string
 	// Unfinished says why the reply is no answer though it was paid for: cut off, filtered or refused.
 	Unfinished string
+	// AtBound is set when it ran into the bound on output.
+	AtBound bool
 }
 
 // Failure is a call that gave no reply.

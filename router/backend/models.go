@@ -39,7 +39,7 @@ func (m model) Call(ctx context.Context, request Request) (reply Reply, err erro
 	if err != nil {
 		return reply, err
 	}
-	reply.Text, reply.FinishReason = withoutThinking(response.Text()), response.Finish
+	reply.Text, reply.FinishReason, reply.AtBound = withoutThinking(response.Text()), response.Finish, response.Ending() == llm.AtBound
 	switch {
 	case response.Refused:
 		reply.Unfinished = "the model refused"

@@ -33,8 +33,8 @@ func defaultUnbounded(model string) int64 {
 }
 
 // TaskOutput returns the fewest output tokens in which a model can do a task, and the bound to give it.
-// Both are 0 for a backend that is not a model.
-func (b *Backend) TaskOutput(spec *intent.Spec) (least, bound int64) {
+// cutAt is a bound that has proved too low, or 0. Both are 0 for a backend that is not a model.
+func (b *Backend) TaskOutput(spec *intent.Spec, cutAt int64) (least, bound int64) {
 	if b.Model == "" {
 		return 0, 0
 	}
@@ -55,6 +55,9 @@ func (b *Backend) TaskOutput(spec *intent.Spec) (least, bound int64) {
 	}
 	if b.reasons.Load() {
 		least, bound = least+answerTokens, bound+reasoningTokens
+	}
+	if cutAt > 0 {
+		least, bound = 2*cutAt, max(bound, 2*cutAt+reasoningTokens)
 	}
 	if b.Client != nil && b.Client.Longest() > 0 {
 		bound = min(bound, b.Client.Longest())

@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"net/url"
 	"sync"
 	"time"
 
@@ -36,6 +37,8 @@ var (
 
 // Config is what an engine is made of.
 type Config struct {
+	// Address is where the router serves.
+	Address  url.URL
 	Records  *records.DB
 	Backends []*backend.Backend
 	// Readers names the backends that read the tasks which the rules cannot, or is NoReader alone.

@@ -25,7 +25,7 @@ const (
 // scripted gives its replies in turn, and then the last again. A reply that starts with ! is a mishap.
 func scripted(replies string) model {
 	var calls atomic.Int64
-	return func(ctx context.Context, _ backend.Request) (backend.Reply, error) {
+	return func(ctx context.Context, request backend.Request) (backend.Reply, error) {
 		all := strings.Fields(replies)
 		switch reply := all[min(int(calls.Add(1)), len(all))-1]; reply {
 		case "!503":
@@ -37,6 +37,12 @@ func scripted(replies string) model {
 			return backend.Reply{}, ctx.Err()
 		case "!breaks":
 			return backend.Reply{}, errors.New("the connection broke")
+		case "!thinks":
+			reply, _ := said("green")
+			if reply.AtBound = request.MaxTokens < 5000; reply.AtBound {
+				reply.Unfinished = "the reply ended with length"
+			}
+			return reply, nil
 		case "!unmetered":
 			return backend.Reply{Text: "green"}, nil
 		default:
@@ -57,20 +63,21 @@ func TestATasksAttemptsAndCharges(t *testing.T) {
 		story, result    string
 		cost             task.Money
 	}{
-		"one call":                     {cheap: "green", story: "cheap answered", result: "green", cost: callCost},
-		"a failed check is paid for":   {cheap: "blue", mid: "green", story: "cheap rejected, mid answered", result: "green", cost: 3 * callCost},
-		"an outage is not":             {cheap: "!503", mid: "green", story: "cheap unavailable, mid answered", result: "green", cost: 2 * callCost},
-		"the only backend is retried":  {options: task.Options{Only: []string{"cheap"}}, cheap: "!503 green", story: "cheap unavailable, cheap answered", result: "green", cost: callCost},
-		"a lasting error is not":       {options: task.Options{Only: []string{"cheap"}}, cheap: "!403 green", story: "cheap refused", result: task.CodeExhausted},
-		"no usage costs the reserve":   {cheap: "!unmetered", story: "cheap answered", result: "green", cost: reserved},
-		"so does a broken call":        {options: task.Options{MaxRetries: new(0)}, cheap: "!breaks", story: "cheap unavailable", result: task.CodeExhausted, cost: reserved},
-		"and one that the limit stops": {config: Config{TaskTimeout: 500 * time.Millisecond}, cheap: "!hangs", story: "cheap interrupted", result: task.CodeTimeout, cost: reserved},
-		"every answer is wrong":        {cheap: "blue", mid: "blue", dear: "blue", story: "cheap rejected, mid rejected, dear rejected", result: task.CodeCheckFailed, cost: 13 * callCost},
-		"the task's budget":            {options: task.Options{Budget: task.Budget{PerTask: 1}}, result: task.CodeBudget},
-		"the day's budget":             {options: task.Options{Budget: task.Budget{PerDay: 1}}, result: task.CodeBudget},
-		"the month's budget":           {config: Config{PerMonth: 1}, result: task.CodeBudget},
-		"nothing is private":           {options: task.Options{Mode: task.Private}, result: task.CodeNoMatch},
-		"two agree":                    {task: question, options: balanced, cheap: "Oslo", mid: "Oslo", story: "cheap answered, mid answered", result: "Oslo", cost: 3 * callCost},
+		"one call":                           {cheap: "green", story: "cheap answered", result: "green", cost: callCost},
+		"a failed check is paid for":         {cheap: "blue", mid: "green", story: "cheap rejected, mid answered", result: "green", cost: 3 * callCost},
+		"a bound that was too low is raised": {cheap: "!thinks", story: "cheap rejected, cheap answered", result: "green", cost: 2 * callCost},
+		"an outage is not":                   {cheap: "!503", mid: "green", story: "cheap unavailable, mid answered", result: "green", cost: 2 * callCost},
+		"the only backend is retried":        {options: task.Options{Only: []string{"cheap"}}, cheap: "!503 green", story: "cheap unavailable, cheap answered", result: "green", cost: callCost},
+		"a lasting error is not":             {options: task.Options{Only: []string{"cheap"}}, cheap: "!403 green", story: "cheap refused", result: task.CodeExhausted},
+		"no usage costs the reserve":         {cheap: "!unmetered", story: "cheap answered", result: "green", cost: reserved},
+		"so does a broken call":              {options: task.Options{MaxRetries: new(0)}, cheap: "!breaks", story: "cheap unavailable", result: task.CodeExhausted, cost: reserved},
+		"and one that the limit stops":       {config: Config{TaskTimeout: 500 * time.Millisecond}, cheap: "!hangs", story: "cheap interrupted", result: task.CodeTimeout, cost: reserved},
+		"every answer is wrong":              {cheap: "blue", mid: "blue", dear: "blue", story: "cheap rejected, mid rejected, dear rejected", result: task.CodeCheckFailed, cost: 13 * callCost},
+		"the task's budget":                  {options: task.Options{Budget: task.Budget{PerTask: 1}}, result: task.CodeBudget},
+		"the day's budget":                   {options: task.Options{Budget: task.Budget{PerDay: 1}}, result: task.CodeBudget},
+		"the month's budget":                 {config: Config{PerMonth: 1}, result: task.CodeBudget},
+		"nothing is private":                 {options: task.Options{Mode: task.Private}, result: task.CodeNoMatch},
+		"two agree":                          {task: question, options: balanced, cheap: "Oslo", mid: "Oslo", story: "cheap answered, mid answered", result: "Oslo", cost: 3 * callCost},
 		"the strongest decides": {task: question, options: balanced, cheap: "Bergen", mid: "Bodø", dear: "Oslo",
 			story: "cheap answered, mid answered, dear answered", result: "Oslo", cost: 13 * callCost},
 	} {

@@ -196,6 +196,9 @@ func (r *run) attempt(step plan.Step) {
 	} else if failure == nil || failure.Billed {
 		a.Cost = a.Reserved
 	}
+	if reply.AtBound {
+		a.CutAt = step.MaxTokens
+	}
 	if failure != nil {
 		r.noteFailure(a, failure)
 	}
@@ -253,7 +256,7 @@ func (r *run) deliver(step plan.Step) {
 	record := r.record
 	record.Delivered = step.Deliver
 	result := record.Result()
-	r.turn.Deliver(step.Deliver)
+	r.turn.Deliver(step.Deliver, result.Backend)
 	record.Validation = &task.Validation{Passed: true, Checks: result.Checks}
 	if !r.spec.NeedsAgreement() {
 		return

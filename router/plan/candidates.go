@@ -26,6 +26,7 @@ type candidate struct {
 	// fallback marks one that has just failed, here or for other tasks. It goes last.
 	fallback bool
 	retryAt  time.Time
+	cutAt    int64
 
 	// maxTokens is the bound on output, and wanted what it would be with money enough.
 	maxTokens, wanted int64
@@ -97,8 +98,8 @@ func (p *Planner) weigh(s *Situation) []*candidate {
 	candidates := p.survey(s.Figures, likely, s.Now)
 	for _, c := range candidates {
 		var least int64
-		least, c.wanted = c.TaskOutput(s.Spec)
-		if c.excluded = cmp.Or(c.unfit(s), c.spent(s)); c.excluded == "" && least > c.wanted {
+		c.excluded = cmp.Or(c.unfit(s), c.spent(s))
+		if least, c.wanted = c.TaskOutput(s.Spec, c.cutAt); c.excluded == "" && least > c.wanted {
 			c.excluded = fmt.Sprintf("the answer needs about %d tokens, and its output is bound to %d", least, c.wanted)
 		} else if c.excluded == "" {
 			c.fitBudget(s, most, min(c.wanted, max(least, int64(s.Figures[c.ID].Output.Or(0)))))
@@ -141,6 +142,9 @@ func (c *candidate) spent(s *Situation) string {
 			continue
 		}
 		switch tries++; {
+		case a.CutAt > 0 && c.cutAt == 0 && c.MaxOutputTokens == 0:
+			// The bound was the router's guess, so the model gets one more try with a higher one.
+			c.cutAt = a.CutAt
 		case a.Status != task.Unavailable && a.Status != task.Interrupted:
 			return "already tried: " + string(a.Status)
 		case tries == triesEach:

@@ -140,7 +140,7 @@ func TestTheBoundOnOutputFitsTheModelAndTheTask(t *testing.T) {
 		"that cannot fit":          {config: backend.Config{MaxOutputTokens: 1024}, task: long, refusal: "the answer needs about 5199 tokens, and its output is bound to 1024"},
 		"or cannot be paid for":    {task: long, usd: 0.03, refusal: "the budget cannot pay"},
 		"reasoning with no bound":  {config: backend.Config{Model: "grok-4"}, usd: 0.02, refusal: "the budget cannot pay"},
-		"unless it does not apply": {config: backend.Config{Model: "grok-4", UnboundedReasoning: new(int64(0))}, usd: 0.02, tokens: 19_837},
+		"unless it does not apply": {config: backend.Config{Model: "grok-4", UnboundedReasoning: new(int64(0))}, usd: 0.02, tokens: 19_838},
 	} {
 		c.config.ID = "b"
 		step := New([]*backend.Backend{open(t, c.config, 1)}).Next(situation(c.task, task.Options{Budget: task.Budget{PerTask: task.USD(c.usd)}}, ""))

@@ -107,6 +107,8 @@ type Attempt struct {
 	Usage    *Usage    `json:"usage,omitzero"`
 	Answer   string    `json:"answer,omitzero"`
 	Hits     []Hit     `json:"hits,omitzero"`
+	// CutAt is the bound on output, if the reply ran into it.
+	CutAt int64 `json:"cut_at,omitzero"`
 	// Group is shared by the attempts whose answers agree. It is 0 where answers are not compared.
 	Group int `json:"group,omitzero"`
 	// Checks is what the answer went through by itself.

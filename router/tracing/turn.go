@@ -160,8 +160,13 @@ func (t *Turn) Lost(a *task.Attempt, b *backend.Backend) {
 	span.End(sdk.Reply{Text: a.Answer, CostUSD: new(a.Cost.USD()), Usage: sdk.Usage(*cmp.Or(a.Usage, &task.Usage{}))}, failure(a))
 }
 
-// Deliver marks the attempt, from 1, whose answer is the result.
-func (t *Turn) Deliver(attempt int) { t.delivered = attempt }
+// Deliver marks the attempt, from 1, whose answer is the result. Among several, that need not be the last.
+func (t *Turn) Deliver(attempt int, backend string) {
+	if t.delivered = attempt; len(t.attempts) > 1 {
+		_, step := t.recorder.StartStep(t.ctx, "deliver the answer of "+backend)
+		step.End(nil)
+	}
+}
 
 // charge is the cost of a span that is not a model call. A free one has none, since a span with a cost
 // is counted among its turn's calls.
@@ -225,7 +230,7 @@ func (t *Turn) End(input, output string, state task.State, failure *task.Error) 
 	}
 	spans := toSpans(t.spans)
 	if t.delivered > 0 && failure == nil {
-		spans.At(t.attempts[t.delivered-1]).Attributes().PutBool(dialect.DeliveredKey, true)
+		spans.At(t.attempts[t.delivered-1]).Attributes().PutBool("router.delivered", true)
 	}
 	t.exporter.export(t.instance, spans, len(input)+len(output))()
 }

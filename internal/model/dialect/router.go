@@ -1,8 +1,5 @@
 package dialect
 
-// DeliveredKey is true on the call whose answer the router delivered, which need not be its last.
-const DeliveredKey = "router.delivered"
-
 // GatewayKeyAttribute holds the id of the key that made a call through the router's gateway.
 const GatewayKeyAttribute = "router.key"
 
