@@ -24,26 +24,21 @@ func newRepairCommand() *cobra.Command {
 }
 
 func (u *upkeep) verify(ctx context.Context) error {
-	err := u.verifyWith(ctx, reads)
-	if errors.Is(err, store.ErrReadOnly) { // the files are sound, and the archive has spans to summarise first
-		return u.verifyWith(ctx, writes)
-	}
-	return err
-}
-
-func (u *upkeep) verifyWith(ctx context.Context, how access) error {
-	return withEngine(ctx, u.data, u.uri, how, func(engine store.Engine) error {
+	return withEngine(ctx, u.data, u.uri, reads, func(engine store.Engine) error {
 		files := checkFiles(ctx, engine)
 		var report archive.Report
 		err := checkWhole(ctx, engine)
 		if err == nil {
-			err = u.withArchive(ctx, engine, func(u *upkeep, ctx context.Context) (err error) {
+			err = u.withArchive(ctx, engine, reads, func(u *upkeep, ctx context.Context) (err error) {
 				report, err = u.verifyPacks(ctx)
 				return err
 			})
 		}
 		if files != nil { // what else failed may only follow from that
 			return errors.Join(damageIn(report), files)
+		}
+		if errors.Is(err, archive.ErrIndexDamaged) {
+			err = fmt.Errorf("%w: run lenscol repair", err)
 		}
 		if err := errors.Join(damageIn(report), err); err != nil {
 			return err
@@ -92,7 +87,7 @@ func (u *upkeep) repair(ctx context.Context) error {
 		if err := checkWhole(ctx, engine); err != nil && !errors.Is(err, transfer.ErrUnrepaired) {
 			return err
 		}
-		return u.withArchive(ctx, engine, (*upkeep).rebuild)
+		return u.withArchive(ctx, engine, writes, (*upkeep).rebuild)
 	})
 }
 
@@ -117,7 +112,7 @@ func (u *upkeep) rebuild(ctx context.Context) error {
 	if err := u.archive.RequireStopped(ctx); err != nil {
 		return err
 	}
-	if err := u.stage(ctx, "Rebuilding", u.archive.Reindex); err != nil {
+	if err := u.stage(ctx, "Rebuilding", u.archive.Repair); err != nil {
 		return err
 	}
 	var finished store.Batch

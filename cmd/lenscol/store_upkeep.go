@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/lenscol/lenscol/internal/app"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -51,20 +52,23 @@ func changing(do func(*upkeep, context.Context) error) func(*upkeep, context.Con
 			if err := checkWhole(ctx, engine); err != nil {
 				return err
 			}
-			return u.withArchive(ctx, engine, do)
+			return u.withArchive(ctx, engine, writes, do)
 		})
 	}
 }
 
 // withArchive opens the archive with the settings of the last server, so that it removes no more than that would.
-func (u *upkeep) withArchive(ctx context.Context, engine store.Engine, do func(*upkeep, context.Context) error) error {
+func (u *upkeep) withArchive(ctx context.Context, engine store.Engine, how access, do func(*upkeep, context.Context) error) error {
 	db := records.New(engine)
 	defaults, err := deletion.LastDefaults(ctx, db)
 	if err != nil {
 		return err
 	}
 	u.engine = engine
-	if u.archive, err = archive.Open(ctx, engine, archive.Options{Manual: true, Removal: defaults.Removal, Amend: scores.Amend(db)}); err != nil {
+	u.archive, err = archive.Open(ctx, engine, archive.Options{
+		Manual: true, ReadOnly: how == reads, Removal: defaults.Removal, Amend: scores.Amend(db), Readers: app.Readers, Upgrading: u.bar.show,
+	})
+	if u.bar.clear(); err != nil {
 		return err
 	}
 	return errors.Join(do(u, ctx), u.archive.Close())

@@ -34,6 +34,9 @@ import (
 	"github.com/lenscol/lenscol/router/ledger"
 )
 
+// Readers name those of the change log, which every process that serves runs.
+var Readers = []string{holders.ReaderName}
+
 // Config is the operator's settings.
 type Config struct {
 	// Directory holds the owner's key file, unless the environment gives the key.
@@ -145,7 +148,7 @@ func (a *App) openArchive(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	a.Archive, err = archive.Open(ctx, a.Engine, archive.Options{
-		Logger: config.Logger, Now: config.Now, Retention: defaults.Retention, Removal: defaults.Removal, Amend: scores.Amend(a.Records),
+		Logger: config.Logger, Now: config.Now, Retention: defaults.Retention, Removal: defaults.Removal, Amend: scores.Amend(a.Records), Readers: Readers,
 	})
 	return err
 }

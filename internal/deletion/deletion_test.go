@@ -161,6 +161,6 @@ func TestAReviewCountsWhatARetentionDeletes(t *testing.T) {
 	saved, err := f.Retention(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, Retention{Turns: "450m", Content: "150m"}, saved)
-	require.NoError(t, f.archive.Compact(t.Context(), nil))
+	require.NoError(t, f.store.Archive.Compact(t.Context(), nil))
 	f.loses(saved, Loss{Held: 7})
 }

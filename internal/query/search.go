@@ -175,8 +175,8 @@ func (in *Instance) Count(ctx context.Context, f Filter) (turns int64, more bool
 	return min(turns, mostCounted), turns > mostCounted, err
 }
 
-// Tail sends each turn that matches whenever it changes, until ctx ends. A reader that falls behind
-// misses turns, and holds nothing up.
+// Tail sends each turn that matches whenever it changes, until ctx ends. It holds nothing up,
+// and ends if its reader falls far behind.
 func (in *Instance) Tail(ctx context.Context, f Filter) (<-chan TurnItem, error) {
 	s, err := in.selectTurns(ctx, f, in.now().UnixNano())
 	if err != nil {
@@ -186,9 +186,12 @@ func (in *Instance) Tail(ctx context.Context, f Filter) (<-chan TurnItem, error)
 	items := make(chan TurnItem)
 	go func() {
 		defer close(items)
-		for e := range changes {
-			// A turn that cannot be read now is one more that the tail misses.
-			if item, ok := s.live(ctx, &e); ok {
+		for change := range changes {
+			if change.Entry == nil {
+				continue
+			}
+			// A turn that cannot be read now has gone again.
+			if item, ok := s.live(ctx, change.Entry); ok {
 				select {
 				case items <- item:
 				case <-ctx.Done():

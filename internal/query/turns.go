@@ -78,7 +78,7 @@ func (in *Instance) assemble(ctx context.Context, turnID string) (*assembled, er
 		return nil, publicError(err)
 	}
 	a, scope := &assembled{version: stored.Version}, &requestScope{ctx}
-	if a.Turn, err = turn.Assemble(id, scope.untilDone(stored.Records)); err != nil {
+	if a.Turn, err = turn.Assemble(id, scope.untilDone(stored.Records), stored.Twins...); err != nil {
 		return nil, publicError(err)
 	}
 	scope.ctx = context.Background() // the cache gives the turn to other requests
@@ -97,7 +97,7 @@ func (in *Instance) skim(ctx context.Context, id otlp.TraceID) (t *turn.Turn, ve
 	if err != nil {
 		return nil, 0, publicError(err)
 	}
-	t, err = turn.Skim(id, turn.Hold((&requestScope{ctx}).untilDone(stored.Records)))
+	t, err = turn.Skim(id, turn.Hold((&requestScope{ctx}).untilDone(stored.Records)), stored.Twins...)
 	return t, stored.Version, publicError(err)
 }
 

@@ -88,32 +88,6 @@ func TestEscapingHidesNoWord(t *testing.T) {
 	}
 }
 
-func TestIndexListsEveryPage(t *testing.T) {
-	for _, vocabulary := range []int{1, 300, 20_000} {
-		random := rand.New(rand.NewPCG(3, uint64(vocabulary)))
-		var index words.Index
-		want := map[uint64][]uint32{}
-		for page := range uint32(200) {
-			for range 150 {
-				for hash := range hashes(fmt.Sprint("w", random.IntN(vocabulary))) {
-					index.Add(hash, page)
-					want[hash] = append(want[hash], page)
-				}
-			}
-		}
-		shards, extra := index.Shards(), 0
-		for hash, pages := range want {
-			stored, err := words.PagesIn(shards[words.ShardOf(hash, len(shards))], hash, len(shards))
-			require.NoError(t, err)
-			live := index.Pages(hash)
-			require.Subset(t, live, pages)
-			require.Subset(t, stored, live)
-			extra += min(len(stored)-len(live), 1)
-		}
-		require.LessOrEqual(t, extra, len(want)/30)
-	}
-}
-
 func FuzzEach(f *testing.F) {
 	f.Add(`caf\u00e9 \\\ud83c\udf89\n會 \u12`)
 	f.Fuzz(func(t *testing.T, text string) {

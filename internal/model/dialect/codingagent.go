@@ -140,8 +140,11 @@ func TurnOf(r *otlp.Record) (otlp.TraceID, bool) {
 const streamPrefix = "\xffstrm\x00\xfe"
 
 // IsStream reports that id names a whole conversation of log events that carry no prompt id.
-// turn.Split cuts it into turns.
+// Each of its prompts opens a turn.
 func IsStream(id otlp.TraceID) bool { return string(id[:len(streamPrefix)]) == streamPrefix }
+
+// OpensTurn reports that an event of a stream is a prompt.
+func (f *Facts) OpensTurn() bool { return f.Step && f.Op == OpAgent }
 
 // DeriveID makes the id of a turn that is no trace.
 func DeriveID(parts ...string) otlp.TraceID {

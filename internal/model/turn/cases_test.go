@@ -18,6 +18,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/storage/archive/directory"
 )
 
 const casesDir = "../../../testdata/cases"
@@ -158,13 +159,19 @@ func split(id otlp.TraceID, group []*stored) map[otlp.TraceID][]*stored {
 	if !dialect.IsStream(id) {
 		return map[otlp.TraceID][]*stored{id: group}
 	}
-	var facts []*dialect.Facts
+	var windows directory.Windows
 	for _, r := range group {
-		facts = append(facts, new(dialect.Extract(r.Record)))
+		window := windows.Cover(id, r.Start)
+		if facts := dialect.Extract(r.Record); facts.OpensTurn() && window.Prompt == directory.NoPrompt {
+			window.Prompt = r.Start
+		} else if facts.OpensTurn() && window.Prompt != r.Start {
+			windows.Split(window, r.Start)
+		}
 	}
 	turns := map[otlp.TraceID][]*stored{}
-	for i, id := range turn.Split(id, facts) {
-		turns[id] = append(turns[id], group[i])
+	for _, r := range group {
+		id := windows.Find(r.Start).Turn()
+		turns[id] = append(turns[id], r)
 	}
 	return turns
 }

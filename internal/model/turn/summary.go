@@ -103,3 +103,7 @@ type SourceUse struct {
 
 // Score is the latest feedback or evaluation under one name.
 type Score = dialect.Score
+
+// SummaryVersion must be raised when a change to a dialect or to a rule gives stored spans another summary.
+// Every view is then rebuilt.
+const SummaryVersion = 1

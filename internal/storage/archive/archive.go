@@ -1,70 +1,96 @@
 // Package archive keeps spans and log records on a store engine, and everything derived from them current.
+// It only builds its parts and joins them. Any number of processes may share a store.
 //
-// Append makes one synced write of a pack for all the requests that are waiting. The fold then turns packs
-// into summaries, many at a time; a read that needs them runs it first. Upkeep expires turns and repacks
-// volumes. Several processes may do all of this at once: packs are written only where none is, and all
-// other writes are conditional on the instance's head.
+//	writer     commits packs, with addresses to find repeated text
+//	fold       hands committed packs to filing, which writes the directory, the views and the change log
+//	upkeep     expires turns, and runs repack and repair when they are due
+//	state      orders all those writes
+//	packs      reads records back
+//	upgrade    converts an earlier format
 package archive
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/lenscol/lenscol/internal/base/lru"
 	"github.com/lenscol/lenscol/internal/model/dialect"
-	"github.com/lenscol/lenscol/internal/storage/content"
+	"github.com/lenscol/lenscol/internal/storage/archive/directory"
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
+	"github.com/lenscol/lenscol/internal/storage/archive/packs"
+	"github.com/lenscol/lenscol/internal/storage/archive/repair"
+	"github.com/lenscol/lenscol/internal/storage/archive/state"
+	"github.com/lenscol/lenscol/internal/storage/archive/upgrade"
+	"github.com/lenscol/lenscol/internal/storage/archive/writer"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 	"github.com/lenscol/lenscol/internal/views/columns"
+	"github.com/lenscol/lenscol/internal/views/wordindex"
 )
 
 var (
 	// ErrNotFound reports a turn that is not, or no longer, stored.
 	ErrNotFound = errors.New("no such turn")
 	// ErrDamaged reports stored bytes that are not what was written.
-	ErrDamaged = content.ErrDamaged
+	ErrDamaged = store.ErrDamaged
+	// ErrRebuilding is the store.ErrUnavailable of what needs derived data that is being made again.
+	ErrRebuilding = state.ErrRebuilding
+)
+
+// The types of the parts that callers meet.
+type (
+	Retention  = state.Retention
+	Progress   = state.Progress
+	Rejected   = writer.Rejected
+	Waiting    = directory.Waiting
+	Owners     = filing.Owners
+	View       = filing.View
+	Report     = repair.Report
+	Damage     = repair.Damage
+	Candidates = wordindex.Candidates
 )
 
 // Options tune an archive. The zero value is right for a server.
 type Options struct {
-	// Amend adds to fresh summaries what is kept outside the archive, before they are filed.
-	Amend  func(ctx context.Context, instance string, entries []*catalog.Entry) error
 	Logger *zap.Logger
 	Now    func() time.Time
 	// Retention holds for instances that have none of their own.
 	Retention Retention
 	// Removal takes out content that has expired.
 	Removal dialect.Removal
+	// Amend adds what the records do not hold to summaries that are about to be filed.
+	Amend func(ctx context.Context, instance string, entries []*catalog.Entry) error
+	// Readers name those of the change log. It is not trimmed past any of them.
+	Readers []string
+	// Views are kept besides the built-in ones, and replace those of the same name.
+	Views []View
+	// Upgrading is told how far each stage of an upgrade has come. If it is nil, that is logged.
+	Upgrading func(stage string, done, total int64)
 	// Manual leaves upkeep to the caller.
 	Manual bool
-	// VolumeBytes is how much text, or how many bytes of records, seal a volume.
+	// ReadOnly opens a store only to verify it, as it is.
+	ReadOnly bool
+	// VolumeBytes is how much, before compression, seals a volume.
 	VolumeBytes int
 }
-
-// What an archive holds in memory.
-const (
-	volumeBytes     = 64 << 20
-	openVolumeBytes = 192 << 20 // over all instances
-	packCacheBytes  = 96 << 20
-	talliedRecords  = 200_000
-)
 
 // Archive is the data of every instance.
 type Archive struct {
 	engine  store.Engine
 	options Options
-	// process tells this archive's lease from those of others.
-	process string
-	packs   *lru.Cache[sectionKey, section]
-	tallies *lru.Cache[turnKey, *tally]
-	streams *lru.Cache[turnKey, *stream]
+	opened  time.Time
+	views   []View
+	packs   *packs.Cache
+	columns columns.Cache
+	tallies *filing.Tallies
+	// repacking admits the repacks that only save space, as each takes memory.
+	repacking chan struct{}
 
 	mu        sync.Mutex
 	instances map[string]*Instance
@@ -75,11 +101,9 @@ type Archive struct {
 	running    sync.WaitGroup
 }
 
-// Open checks the store's format, or stamps an empty store with it, and starts upkeep.
+// Open stamps an empty store with its format or upgrades an older one, and starts upkeep.
 func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, error) {
-	if err := stampFormat(ctx, engine); err != nil {
-		return nil, err
-	}
+	const volumeBytes = 64 << 20
 	if options.Logger == nil {
 		options.Logger = zap.NewNop()
 	}
@@ -90,12 +114,15 @@ func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, 
 		options.VolumeBytes = volumeBytes
 	}
 	a := &Archive{
-		engine: engine, options: options, process: rand.Text(), instances: map[string]*Instance{},
-		packs:   lru.New[sectionKey, section](packCacheBytes),
-		tallies: lru.New[turnKey, *tally](talliedRecords), streams: lru.New[turnKey, *stream](talliedRecords),
+		engine: engine, options: options, opened: options.Now(), columns: columns.NewCache(), instances: map[string]*Instance{},
+		packs: packs.NewCache(), tallies: filing.NewTallies(), repacking: make(chan struct{}, 1),
 	}
+	a.views = viewsOf(engine, a.columns, options.Views)
 	a.background, a.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if !options.Manual {
+	if err := a.upgrade(ctx); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	if !options.Manual && !options.ReadOnly {
 		a.running.Go(a.keepUp)
 		if !engine.Exclusive() {
 			a.running.Go(a.pulse)
@@ -104,81 +131,77 @@ func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, 
 	return a, nil
 }
 
-var formatKey = append([]byte{byte(store.TableMeta)}, "format"...)
-
-func stampFormat(ctx context.Context, engine store.Engine) error {
-	current := strconv.Itoa(store.FormatVersion)
-	stamp, err := store.GetOne(ctx, engine, formatKey)
-	switch {
-	case err != nil:
+// upgrade also finishes a repair, so that a server never starts without its turns.
+func (a *Archive) upgrade(ctx context.Context) error {
+	version, err := upgrade.Stamped(ctx, a.engine)
+	if err != nil || a.options.ReadOnly {
 		return err
-	case stamp == nil:
-		var batch store.Batch
-		batch.Swap(formatKey, nil, []byte(current))
-		if err := engine.Write(ctx, &batch); !errors.Is(err, store.ErrConflict) {
+	}
+	if version == 1 {
+		if err := a.RequireStopped(ctx); err != nil {
+			return fmt.Errorf("the store must be upgraded, but %w", err)
+		}
+	}
+	if err := upgrade.Run(ctx, a.engine, a.progress("Upgrading the store")); err != nil {
+		return fmt.Errorf("upgrading the store: %w", err)
+	}
+	return a.eachInstance(ctx, func(in *Instance) error {
+		s, err := in.keeper.Get(ctx)
+		if err != nil || s.Repairing() == nil {
 			return err
 		}
-		return stampFormat(ctx, engine)
-	case string(stamp) != current:
-		return fmt.Errorf("the store has format %q and this lenscol reads format %s: use a newer lenscol", stamp, current)
+		return in.rebuild(ctx, a.progress("Indexing the store"))
+	})
+}
+
+func (a *Archive) progress(what string) Progress {
+	if a.options.Upgrading != nil {
+		return func(done, total int64) { a.options.Upgrading(what, done, total) }
 	}
-	return nil
+	var last time.Time
+	return func(done, total int64) {
+		if total > 0 && (done == total || time.Since(last) > time.Second) {
+			last = time.Now()
+			a.options.Logger.Warn(fmt.Sprintf("%s: %d%%", what, 100*done/total))
+		}
+	}
 }
 
 // Close stops background work. It leaves the engine open.
 func (a *Archive) Close() error {
 	a.stop()
 	a.running.Wait()
+	for _, in := range a.inUse() {
+		if _, lastWrite := in.writer.Status(); a.options.Manual && lastWrite.IsZero() {
+			continue
+		}
+		// Nothing is lost without this, so a store that cannot be reached must not hold up the stop.
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		_ = in.upkeep.Stop(ctx)
+		cancel()
+	}
 	return nil
-}
-
-// Instance is one tenant's share of an archive.
-type Instance struct {
-	*Archive
-	name    string
-	space   store.Space
-	catalog *catalog.Catalog
-	columns *columns.Columns
-
-	heads    headCache
-	writer   writer
-	folder   folder
-	indexes  liveIndexes
-	watchers signal
-	upkeep   upkeepState
 }
 
 // Instance returns the instance with that id, whether or not it holds data.
 func (a *Archive) Instance(id string) *Instance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	in := a.instances[id]
-	if in == nil {
-		space := store.SpaceOf(id)
-		in = &Instance{Archive: a, name: id, space: space, catalog: catalog.New(a.engine, space), columns: columns.New(a.engine, space, columnCache)}
-		a.instances[id] = in
+	if a.instances[id] == nil {
+		a.instances[id] = newInstance(a, id)
 	}
-	return in
+	return a.instances[id]
 }
 
-func (a *Archive) allHeads(ctx context.Context) (heads []*head, err error) {
-	err = a.engine.Scan(ctx, store.Range{Prefix: []byte{byte(store.TableHeads)}}, func(_, value []byte) error {
-		h, err := decodeHead(value)
-		if err == nil {
-			heads = append(heads, h)
-		}
-		return err
-	})
-	return heads, err
+func (a *Archive) inUse() []*Instance {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Values(a.instances))
 }
 
 // Instances returns the ids of the instances that have held data.
-func (a *Archive) Instances(ctx context.Context) (ids []string, err error) {
-	heads, err := a.allHeads(ctx)
-	for _, h := range heads {
-		ids = append(ids, h.Instance)
-	}
-	return ids, err
+func (a *Archive) Instances(ctx context.Context) ([]string, error) {
+	return state.Instances(ctx, a.engine)
 }
 
 // eachInstance goes on past an instance that fails.
@@ -192,50 +215,16 @@ func (a *Archive) eachInstance(ctx context.Context, do func(*Instance) error) er
 	return err
 }
 
-// Catalog returns the instance's summaries, with everything acknowledged so far in them.
-func (in *Instance) Catalog(ctx context.Context) (*catalog.Catalog, error) {
-	_, err := in.catchUp(ctx)
-	return in.catalog, err
+// goWork runs work in the background, and logs a failure, which the next round will try again.
+func (a *Archive) goWork(name string, work func(context.Context) error) {
+	a.running.Go(func() {
+		if err := work(a.background); err != nil && a.background.Err() == nil && !isBusy(err) {
+			a.options.Logger.Warn(name+" failed", zap.Error(err))
+		}
+	})
 }
 
-var columnCache = columns.NewCache()
-
-// Columns returns the instance's columns, with everything acknowledged so far in them.
-func (in *Instance) Columns(ctx context.Context) (*columns.Columns, error) {
-	_, err := in.catchUp(ctx)
-	return in.columns, err
-}
-
-func (in *Instance) applyToViews(ctx context.Context, changes []catalog.Change, batch *store.Batch) error {
-	if err := in.catalog.Apply(ctx, changes, batch); err != nil {
-		return err
-	}
-	return in.columns.Apply(ctx, changes, batch)
-}
-
-func (a *Archive) nowMillis() int64 { return a.options.Now().UnixMilli() }
-
-// report logs a failure of background work, which the next round will try again.
-func (a *Archive) report(what string, err error) {
-	if err != nil && a.background.Err() == nil {
-		a.options.Logger.Warn(what+" failed", zap.Error(err))
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
-}
-
-// Progress is told how far long work has come. It may be nil.
-type Progress func(done, total int64)
-
-func (p Progress) tell(done, total int64) {
-	if p != nil {
-		p(done, total)
-	}
+// isBusy reports that work must wait for other work.
+func isBusy(err error) bool {
+	return errors.Is(err, state.ErrLeaseHeld) || errors.Is(err, ErrRebuilding)
 }

@@ -102,7 +102,7 @@ func TestWorkStoppedAtAnyWriteIsFinishedLater(t *testing.T) {
 					archivetest.Send(t, in, otlp.Traces, request(numbered(1), numbered(2), numbered(3)))
 					require.NoError(t, in.Erase(t.Context(), []otlp.TraceID{numbered(2).turn}))
 					engine.writesLeft.Store(writes)
-					finished = work(in.Archive, t.Context(), nil) == nil
+					finished = work(in.Archive(), t.Context(), nil) == nil
 
 					in = openArchive(t, engine.Engine).Instance("default")
 					for range 2 {
@@ -110,7 +110,7 @@ func TestWorkStoppedAtAnyWriteIsFinishedLater(t *testing.T) {
 						require.Equal(t, numbered(3).prompt, promptOf(t, in, numbered(3).turn))
 						_, err := in.Turn(t.Context(), numbered(2).turn)
 						require.ErrorIs(t, err, archive.ErrNotFound)
-						require.NoError(t, in.Compact(t.Context(), nil))
+						require.NoError(t, in.Archive().Compact(t.Context(), nil))
 					}
 					usage, err := in.Usage(t.Context())
 					require.NoError(t, err)
@@ -165,14 +165,14 @@ func TestDamagedTextCostsOnlyItsBodies(t *testing.T) {
 	require.NoError(t, engine.Write(t.Context(), &store.Batch{Changes: []store.Entry{{Key: key, Value: pack}}}))
 
 	in := openArchive(t, engine).Instance("default")
-	report, err := in.Verify(t.Context(), nil)
+	report, err := in.Archive().Verify(t.Context(), nil)
 	require.NoError(t, err)
 	require.Len(t, report.Damage, 1)
 	require.Equal(t, []otlp.TraceID{hurt.turn}, report.Damage[0].Turns)
 	for range 2 {
 		require.Equal(t, dialect.MarkerDamaged, promptOf(t, in, hurt.turn))
 		require.Equal(t, whole.prompt, promptOf(t, in, whole.turn))
-		require.NoError(t, in.Compact(t.Context(), nil))
+		require.NoError(t, in.Archive().Compact(t.Context(), nil))
 	}
 }
 
@@ -184,7 +184,7 @@ func TestAHeldTurnOutlivesARepack(t *testing.T) {
 	require.NoError(t, err)
 	held, err := reader.Turn(t.Context(), numbered(1).turn)
 	require.NoError(t, err)
-	require.NoError(t, writer.Compact(t.Context(), nil))
+	require.NoError(t, writer.Archive().Compact(t.Context(), nil))
 	loaded, err := held.Records[0].Load()
 	require.NoError(t, err)
 	require.Equal(t, numbered(1).prompt, loaded.Attrs.Get("gen_ai.input.messages").Str())
@@ -195,16 +195,16 @@ func TestAWriterWhoseVolumeWasDroppedStartsAnother(t *testing.T) {
 	engine := shared{openBadger(t)}
 	idle, other := openArchive(t, engine).Instance("default"), openArchive(t, engine).Instance("default")
 	archivetest.Send(t, idle, otlp.Traces, request(numbered(1)))
-	require.NoError(t, other.Compact(t.Context(), nil))
+	require.NoError(t, other.Archive().Compact(t.Context(), nil))
 	archivetest.Send(t, idle, otlp.Traces, request(numbered(2)))
 	require.Equal(t, numbered(2).prompt, promptOf(t, other, numbered(2).turn))
-	require.NoError(t, other.Compact(t.Context(), nil))
+	require.NoError(t, other.Archive().Compact(t.Context(), nil))
 	require.Len(t, packKeys(t, engine, "default"), 1)
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	engine := openBadger(t)
-	require.NoError(t, engine.Write(t.Context(), &store.Batch{Changes: []store.Entry{{Key: []byte("Mformat"), Value: []byte("2")}}}))
+	require.NoError(t, engine.Write(t.Context(), &store.Batch{Changes: []store.Entry{{Key: []byte("Mformat"), Value: []byte("99")}}}))
 	_, err := archive.Open(t.Context(), engine, archive.Options{})
 	require.ErrorContains(t, err, "use a newer lenscol")
 }
@@ -215,13 +215,11 @@ func TestARepackKeepsTheTurnsThatADamagedIndexHasLost(t *testing.T) {
 	archivetest.Send(t, in, otlp.Traces, request(numbered(1), numbered(2), numbered(3)))
 	require.NoError(t, in.Erase(t.Context(), []otlp.TraceID{numbered(3).turn}))
 	lost := numbered(1)
-	require.NoError(t, engine.Drop(t.Context(), store.SpaceOf("default").Key(store.TableLocations, lost.turn[:])))
+	require.NoError(t, engine.Drop(t.Context(), store.SpaceOf("default").Key(store.TableListings, lost.turn[:])))
 
-	require.ErrorContains(t, in.Compact(t.Context(), nil), "run lenscol reindex")
-	_, err := in.Verify(t.Context(), nil)
-	require.ErrorContains(t, err, "run lenscol reindex")
-	require.NoError(t, in.Reindex(t.Context(), nil))
-	require.NoError(t, in.Compact(t.Context(), nil))
+	_, err := in.Archive().Verify(t.Context(), nil)
+	require.ErrorIs(t, err, archive.ErrIndexDamaged)
+	require.NoError(t, in.Archive().Compact(t.Context(), nil))
 	require.Equal(t, lost.prompt, promptOf(t, in, lost.turn))
 	_, err = in.Turn(t.Context(), numbered(3).turn)
 	require.ErrorIs(t, err, archive.ErrNotFound)

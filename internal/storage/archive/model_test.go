@@ -166,7 +166,7 @@ func (w *world) ingest() {
 		})
 	}
 	if in := w.any(); w.random.IntN(12) == 0 {
-		running.Go(func() { failures <- in.Compact(w.Context(), nil) })
+		running.Go(func() { failures <- in.Archive().Compact(w.Context(), nil) })
 	}
 	running.Wait()
 	close(failures)
@@ -182,7 +182,7 @@ func (w *world) step() {
 		w.close()
 		w.open()
 	case choice < 2 && w.processes == 1:
-		require.NoError(w, w.any().Reindex(w.Context(), nil))
+		require.NoError(w, w.any().Archive().Reindex(w.Context(), nil))
 	case choice < 3:
 		id := w.anyTurn()
 		require.NoError(w, w.any().Erase(w.Context(), []otlp.TraceID{id}))
@@ -190,7 +190,7 @@ func (w *world) step() {
 		w.erased[id] = true
 	case choice < 14:
 		w.clock.Add((30*time.Minute + time.Second).Milliseconds())
-		require.NoError(w, w.any().Upkeep(w.Context()))
+		require.NoError(w, w.any().Archive().Upkeep(w.Context()))
 		w.expire(w.now().Add(-retention.Turns))
 	default:
 		w.ingest()
@@ -281,7 +281,7 @@ func TestAgainstAModel(t *testing.T) {
 					w.checkSearch()
 				}
 			}
-			report, err := w.any().Verify(t.Context(), nil)
+			report, err := w.any().Archive().Verify(t.Context(), nil)
 			require.NoError(t, err)
 			require.Empty(t, report.Damage)
 			require.Positive(t, report.Records)

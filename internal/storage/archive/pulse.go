@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 
+	"github.com/lenscol/lenscol/internal/storage/archive/state"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -13,7 +14,7 @@ import (
 var pulseKey = append([]byte{byte(store.TableMeta)}, "pulse"...)
 
 func (a *Archive) pulse() {
-	for sleep(a.background, upkeepEvery) == nil {
+	for state.Sleep(a.background, upkeepEvery) == nil {
 		var batch store.Batch
 		batch.Put(pulseKey, []byte(rand.Text()))
 		_ = a.engine.Write(a.background, &batch) // upkeep reports a database that fails
@@ -27,7 +28,7 @@ func (a *Archive) RequireStopped(ctx context.Context) error {
 	}
 	before, err := store.GetOne(ctx, a.engine, pulseKey)
 	if err == nil {
-		err = sleep(ctx, 3*upkeepEvery)
+		err = state.Sleep(ctx, 3*upkeepEvery)
 	}
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func TestTheSizeCapDropsTheOldestFirst(t *testing.T) {
 		}
 		archivetest.Send(t, in, otlp.Traces, request(c))
 		clock.Add(1000)
-		require.NoError(t, in.Upkeep(t.Context()))
+		require.NoError(t, in.Archive().Upkeep(t.Context()))
 	}
 	usage, err := in.Usage(t.Context())
 	require.NoError(t, err)
@@ -51,7 +51,7 @@ func TestTextSharedWithALiveTurnOutlivesItsFirstOwner(t *testing.T) {
 		archivetest.Send(t, in, otlp.Traces, request(c))
 		clock.Add((40 * time.Minute).Milliseconds())
 	}
-	require.NoError(t, in.Compact(t.Context(), nil))
+	require.NoError(t, in.Archive().Compact(t.Context(), nil))
 	_, err := in.Turn(t.Context(), old.turn)
 	require.ErrorIs(t, err, archive.ErrNotFound)
 	require.Equal(t, young.prompt, promptOf(t, in, young.turn))
@@ -75,7 +75,7 @@ func TestTheSizeCapKeepsItsShareOfABurst(t *testing.T) {
 	usage, err := in.Usage(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, in.SetRetention(t.Context(), archive.Retention{MaxBytes: usage.StoredBytes / 2}))
-	require.NoError(t, in.Upkeep(t.Context()))
+	require.NoError(t, in.Archive().Upkeep(t.Context()))
 	usage, err = in.Usage(t.Context())
 	require.NoError(t, err)
 	require.InDelta(t, burst/2, usage.Turns, burst/10)

@@ -37,6 +37,6 @@ func TestEachWordOfAFullIndexFindsItsTurn(t *testing.T) {
 		}
 	}
 	findAll()
-	require.NoError(t, in.Compact(t.Context(), nil))
+	require.NoError(t, in.Archive().Compact(t.Context(), nil))
 	findAll()
 }

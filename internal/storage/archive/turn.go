@@ -2,17 +2,15 @@ package archive
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/storage/archive/directory"
+	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
@@ -20,10 +18,12 @@ import (
 // They stay loadable across a repack.
 type Turn struct {
 	ID otlp.TraceID
-	// Version changes whenever the records, or the expiry of their content, do.
+	// Version changes whenever the records, their twins or the expiry of their content do.
 	Version uint64
 	Ref     catalog.Ref
 	Records []turn.Stored
+	// Twins are other turns' sightings of its calls.
+	Twins []turn.Sighting
 	// Bytes is about how much memory the turn holds.
 	Bytes int
 	// HasLogs says that some records are log records, which must be joined to their spans.
@@ -31,136 +31,118 @@ type Turn struct {
 
 	in      *Instance
 	mu      sync.Mutex
-	current map[recordKey]*record // set once a repack has moved the records
+	current map[packs.Key]*packs.Record // set once a repack may have moved the records
 }
 
 // Turn returns one turn, or ErrNotFound.
 func (in *Instance) Turn(ctx context.Context, id otlp.TraceID) (*Turn, error) {
 	t := &Turn{ID: id, in: in}
-	records, err := in.findTurn(ctx, t)
+	records, err := t.find(ctx)
 	if err != nil {
 		return nil, err
 	}
+	movables := make([]movable, len(records))
 	t.Records = make([]turn.Stored, len(records))
 	for i, r := range records {
-		t.Records[i] = movable{t, r}
-		t.HasLogs = t.HasLogs || r.Signal == otlp.Logs
+		movables[i] = movable{t, r}
+		t.Records[i], t.HasLogs = &movables[i], t.HasLogs || r.Signal == otlp.Logs
 	}
 	const recordBytes = 128
 	t.Bytes = len(records) * recordBytes
 	return t, nil
 }
 
-// findTurn sets the turn's version and ref. It looks again while a repack is moving its packs.
-func (in *Instance) findTurn(ctx context.Context, t *Turn) ([]*record, error) {
+// listings also returns the time of arrival before which content has expired.
+func (in *Instance) listings(ctx context.Context, ids ...otlp.TraceID) ([]*directory.Listing, int64, error) {
+	s, err := in.current(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	listings, err := in.directory.Get(ctx, ids...)
+	return listings, in.keeper.ContentCutoff(s), in.keeper.WantRepair(ctx, err)
+}
+
+// find sets what the listing says. It looks again while a repack is moving the turn's blocks.
+func (t *Turn) find(ctx context.Context) ([]*packs.Record, error) {
 	for {
-		h, err := in.catchUp(ctx)
+		listings, expiredBefore, err := t.in.listings(ctx, t.ID)
 		if err != nil {
 			return nil, err
 		}
-		entries, err := in.entries(ctx, t.ID)
-		if err != nil {
-			return nil, err
-		}
-		e, expiredBefore, previous := entries[0], in.contentCutoff(h), t.Version
-		if t.Version = version(e, t.ID, expiredBefore); t.Version == 0 {
+		l, previous := listings[0], t.Version
+		if t.Version = version(l, expiredBefore); t.Version == 0 {
 			return nil, ErrNotFound
 		}
-		t.Ref, _ = e.ref(t.ID)
-		records, lost, err := in.liveRecords(ctx, h, e, expiredBefore, t.ID)
+		t.Ref, t.Twins = l.Ref(), l.Twins
+		records, lost, err := t.in.directory.Records(ctx, l, expiredBefore)
 		switch {
 		case err != nil || lost == nil:
-			return putInOrder(records, 1), err
+			return packs.InOrder(packs.LatestCopies(records)), err
 		case t.Version == previous:
 			return nil, fmt.Errorf("%w: a pack of turn %s cannot be read", ErrDamaged, t.ID)
 		}
 	}
 }
 
-// liveRecords returns the latest copy of each record of an entry, or of one turn of a stream.
-// lost is the error of a pack that could not be read.
-func (in *Instance) liveRecords(ctx context.Context, h *head, e *entry, expiredBefore int64, id otlp.TraceID) (records []*record, lost, err error) {
-	if !dialect.IsStream(e.id) {
-		records, lost, err = in.recordsIn(ctx, e.id, e.locations, expiredBefore)
-		return latestCopies(records), lost, err
-	}
-	s, err := in.stream(ctx, h, e)
-	if err != nil {
-		return nil, nil, err
-	}
-	shared := s.turns[id]
-	if id == e.id {
-		shared = latestCopies(slices.Concat(slices.Collect(maps.Values(s.turns))...))
-	}
-	for _, r := range shared {
-		own := *r
-		own.expired, records = r.Arrived < expiredBefore, append(records, &own)
-	}
-	return records, s.lost, nil
-}
-
 // Versions returns each turn's Version, or 0 if there is no such turn. It reads no pack.
 func (in *Instance) Versions(ctx context.Context, ids ...otlp.TraceID) ([]uint64, error) {
-	h, err := in.catchUp(ctx)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := in.entries(ctx, ids...)
-	versions, expiredBefore := make([]uint64, len(entries)), in.contentCutoff(h)
-	for i, e := range entries {
-		versions[i] = version(e, ids[i], expiredBefore)
+	listings, expiredBefore, err := in.listings(ctx, ids...)
+	versions := make([]uint64, len(listings))
+	for i, l := range listings {
+		versions[i] = version(l, expiredBefore)
 	}
 	return versions, err
 }
 
-func version(e *entry, id otlp.TraceID, expiredBefore int64) uint64 {
-	if e == nil {
+func version(l *directory.Listing, expiredBefore int64) uint64 {
+	if l == nil || !l.Filed {
 		return 0
 	}
-	if _, filed := e.ref(id); !filed {
-		return 0
-	}
-	return xxh3.HashSeed(e.encode(), uint64(min(max(expiredBefore, e.first), e.last+1))) | 1
+	return xxh3.HashSeed(l.Encode(), uint64(min(max(expiredBefore, l.First), l.Newest+1))) | 1
 }
 
-// movable is a record that is looked for again if a repack has dropped its volume.
+// movable is a record that is looked for again if a repack has dropped its block, or one that it copies from.
 type movable struct {
 	turn   *Turn
-	record *record
+	record *packs.Record
 }
 
+// Record is where it was when the turn was read.
+func (m *movable) Record() *packs.Record { return m.record }
+
 // Load rebuilds the record.
-func (m movable) Load() (*otlp.Record, error) {
+func (m *movable) Load() (*otlp.Record, error) {
 	for r := m.record; ; {
-		loaded, err := r.Load()
-		if !errors.Is(err, errNoPack) {
+		loaded, whole, err := r.Read(context.Background())
+		if whole || err != nil && !packs.IsLost(err) {
 			return loaded, err
 		}
-		if r, err = m.turn.relocate(r); err != nil {
-			return nil, err
+		moved, findErr := m.turn.relocate(r)
+		if findErr != nil {
+			return nil, findErr
 		}
+		if moved.At == r.At {
+			return loaded, err
+		}
+		r = moved
 	}
 }
 
-func (t *Turn) relocate(missing *record) (*record, error) {
+func (t *Turn) relocate(missing *packs.Record) (*packs.Record, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if known := t.current[missing.key()]; known == nil || known == missing {
-		records, err := t.in.findTurn(context.Background(), &Turn{ID: t.ID})
+	if known := t.current[missing.Key()]; known == nil || known == missing {
+		records, err := (&Turn{ID: t.ID, in: t.in}).find(context.Background())
 		if err != nil {
 			return nil, err
 		}
-		t.current = make(map[recordKey]*record, len(records))
+		t.current = make(map[packs.Key]*packs.Record, len(records))
 		for _, r := range records {
-			t.current[r.key()] = r
+			t.current[r.Key()] = r
 		}
 	}
-	switch found := t.current[missing.key()]; {
-	case found == nil:
-		return nil, ErrNotFound
-	case found.at == missing.at:
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, errNoPack)
-	default:
+	if found := t.current[missing.Key()]; found != nil {
 		return found, nil
 	}
+	return nil, ErrNotFound
 }

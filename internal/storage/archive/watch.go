@@ -2,109 +2,97 @@ package archive
 
 import (
 	"context"
-	"sync"
 	"time"
 
-	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
-// The latest folds leave the turns that they changed in a ring of keys, for watchers in any process.
-const (
-	ringSlots = 16
-	slotTurns = 256
-	watchPoll = 300 * time.Millisecond
-)
+// Log is the instance's change log.
+func (in *Instance) Log() changelog.Log { return in.filer.Log }
 
-func (in *Instance) slotKey(change uint64) []byte {
-	return in.space.Key(store.TableChanges, []byte{byte(change % ringSlots)})
-}
-
-func (in *Instance) announce(h *head, batch *store.Batch, changes []catalog.Change) {
-	var refs []catalog.Ref
-	for _, change := range changes[max(0, len(changes)-slotTurns):] {
-		if change.New != nil {
-			refs = append(refs, change.New.Ref())
-		}
-	}
-	if len(refs) > 0 {
-		h.Changes++
-		batch.Put(in.slotKey(h.Changes), appendRefs(nil, refs))
-	}
-}
-
-// Watch sends the turns that change after the call, and closes the channel when ctx ends. It holds up
-// nothing: a reader that falls behind, or ingest of thousands of turns a second, skips some.
-func (in *Instance) Watch(ctx context.Context) <-chan catalog.Entry {
-	turns := make(chan catalog.Entry, slotTurns)
-	h, err := in.catchUp(ctx)
+// LogPosition returns the end of the log, with everything acknowledged so far in it.
+func (in *Instance) LogPosition(ctx context.Context) (changelog.Position, error) {
+	s, err := in.current(ctx)
 	if err != nil {
-		close(turns)
-		return turns
+		return 0, err
+	}
+	return s.Logged, nil
+}
+
+// Changed returns a channel that is closed when this process next writes to the log. Others' writes must be polled for.
+func (in *Instance) Changed() <-chan struct{} { return in.filer.Written.Wait() }
+
+// Event is a change to a turn.
+type Event struct {
+	Kind changelog.Kind
+	Turn otlp.TraceID
+	// Entry is the turn as it is now, or nil if it was removed.
+	Entry *catalog.Entry
+}
+
+// Watch sends every change to a turn after the call. It closes the channel when ctx ends, or when the reader
+// has fallen so far behind that the log was trimmed past it.
+func (in *Instance) Watch(ctx context.Context) <-chan Event {
+	const buffered, poll = 256, 300 * time.Millisecond
+	events := make(chan Event, buffered)
+	seen, err := in.LogPosition(ctx)
+	if err != nil {
+		close(events)
+		return events
 	}
 	go func() {
-		defer close(turns)
-		for seen := h.Changes; ctx.Err() == nil && in.background.Err() == nil; {
-			raised := in.watchers.wait()
-			seen = in.sendChanges(ctx, seen, turns)
+		defer close(events)
+		for ctx.Err() == nil && in.archive.background.Err() == nil {
+			changed, before := in.Changed(), seen
+			var missed bool
+			if seen, missed = in.send(ctx, seen, events); missed {
+				return
+			} else if seen != before {
+				continue
+			}
 			select {
-			case <-raised:
-			case <-time.After(watchPoll):
+			case <-changed:
+			case <-time.After(poll):
 			case <-ctx.Done():
 			}
 		}
 	}()
-	return turns
+	return events
 }
 
-// sendChanges returns the last change that it sent. After a failure the next poll tries again.
-func (in *Instance) sendChanges(ctx context.Context, seen uint64, turns chan<- catalog.Entry) uint64 {
-	h, err := in.head(ctx)
+// send returns how far it came. After a failure the next poll tries again.
+func (in *Instance) send(ctx context.Context, seen changelog.Position, events chan<- Event) (_ changelog.Position, missed bool) {
+	const atOnce = 2000
+	changes, next, err := in.Log().Read(ctx, seen, atOnce)
 	if err != nil {
-		return seen
+		return seen, false
 	}
-	for seen = max(seen, h.Changes-min(h.Changes, ringSlots)); seen < h.Changes; seen++ {
-		slot, err := store.GetOne(ctx, in.engine, in.slotKey(seen+1))
-		if err != nil {
-			break
+	if s, err := in.keeper.Get(ctx); err != nil || s.Trimmed > seen {
+		return seen, err == nil
+	}
+	refs := make([]catalog.Ref, len(changes))
+	for i, change := range changes {
+		refs[i] = catalog.Ref{Start: change.Start, ID: change.Turn}
+	}
+	entries, err := in.filer.Catalog.Entries(ctx, refs...)
+	if err != nil {
+		return seen, false
+	}
+	for i, change := range changes {
+		event := Event{Kind: change.Kind, Turn: change.Turn}
+		if change.Kind == changelog.Changed {
+			event.Entry = entries[i]
 		}
-		entries, err := in.catalog.Entries(ctx, readRefs(slot)...)
-		if err != nil {
-			break
+		// A turn that is no longer where the change says has a later change.
+		if change.Kind == changelog.SessionErased || change.Kind == changelog.Changed && event.Entry == nil {
+			continue
 		}
-		for _, entry := range entries {
-			if entry == nil {
-				continue
-			}
-			select {
-			case turns <- *entry:
-			case <-ctx.Done():
-			}
+		select {
+		case events <- event:
+		case <-ctx.Done():
 		}
 	}
-	return seen
-}
-
-// signal wakes everyone who waits.
-type signal struct {
-	mu     sync.Mutex
-	raised chan struct{}
-}
-
-func (s *signal) wait() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.raised == nil {
-		s.raised = make(chan struct{})
-	}
-	return s.raised
-}
-
-func (s *signal) raise() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.raised != nil {
-		close(s.raised)
-		s.raised = nil
-	}
+	return next, false
 }

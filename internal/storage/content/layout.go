@@ -7,8 +7,8 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
-// Head is what a pack says of a record, beside its bytes.
-type Head struct {
+// Header is what a block says of a record, beside its bytes.
+type Header struct {
 	Turn otlp.TraceID
 	// ID is a span's id or a log record's identity.
 	ID     otlp.SpanID
@@ -23,18 +23,20 @@ const (
 	stepInline = iota // that many bytes follow
 	stepField         // that otlp.Field constant
 	stepLength        // a varint of that many bytes, which counts to the end of the next body
-	stepBody          // extents, which are among the numbers
+	stepBody          // the block's next body that is not loose
 	stepEnd
 	stepBits = 3
 )
 
-// An extent is a length, then these bits. An empty new one ends a body.
+// An extent starts with a length, then an ExtentKind in these bits. Kind 0 ends a body.
 const (
-	extentNew  = iota // the next unclaimed text of this pack
-	extentNear        // text in the pack of the body's last extent, at a signed distance from its end
-	extentFar         // text at a pack and offset
-	extentBits = 2
+	extentBits     = 3
+	endOfBody      = 0
+	endOfLooseBody = 1 << extentBits
 )
+
+// inThisBlock stands where a copy says how far back its source's block is.
+const inThisBlock = 0
 
 // Flags say what a record has in common with the one before it.
 const (
@@ -43,11 +45,12 @@ const (
 	flagNoParent
 	flagSameParent
 	flagChildOfLast
+	flagStartsWithLast
 )
 
-// fields is a record's head, and the other fixed fields of a span as protobuf writes them.
+// fields is a record's header, and the other fixed fields of a span as protobuf writes them.
 type fields struct {
-	Head
+	Header
 	parent     otlp.SpanID
 	start, end [8]byte
 }
@@ -69,14 +72,17 @@ func (f *fields) bytes(field int) []byte {
 
 func nanos(field [8]byte) int64 { return int64(binary.LittleEndian.Uint64(field[:])) }
 
-// appendAfter writes how the fields differ from the last record's. Times step backwards, as a repack
-// writes the latest span first.
+// appendAfter writes how the fields differ from the last record's.
 func (f *fields) appendAfter(numbers []byte, last *fields) (flags byte, _ []byte) {
 	if f.Signal == otlp.Logs {
 		flags = flagLog
 	}
 	numbers = binary.AppendVarint(numbers, f.Arrived-last.Arrived)
-	numbers = binary.AppendVarint(binary.AppendVarint(numbers, nanos(f.end)-nanos(last.start)), nanos(f.start)-nanos(f.end))
+	gap := nanos(f.start) - nanos(last.end)
+	if sinceStart := nanos(f.start) - nanos(last.start); sinceStart < -gap {
+		flags, gap = flags|flagStartsWithLast, sinceStart
+	}
+	numbers = binary.AppendVarint(binary.AppendVarint(numbers, gap), nanos(f.end)-nanos(f.start))
 	if f.Turn == last.Turn {
 		flags |= flagSameTurn
 	} else {
@@ -101,8 +107,11 @@ func (f *fields) readNext(flags uint64, numbers *packed.Reader) {
 		f.Signal = otlp.Logs
 	}
 	f.Arrived += numbers.Varint()
+	if flags&flagStartsWithLast == 0 {
+		f.start = f.end
+	}
+	binary.LittleEndian.PutUint64(f.start[:], uint64(nanos(f.start)+numbers.Varint()))
 	binary.LittleEndian.PutUint64(f.end[:], uint64(nanos(f.start)+numbers.Varint()))
-	binary.LittleEndian.PutUint64(f.start[:], uint64(nanos(f.end)+numbers.Varint()))
 	if flags&flagSameTurn == 0 {
 		copy(f.Turn[:], numbers.Bytes(len(f.Turn)))
 	}
@@ -117,8 +126,8 @@ func (f *fields) readNext(flags uint64, numbers *packed.Reader) {
 	copy(f.ID[:], numbers.Bytes(len(f.ID)))
 }
 
-// putLength fills a slice with a varint.
-func putLength(into []byte, length int) {
+// PutLength fills a slice with a varint.
+func PutLength(into []byte, length int) {
 	for i := range into {
 		if into[i], length = byte(length&0x7f), length>>7; i < len(into)-1 {
 			into[i] |= 0x80

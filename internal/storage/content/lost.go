@@ -9,12 +9,13 @@ import (
 // lostTag starts a protobuf field that OTLP does not have, which parses wherever a body can stand.
 const lostTag = "\xfa\x07"
 
-func markLost(body []byte) {
+// MarkLost fills a body whose text cannot be read.
+func MarkLost(body []byte) {
 	clear(body)
 	const lengthBytes = 4
 	size := len(body) - len(lostTag) - lengthBytes
 	if size >= 0 {
-		putLength(body[len(lostTag):][:lengthBytes], size)
+		PutLength(body[len(lostTag):][:lengthBytes], size)
 	}
 	copy(body, lostTag)
 }

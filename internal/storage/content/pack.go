@@ -2,56 +2,44 @@ package content
 
 import (
 	"encoding/binary"
-	"errors"
+	"hash/crc32"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/lenscol/lenscol/internal/base/packed"
-	"github.com/lenscol/lenscol/internal/base/words"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 // ErrDamaged reports stored bytes that are not what was written.
-var ErrDamaged = errors.New("stored data is damaged")
+var ErrDamaged = store.ErrDamaged
 
-// Plain is a pack before compression.
-type Plain struct {
-	Number uint32
-	// Shapes holds what records have in common, and Numbers what differs. Apart, they compress better.
-	Shapes, Numbers []byte
-	Text            *Text
-}
+// The sections of a block. Shapes hold what records have in common, and numbers what differs: apart, they
+// compress better.
+const (
+	sectionRecipes = iota
+	sectionShapes
+	sectionNumbers
+	// sectionPages is the page of media, and the pages of text follow it.
+	sectionPages
+)
 
-// Text is a pack's text section.
-type Text struct {
-	Bytes  []byte
-	breaks []int
-}
+// PlainBlock is a block before compression.
+type PlainBlock struct{ sections [][]byte }
 
-// Size is the memory that the text takes.
-func (t *Text) Size() int { return len(t.Bytes) + 8*len(t.breaks) }
-
-// Words visits the words that start between two offsets.
-func (t *Text) Words(from, to int, visit func(words.Word)) {
-	const margin = 2 * longestWord
-	start, end := max(0, from-margin), min(to, len(t.Bytes)-margin)+margin
-	inRange := func(word words.Word) {
-		if word.Start, word.End = word.Start+start, word.End+start; word.Start >= from && word.Start < to {
-			visit(word)
-		}
+func (b *PlainBlock) plainBytes() (total int) {
+	for _, section := range b.sections {
+		total += len(section)
 	}
-	next, _ := slices.BinarySearch(t.breaks, start)
-	for ; next < len(t.breaks) && t.breaks[next] < end; next++ {
-		words.Each(t.Bytes[start:t.breaks[next]], inRange)
-		start = t.breaks[next]
-	}
-	words.Each(t.Bytes[min(start, end):end], inRange)
+	return total
 }
+
+// PlainPack is a pack before compression.
+type PlainPack []*PlainBlock
 
 // Effort is how hard a pack is compressed.
-type Effort int
+type Effort uint8
 
 // The efforts, for a commit, a repack beside ingest, and a repack that the operator asked for.
 const (
@@ -60,9 +48,16 @@ const (
 	Utmost
 )
 
+// Making is what each pack says of how its volume was made, so that the packs alone are enough to read a store.
+type Making struct {
+	Effort Effort
+	// Borrows says that it may copy from other volumes.
+	Borrows bool
+}
+
 var compressors = [...]func() *zstd.Encoder{
 	Quick:    compressor(zstd.SpeedFastest, runtime.GOMAXPROCS(0)),
-	Thorough: compressor(zstd.SpeedBetterCompression, 1),
+	Thorough: compressor(zstd.SpeedBetterCompression, 2),
 	Utmost:   compressor(zstd.SpeedBestCompression, 2),
 }
 
@@ -70,7 +65,7 @@ var compressors = [...]func() *zstd.Encoder{
 func compressor(level zstd.EncoderLevel, slots int) func() *zstd.Encoder {
 	return sync.OnceValue(func() *zstd.Encoder {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(min(slots, 8)),
-			zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+			zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(false))
 		return encoder
 	})
 }
@@ -80,74 +75,98 @@ var decompressor = sync.OnceValue(func() *zstd.Decoder {
 	return decoder
 })
 
-// The frames of a stored pack. A header of 4 bytes for each but the last says where it ends.
-const (
-	frameShapes = iota
-	frameNumbers
-	frameText
-	frameBreaks
-	headerBytes = 4 * frameBreaks
-)
-
-// Compress returns the pack as it is stored.
-func (p Plain) Compress(effort Effort) []byte {
-	var breaks []byte
-	previous := 0
-	for _, at := range p.Text.breaks {
-		breaks, previous = binary.AppendUvarint(breaks, uint64(at-previous)), at
-	}
-	stored := make([]byte, headerBytes, headerBytes+len(p.Numbers)+len(p.Text.Bytes)/3)
-	for number, plain := range [...][]byte{frameShapes: p.Shapes, frameNumbers: p.Numbers, frameText: p.Text.Bytes, frameBreaks: breaks} {
-		if stored = compressors[effort]().EncodeAll(plain, stored); number != frameBreaks {
-			binary.BigEndian.PutUint32(stored[4*number:], uint32(len(stored)))
-		}
-	}
-	return stored
-}
-
-// frames decompresses two frames that follow each other.
-func frames(stored []byte, first int) (plain [2][]byte, err error) {
-	if len(stored) < headerBytes {
-		return plain, ErrDamaged
-	}
-	bounds := []int{headerBytes}
-	for end := range slices.Chunk(stored[:headerBytes], 4) {
-		bounds = append(bounds, int(binary.BigEndian.Uint32(end)))
-	}
-	bounds = append(bounds, len(stored))[first:]
-	for i := range plain {
-		if bounds[i] >= bounds[i+1] || bounds[i+1] > len(stored) {
-			return plain, ErrDamaged
-		}
-		if plain[i], err = decompressor().DecodeAll(stored[bounds[i]:bounds[i+1]], nil); err != nil {
-			return plain, ErrDamaged
-		}
+// Decompress reads one zstd frame, or fails with ErrDamaged.
+func Decompress(frame []byte) ([]byte, error) {
+	plain, err := decompressor().DecodeAll(frame, nil)
+	if err != nil {
+		return nil, ErrDamaged
 	}
 	return plain, nil
 }
 
-// ReadRecords decodes the records of a stored pack.
-func ReadRecords(number uint32, stored []byte) (*Records, error) {
-	plain, err := frames(stored, frameShapes)
-	if err != nil {
-		return nil, err
+// Compress returns the pack as it is stored: a directory with its checksum, then a frame for each section.
+func (p PlainPack) Compress(making Making) []byte {
+	directory := []byte{byte(making.Effort) << 1, byte(len(p))}
+	if making.Borrows {
+		directory[0] |= 1
 	}
-	return Plain{Number: number, Shapes: plain[0], Numbers: plain[1]}.Records()
+	size := 0
+	for _, block := range p {
+		size += block.plainBytes()
+	}
+	frames := make([]byte, 0, size/3)
+	for _, block := range p {
+		directory = binary.AppendUvarint(directory, uint64(len(block.sections)))
+		for number, section := range block.sections {
+			start, effort := len(frames), making.Effort
+			if number == sectionPages {
+				effort = Quick // media are compressed already, or gain little
+			}
+			frames = compressors[effort]().EncodeAll(section, frames)
+			directory = binary.AppendUvarint(directory, uint64(len(frames)-start))
+		}
+	}
+	directory = binary.BigEndian.AppendUint32(directory, crc32.ChecksumIEEE(directory))
+	return append(directory, frames...)
 }
 
-// ReadText decodes the text of a stored pack.
-func ReadText(stored []byte) (*Text, error) {
-	both, err := frames(stored, frameText)
-	if err != nil {
-		return nil, err
-	}
-	plain, breaks := both[0], both[1]
-	text := &Text{Bytes: plain}
-	for r, at := packed.NewReader(breaks), 0; r.More(); {
-		if at += r.Count(); r.Failed() || at > len(plain) {
-			return nil, ErrDamaged
+// Pack is a stored pack, cut into frames.
+type Pack struct {
+	Making
+	// Bytes is its size as it is stored.
+	Bytes  int
+	at     Location
+	blocks [][][]byte
+}
+
+// OpenPack reads a pack's directory. It keeps the bytes.
+func OpenPack(volume VolumeID, number uint32, stored []byte) (*Pack, error) {
+	r := packed.NewReader(stored)
+	making := r.Uvarint()
+	p := &Pack{Making: Making{Effort(making >> 1), making&1 == 1}, Bytes: len(stored), at: Location{Volume: volume, Pack: number}}
+	p.blocks = make([][][]byte, min(r.Count(), PackBlocks))
+	lengths := make([]int, 0, 64)
+	for i := range p.blocks {
+		p.blocks[i] = make([][]byte, max(sectionPages+1, min(r.Count(), r.Len())))
+		for range p.blocks[i] {
+			lengths = append(lengths, r.Count())
 		}
-		text.breaks = append(text.breaks, at)
 	}
-	return text, nil
+	sum := crc32.ChecksumIEEE(stored[:len(stored)-r.Len()])
+	if written := r.Bytes(crc32.Size); r.Failed() || binary.BigEndian.Uint32(written) != sum {
+		return nil, ErrDamaged
+	}
+	for _, frames := range p.blocks {
+		for i := range frames {
+			frames[i], lengths = r.Bytes(lengths[0]), lengths[1:]
+		}
+	}
+	if r.Failed() {
+		return nil, ErrDamaged
+	}
+	return p, nil
+}
+
+// Locations lists its blocks.
+func (p *Pack) Locations() []Location {
+	all := make([]Location, len(p.blocks))
+	for i := range all {
+		all[i] = Location{p.at.Volume, p.at.Pack, uint32(i)}
+	}
+	return all
+}
+
+// Pages is how many pages a block has. The first holds its media.
+func (p *Pack) Pages(at Location) int {
+	if int(at.Block) >= len(p.blocks) {
+		return 0
+	}
+	return len(p.blocks[at.Block]) - sectionPages
+}
+
+func (p *Pack) section(at Location, number int) ([]byte, error) {
+	if number >= sectionPages+p.Pages(at) || int(at.Block) >= len(p.blocks) {
+		return nil, ErrDamaged
+	}
+	return Decompress(p.blocks[at.Block][number])
 }

@@ -1,58 +1,66 @@
 package content
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/base/packed"
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
-// Records is a pack without its text.
+// Records is a block without its bodies.
 type Records struct {
-	number          uint32
-	shapes, numbers []byte
-	blobs           [][]byte
-	entries         []entry
-	textBytes       int
+	at         Location
+	shapes     []byte
+	plainBytes int
+	blobs      [][]byte
+	values     []uint32
+	rows       []row
 }
 
-type entry struct {
+type row struct {
 	fields
 	resource, scope uint32
-	// Where the record's steps, extents and new text start.
-	steps, extents, newText uint32
-	size, bodies            uint32
+	// steps and values are where the record's lie in the shapes and in the block's values.
+	steps, values [2]uint32
+	size          uint32
 }
 
-// Records finds where each of the pack's records starts.
-func (p Plain) Records() (*Records, error) {
-	rs := &Records{number: p.Number, shapes: p.Shapes, numbers: p.Numbers}
-	var e entry
-	c := rs.cursor(&e)
-	for c.shapes.More() {
-		e.readNext(c.shapes.Uvarint(), &c.numbers)
-		e.resource, e.scope = rs.readBlob(&c.shapes), rs.readBlob(&c.shapes)
-		e.steps, e.extents = uint32(len(p.Shapes)-c.shapes.Len()), uint32(len(p.Numbers)-c.numbers.Len())
-		e.newText, e.size, e.bodies = uint32(c.newText.offset()), 0, 0
-		for c.nextStep() {
-			switch c.kind {
-			case stepBody:
-				for e.bodies++; c.nextExtent(); {
-					e.size += uint32(c.length)
-				}
-			case stepField:
-				e.size += uint32(len(e.bytes(c.number)))
+// Records decodes a block's records.
+func (p *Pack) Records(at Location, recipes *Recipes) (*Records, error) {
+	shapesPlain, err := p.section(at, sectionShapes)
+	if err != nil {
+		return nil, err
+	}
+	numbersPlain, err := p.section(at, sectionNumbers)
+	if err != nil {
+		return nil, err
+	}
+	rs := &Records{at: at, shapes: shapesPlain, plainBytes: len(shapesPlain) + len(numbersPlain) + recipes.TextBytes(), values: recipes.values}
+	const fewestNumbers = 16
+	rs.rows = make([]row, 0, min(len(numbersPlain)/fewestNumbers, Fine.BlockRecords))
+	var r row
+	for c, numbers := (stepCursor{steps: packed.NewReader(shapesPlain)}), packed.NewReader(numbersPlain); c.steps.More(); {
+		r.readNext(c.steps.Uvarint(), &numbers)
+		r.resource, r.scope = rs.readBlob(&c.steps), rs.readBlob(&c.steps)
+		r.steps[0], r.values[0], r.size = uint32(len(shapesPlain)-c.steps.Len()), r.values[1], 0
+		for c.next() {
+			switch {
+			case c.kind == stepField:
+				r.size += uint32(len(r.bytes(c.number)))
+			case c.kind != stepBody:
+				r.size += uint32(c.number)
+			case int(r.values[1]) < len(rs.values):
+				r.size += recipes.sizes[rs.values[r.values[1]]]
+				r.values[1]++
 			default:
-				e.size += uint32(c.number)
+				return nil, ErrDamaged
 			}
 		}
-		rs.entries = append(rs.entries, e)
+		if c.steps.Failed() || numbers.Failed() {
+			return nil, ErrDamaged
+		}
+		r.steps[1] = uint32(len(shapesPlain) - c.steps.Len())
+		rs.rows = append(rs.rows, r)
 	}
-	if c.shapes.Failed() || c.numbers.Failed() {
-		return nil, ErrDamaged
-	}
-	rs.textBytes = c.newText.offset()
 	return rs, nil
 }
 
@@ -68,143 +76,48 @@ func (rs *Records) readBlob(r *packed.Reader) uint32 {
 }
 
 // Len is the number of records.
-func (rs *Records) Len() int { return len(rs.entries) }
+func (rs *Records) Len() int { return len(rs.rows) }
 
-// Head returns the head of the record at that index.
-func (rs *Records) Head(index int) *Head { return &rs.entries[index].Head }
+// Header returns the header of the record at that index.
+func (rs *Records) Header(index int) *Header { return &rs.rows[index].Header }
 
-// Start is when the span at that index started, in Unix nanoseconds.
-func (rs *Records) Start(index int) int64 { return nanos(rs.entries[index].start) }
+// Start is when the span at that index started, or a log record's time, in Unix nanoseconds.
+func (rs *Records) Start(index int) int64 { return nanos(rs.rows[index].start) }
 
 // WireBytes is the size of the record at that index as it was sent.
-func (rs *Records) WireBytes(index int) int { return int(rs.entries[index].size) }
+func (rs *Records) WireBytes(index int) int { return int(rs.rows[index].size) }
 
-// PlainBytes is the size of the whole pack before compression.
-func (rs *Records) PlainBytes() int { return len(rs.shapes) + len(rs.numbers) + rs.textBytes }
+// Bodies returns the numbers of the bodies of the record at that index.
+func (rs *Records) Bodies(index int) []uint32 {
+	return rs.values[rs.rows[index].values[0]:rs.rows[index].values[1]]
+}
+
+// PlainBytes is about the size of the whole block before compression.
+func (rs *Records) PlainBytes() int { return rs.plainBytes }
 
 // Size is the memory that the records take.
-func (rs *Records) Size() int {
-	return len(rs.shapes) + len(rs.numbers) + cap(rs.entries)*int(unsafe.Sizeof(entry{}))
+func (rs *Records) Size() int { return cap(rs.shapes) + cap(rs.rows)*int(unsafe.Sizeof(row{})) }
+
+// Skeleton returns the record at that index without its bodies.
+func (rs *Records) Skeleton(index int) Skeleton {
+	r := &rs.rows[index]
+	return Skeleton{
+		fields: r.fields, at: rs.at, size: r.size, steps: rs.shapes[r.steps[0]:r.steps[1]], bodies: rs.Bodies(index),
+		resource: rs.blobs[r.resource], scope: rs.blobs[r.scope],
+	}
 }
 
-// cursor walks a record's steps, and the extents of each body.
-type cursor struct {
-	shapes, numbers packed.Reader
-	newText         place
-
+// stepCursor walks a record's steps.
+type stepCursor struct {
+	steps        packed.Reader
 	kind, number int
 	inline       []byte
-
-	at     place
-	length int
 }
 
-func (rs *Records) cursor(e *entry) cursor {
-	return cursor{
-		shapes: packed.NewReader(rs.shapes[e.steps:]), numbers: packed.NewReader(rs.numbers[e.extents:]),
-		newText: placeOf(rs.number, int(e.newText)),
-	}
-}
-
-func (c *cursor) nextStep() bool {
-	step := c.shapes.Count()
+func (c *stepCursor) next() bool {
+	step := c.steps.Count()
 	if c.kind, c.number = step&(1<<stepBits-1), step>>stepBits; c.kind == stepInline {
-		c.inline = c.shapes.Bytes(c.number)
+		c.inline = c.steps.Bytes(c.number)
 	}
-	return c.kind != stepEnd && !c.shapes.Failed()
-}
-
-func (c *cursor) nextExtent() bool {
-	extent, end := c.numbers.Count(), c.at+place(c.length)
-	if extent == 0 {
-		return false
-	}
-	switch c.length = extent >> extentBits; extent & (1<<extentBits - 1) {
-	case extentNew:
-		c.at, c.newText = c.newText, c.newText+place(c.length+1)
-	case extentNear:
-		c.at = end + place(c.numbers.Varint())
-	default:
-		c.at = placeOf(uint32(c.numbers.Count()), c.numbers.Count())
-	}
-	return true
-}
-
-// Extents visits the stretches of text that the record at that index uses, until visit returns false.
-func (rs *Records) Extents(index int, visit func(pack uint32, from, to int) bool) {
-	c := rs.cursor(&rs.entries[index])
-	for range rs.entries[index].bodies {
-		for c.nextExtent() {
-			if !visit(c.at.pack(), c.at.offset(), c.at.offset()+c.length) {
-				return
-			}
-		}
-	}
-}
-
-// Texts returns the text of one of a volume's packs.
-type Texts func(pack uint32) (*Text, error)
-
-// Load rebuilds the record at that index in the buffer. If texts fails with ErrDamaged, the record comes back
-// with those bodies lost (see IsLost), and whole is false.
-func (rs *Records) Load(index int, buffer []byte, texts Texts) (r *otlp.Record, whole bool, err error) {
-	e := &rs.entries[index]
-	raw := buffer[:0]
-	if cap(raw) < int(e.size) {
-		raw = make([]byte, 0, e.size)
-	}
-	whole = true
-	lengths := make([]part, 0, 4)
-	for c := rs.cursor(e); c.nextStep(); {
-		switch c.kind {
-		case stepInline:
-			raw = append(raw, c.inline...)
-		case stepField:
-			raw = append(raw, e.bytes(c.number)...)
-		case stepLength:
-			lengths, raw = append(lengths, part{from: len(raw), to: len(raw) + c.number}), raw[:len(raw)+c.number]
-		case stepBody:
-			if raw, err = c.appendBody(raw, texts); errors.Is(err, ErrDamaged) {
-				whole = false
-			} else if err != nil {
-				return nil, false, err
-			}
-			for _, length := range lengths {
-				putLength(raw[length.from:length.to], len(raw)-length.to)
-			}
-			lengths = lengths[:0]
-		}
-	}
-	origin, err := otlp.ParseOrigin(rs.blobs[e.resource], rs.blobs[e.scope])
-	if err == nil {
-		r, err = otlp.ParseRecord(e.Signal, origin, raw)
-	}
-	if err != nil {
-		return nil, false, ErrDamaged
-	}
-	return r, whole, nil
-}
-
-// appendBody returns ErrDamaged after appending a body that is marked as lost.
-func (c *cursor) appendBody(raw []byte, texts Texts) (_ []byte, err error) {
-	start, lost := len(raw), false
-	var text *Text
-	for pack := nowhere.pack(); c.nextExtent(); {
-		if c.at.pack() != pack {
-			pack = c.at.pack()
-			if text, err = texts(pack); err != nil && !errors.Is(err, ErrDamaged) {
-				return nil, err
-			}
-		}
-		if from := c.at.offset(); text != nil && from+c.length <= len(text.Bytes) {
-			raw = append(raw, text.Bytes[from:from+c.length]...)
-		} else {
-			raw, lost = raw[:len(raw)+c.length], true
-		}
-	}
-	if lost {
-		markLost(raw[start:])
-		return raw, ErrDamaged
-	}
-	return raw, nil
+	return c.kind != stepEnd && !c.steps.Failed()
 }

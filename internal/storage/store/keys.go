@@ -18,18 +18,24 @@ const (
 
 // Tables of one instance that hold the truth.
 const (
-	TableHeads   Table = 'H'
-	TableVolumes Table = 'V'
-	TablePacks   Table = 'P'
-	TableErased  Table = 'E'
-	TableRecords Table = 'D' // each type of record that names no other table
-	TableRouter  Table = 'R' // budgets, learned figures, lists of tasks
-	TableTasks   Table = 'K' // one task and what belongs to it
+	TableSettings Table = 'S'
+	TablePacks    Table = 'P'
+	TableErased   Table = 'E'
+	TableOwners   Table = 'O' // erased sessions and users, whose turns may still be arriving
+	TableRecords  Table = 'D' // each type of record that names no other table
+	TableRouter   Table = 'R' // budgets, learned figures, lists of tasks
+	TableTasks    Table = 'K' // one task and what belongs to it
 )
 
 // Tables of one instance that are derived from its packs.
 const (
-	TableLocations    Table = 't'
+	TableState        Table = 'h'
+	TableVolumes      Table = 'v'
+	TableAddresses    Table = 'd'
+	TableListings     Table = 't'
+	TableRunning      Table = 'f'
+	TablePrompts      Table = 'p'
+	TableSightings    Table = 'y'
 	TableWords        Table = 'x'
 	TableWaiting      Table = 'n'
 	TableChanges      Table = 'c'
@@ -73,7 +79,9 @@ func PartitionLen(table Table) int {
 		return 1
 	case TablePacks:
 		return instance + 8 + 4
-	case TableLocations, TableErased, TableTasks, TableWords, TableSessionTurns, TableRecent:
+	case TableAddresses:
+		return instance + 1 + 4 + 8
+	case TableListings, TableRunning, TablePrompts, TableErased, TableTasks, TableWords, TableSessionTurns, TableRecent:
 		return instance + 8
 	default:
 		return instance

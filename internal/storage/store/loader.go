@@ -25,7 +25,7 @@ const (
 // Loader writes many entries, in batches.
 type Loader struct {
 	To Engine
-	// Written is called after each batch, with its last key.
+	// Written, unless it is nil, is called after each batch, with its last key.
 	Written func(last []byte, loaded Size) error
 	Loaded  Size
 
@@ -56,6 +56,8 @@ func (l *Loader) Flush(ctx context.Context) error {
 	if err := l.To.Write(ctx, &l.batch); err != nil {
 		return err
 	}
-	l.batch, l.batchBytes = Batch{}, 0
+	if l.batch, l.batchBytes = (Batch{}), 0; l.Written == nil {
+		return nil
+	}
 	return l.Written(changes[len(changes)-1].Key, l.Loaded)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // FormatVersion names the layout in docs/format.md. A store with a later one is refused.
-const FormatVersion = 1
+const FormatVersion = 2
 
 var (
 	// ErrConflict means that a condition of a batch did not hold. Nothing was written.

@@ -83,7 +83,7 @@ func TestBackupLayout(t *testing.T) {
 	defer frame.Close()
 	content, err := io.ReadAll(frame)
 	require.NoError(t, err)
-	require.Equal(t, "lenscol backup\n\x01"+"\x02Mk\x03one"+"\x01w\x00"+"\x00", string(content))
+	require.Equal(t, "lenscol backup\n\x02"+"\x02Mk\x03one"+"\x01w\x00"+"\x00", string(content))
 }
 
 func TestRestore(t *testing.T) {

@@ -219,7 +219,7 @@ func (c *Catalog) updateAgents(ctx context.Context, gained map[string]int, batch
 			ids, keys = append(ids, id), append(keys, c.space.Key(store.TableAgents, nameOf(id)))
 		}
 	}
-	agents, err := getAll(ctx, c.engine, keys, func(_ int, value []byte) (*agent, error) { return decodeAgent(value) })
+	agents, err := getAll(ctx, c, keys, func(_ int, value []byte) (*agent, error) { return decodeAgent(value) })
 	if err != nil {
 		return err
 	}

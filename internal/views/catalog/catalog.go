@@ -49,6 +49,8 @@ package catalog
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -58,15 +60,33 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
+// Version must be raised when a key or a value changes. The catalog is then rebuilt.
+const Version = 1
+
+// Tables hold its keys.
+var Tables = []store.Table{store.TableTimeline, store.TableSessions, store.TableSessionTurns, store.TableRecent, store.TableUsers, store.TableAgents}
+
+// OnDamage, unless it is nil, is called when a read finds a view damaged. It returns what to fail with.
+type OnDamage func(context.Context) error
+
+// Check passes on any other error.
+func (handle OnDamage) Check(ctx context.Context, err error) error {
+	if handle != nil && errors.Is(err, store.ErrDamaged) {
+		return handle(ctx)
+	}
+	return err
+}
+
 // Catalog is one instance's summaries. It keeps no state of its own.
 type Catalog struct {
-	engine store.Engine
-	space  store.Space
+	engine   store.Engine
+	space    store.Space
+	OnDamage OnDamage
 }
 
 // New returns the catalog in a space.
 func New(engine store.Engine, space store.Space) *Catalog {
-	return &Catalog{engine, space}
+	return &Catalog{engine: engine, space: space}
 }
 
 // Ref is where a summary is filed.

@@ -2,13 +2,14 @@ package catalog
 
 import (
 	"encoding/binary"
-	"errors"
+	"fmt"
 
 	"github.com/lenscol/lenscol/internal/base/packed"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
-var errDamaged = errors.New("the catalog is damaged: run lenscol reindex")
+var errDamaged = fmt.Errorf("%w: the catalog", store.ErrDamaged)
 
 type writer []byte
 

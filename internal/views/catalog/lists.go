@@ -75,7 +75,7 @@ func decodeAgent(value []byte) (*agent, error) {
 
 // Agents returns every agent that has a session, sorted.
 func (c *Catalog) Agents(ctx context.Context) (ids []string, err error) {
-	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableAgents)}, func(_, value []byte) error {
+	err = c.scan(ctx, store.Range{Prefix: c.space.Key(store.TableAgents)}, func(_, value []byte) error {
 		a, err := decodeAgent(value)
 		ids = append(ids, a.id)
 		return err
@@ -86,7 +86,7 @@ func (c *Catalog) Agents(ctx context.Context) (ids []string, err error) {
 
 // HasUsers reports whether any session names a user.
 func (c *Catalog) HasUsers(ctx context.Context) (found bool, err error) {
-	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableUsers), Expect: 1}, func(_, _ []byte) error {
+	err = c.scan(ctx, store.Range{Prefix: c.space.Key(store.TableUsers), Expect: 1}, func(_, _ []byte) error {
 		found = true
 		return store.Stop
 	})
@@ -95,11 +95,20 @@ func (c *Catalog) HasUsers(ctx context.Context) (found bool, err error) {
 
 // Session returns one session, or nil.
 func (c *Catalog) Session(ctx context.Context, id string) (*Session, error) {
-	sessions, err := c.sessionsNamed(ctx, [][]byte{nameOf(id)})
+	sessions, err := c.SessionsByID(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	return sessions[0], nil
+}
+
+// SessionsByID returns each session, or nil.
+func (c *Catalog) SessionsByID(ctx context.Context, ids ...string) ([]*Session, error) {
+	names := make([][]byte, len(ids))
+	for i, id := range ids {
+		names[i] = nameOf(id)
+	}
+	return c.sessionsNamed(ctx, names)
 }
 
 func (c *Catalog) sessionsNamed(ctx context.Context, names [][]byte) ([]*Session, error) {
@@ -107,7 +116,7 @@ func (c *Catalog) sessionsNamed(ctx context.Context, names [][]byte) ([]*Session
 	for i, name := range names {
 		keys[i] = c.space.Key(store.TableSessions, name)
 	}
-	return getAll(ctx, c.engine, keys, func(i int, value []byte) (*Session, error) { return decodeSession(names[i], value) })
+	return getAll(ctx, c, keys, func(i int, value []byte) (*Session, error) { return decodeSession(names[i], value) })
 }
 
 // UserSessions returns the sessions that a user is in, newest first. Letter case does not matter.
@@ -229,7 +238,7 @@ func (c *Catalog) narrowly(ctx context.Context, f SessionFilter, budget int) (se
 	}
 	var names [][]byte
 	r := store.Range{Prefix: slices.Concat(prefix, nameText(f.Prefix)), Expect: min(budget, store.BatchEntries)}
-	err = c.engine.Scan(ctx, r, func(key, _ []byte) error {
+	err = c.scan(ctx, r, func(key, _ []byte) error {
 		names = append(names, bytes.Clone(key[len(prefix):]))
 		return store.StopIf(len(names) > budget)
 	})
@@ -269,7 +278,7 @@ func (l *listReader) next(ctx context.Context, budget int) ([]*Session, error) {
 		wanted = min(budget, l.missing)
 	}
 	l.rest.Expect, l.done = wanted, true
-	err := l.catalog.engine.Scan(ctx, l.rest, func(key, value []byte) error {
+	err := l.catalog.scan(ctx, l.rest, func(key, value []byte) error {
 		if len(value) != 1 {
 			return errDamaged
 		}

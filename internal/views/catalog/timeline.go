@@ -13,17 +13,17 @@ func (c *Catalog) Entries(ctx context.Context, refs ...Ref) ([]*Entry, error) {
 	for i, ref := range refs {
 		keys[i] = c.entryKey(ref)
 	}
-	return getAll(ctx, c.engine, keys, func(i int, value []byte) (*Entry, error) { return decodeEntry(refs[i], value) })
+	return getAll(ctx, c, keys, func(i int, value []byte) (*Entry, error) { return decodeEntry(refs[i], value) })
 }
 
 // getAll decodes the value of each key that has one.
-func getAll[T any](ctx context.Context, engine store.Engine, keys [][]byte, decode func(int, []byte) (*T, error)) ([]*T, error) {
+func getAll[T any](ctx context.Context, c *Catalog, keys [][]byte, decode func(int, []byte) (*T, error)) ([]*T, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	values, err := engine.Get(ctx, keys...)
+	values, err := c.engine.Get(ctx, keys...)
 	if err != nil {
-		return nil, err
+		return nil, c.OnDamage.Check(ctx, err)
 	}
 	decoded := make([]*T, len(values))
 	for i, value := range values {
@@ -31,10 +31,14 @@ func getAll[T any](ctx context.Context, engine store.Engine, keys [][]byte, deco
 			continue
 		}
 		if decoded[i], err = decode(i, value); err != nil {
-			return nil, err
+			return nil, c.OnDamage.Check(ctx, err)
 		}
 	}
 	return decoded, nil
+}
+
+func (c *Catalog) scan(ctx context.Context, r store.Range, visit func(key, value []byte) error) error {
+	return c.OnDamage.Check(ctx, c.engine.Scan(ctx, r, visit))
 }
 
 // Walk describes a pass over the timeline.
@@ -57,7 +61,7 @@ func (c *Catalog) Scan(ctx context.Context, walk Walk, visit func(*Entry) bool) 
 	} else if walk.After != nil {
 		r.From = append(c.entryKey(*walk.After), 0)
 	}
-	return c.engine.Scan(ctx, r, func(key, value []byte) error {
+	return c.scan(ctx, r, func(key, value []byte) error {
 		e, err := decodeEntry(refFrom(key), value)
 		if err != nil {
 			return err
@@ -77,7 +81,7 @@ func (c *Catalog) Oldest(ctx context.Context) (oldest *Entry, err error) {
 
 // SessionRefs returns where a session's turns are filed, oldest first.
 func (c *Catalog) SessionRefs(ctx context.Context, session string) (refs []Ref, err error) {
-	err = c.engine.Scan(ctx, store.Range{Prefix: c.space.Key(store.TableSessionTurns, hashOf(session))}, func(key, _ []byte) error {
+	err = c.scan(ctx, store.Range{Prefix: c.space.Key(store.TableSessionTurns, hashOf(session))}, func(key, _ []byte) error {
 		refs = append(refs, refFrom(key))
 		return nil
 	})

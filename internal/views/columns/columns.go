@@ -37,6 +37,7 @@ import (
 	"github.com/lenscol/lenscol/internal/base/packed"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // Version is raised when stored blocks no longer read as they should.
@@ -132,14 +133,15 @@ func cached[T any](c Cache, key cacheKey, make func() (T, int, error)) (T, error
 
 // Columns is one instance's rows. All its state is in the store.
 type Columns struct {
-	engine store.Engine
-	space  store.Space
-	cache  Cache
+	engine   store.Engine
+	space    store.Space
+	cache    Cache
+	OnDamage catalog.OnDamage
 }
 
 // New returns the columns in a space.
 func New(engine store.Engine, space store.Space, cache Cache) *Columns {
-	return &Columns{engine, space, cache}
+	return &Columns{engine: engine, space: space, cache: cache}
 }
 
 func (c *Columns) manifestKey() []byte { return c.space.Key(store.TableColumns) }
@@ -184,6 +186,10 @@ type Snapshot struct {
 
 // Read hands a snapshot to read. It starts again if a block is replaced meanwhile, so read must be able to.
 func (c *Columns) Read(ctx context.Context, prices *price.List, read func(*Snapshot) error) error {
+	return c.OnDamage.Check(ctx, c.read(ctx, prices, read))
+}
+
+func (c *Columns) read(ctx context.Context, prices *price.List, read func(*Snapshot) error) error {
 	var failedWith []byte
 	for {
 		blocks, value, err := c.manifest(ctx)

@@ -25,7 +25,7 @@ func BenchmarkIngest(b *testing.B) {
 
 		fold, keys := store.Batch{Unsynced: true}, make([][]byte, 2*turns)
 		for i := range keys {
-			keys[i] = space.Key(store.TableLocations, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, random.Uint64()), round))
+			keys[i] = space.Key(store.TableListings, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, random.Uint64()), round))
 			fold.Put(keys[i], keys[i][9:])
 		}
 		for i := range uint64(turns) {

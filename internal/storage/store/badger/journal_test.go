@@ -36,7 +36,7 @@ func deviceBytes(t *testing.T, do func()) int {
 // summarise writes what a fold does for one turn.
 func summarise(t testing.TB, engine *Engine, turn int) {
 	batch := store.Batch{Unsynced: true}
-	batch.Put(storetest.Key(store.TableLocations, turn), storetest.Noise(byte(turn), 40))
+	batch.Put(storetest.Key(store.TableListings, turn), storetest.Noise(byte(turn), 40))
 	batch.Put(storetest.Key(store.TableTimeline, turn), storetest.Noise(byte(turn), 300))
 	batch.Put(storetest.Key(store.TableSessions, turn/10), storetest.Noise(byte(turn), 300))
 	require.NoError(t, engine.Write(t.Context(), &batch))

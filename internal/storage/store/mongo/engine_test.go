@@ -148,10 +148,10 @@ func readsAreTargeted(t *testing.T, c *cluster.Cluster) {
 
 func swapImpliesBatch(t *testing.T, c *cluster.Cluster) {
 	writer, reader := open(t, c.URI("causal")), open(t, c.URI("causal"))
-	head := storetest.Key(store.TableHeads, 0)
+	head := storetest.Key(store.TableState, 0)
 	var rest [][]byte // on both shards
 	for i := range 8 {
-		rest = append(rest, storetest.Key(store.TableLocations, i))
+		rest = append(rest, storetest.Key(store.TableListings, i))
 	}
 	const rounds = 15
 	var writing sync.WaitGroup
@@ -183,7 +183,7 @@ func swapImpliesBatch(t *testing.T, c *cluster.Cluster) {
 func spreadBatch(value string) *store.Batch {
 	var batch store.Batch
 	for i := range 8 {
-		batch.Put(storetest.Key(store.TableLocations, i), []byte(value))
+		batch.Put(storetest.Key(store.TableListings, i), []byte(value))
 	}
 	return &batch
 }
@@ -224,8 +224,8 @@ func failover(t *testing.T, c *cluster.Cluster) {
 			require.NoError(t, <-killed)
 		}
 		pair := []store.Entry{
-			{Key: storetest.Key(store.TableLocations, 2*i), Value: []byte("a")},
-			{Key: storetest.Key(store.TableLocations, 2*i+1), Value: []byte("b")},
+			{Key: storetest.Key(store.TableListings, 2*i), Value: []byte("a")},
+			{Key: storetest.Key(store.TableListings, 2*i+1), Value: []byte("b")},
 		}
 		require.Eventually(t, func() bool {
 			err := engine.Write(t.Context(), &store.Batch{Changes: pair})

@@ -60,7 +60,7 @@ func pick[T any](d dice, choices ...T) T {
 }
 
 func (d dice) key() []byte {
-	key := space.Key(pick(d, store.TableAuth, store.TablePacks, store.TableLocations, store.TableTimeline))
+	key := space.Key(pick(d, store.TableAuth, store.TablePacks, store.TableListings, store.TableTimeline))
 	for range d.IntN(4) {
 		key = append(key, bytes.Repeat([]byte{pick[byte](d, 0, 0x80, 0xff)}, pick(d, 1, 8))...)
 	}

@@ -194,11 +194,11 @@ func racingSwaps(t *testing.T, engine store.Engine) {
 
 func largestBatch(t *testing.T, engine store.Engine) {
 	batch := store.Batch{Changes: []store.Entry{{Key: Key(store.TablePacks, 0), Value: Noise(0, 3<<20)}}}
-	keyLen := len(Key(store.TableLocations, 0))
+	keyLen := len(Key(store.TableListings, 0))
 	value := Noise(1, store.BatchBytes/store.BatchEntries-keyLen)
 	keys := [][]byte{batch.Changes[0].Key}
 	for len(keys) < store.BatchEntries {
-		keys = append(keys, Key(store.TableLocations, len(keys)))
+		keys = append(keys, Key(store.TableListings, len(keys)))
 		batch.Put(keys[len(keys)-1], value)
 	}
 	require.True(t, batch.Fits())
@@ -211,7 +211,7 @@ func largestBatch(t *testing.T, engine store.Engine) {
 		require.True(t, bytes.Equal(change.Value, values[i]), "value %d", i)
 	}
 
-	require.NoError(t, engine.Drop(t.Context(), space.Key(store.TableLocations)))
+	require.NoError(t, engine.Drop(t.Context(), space.Key(store.TableListings)))
 	RequireSame(t, batch.Changes[:1], Scan(t, engine, store.Range{}))
 }
 

@@ -1,0 +1,182 @@
+// Package fold files the packs that have been committed, many at a time. It waits for a pause in ingest, so
+// that a turn whose spans came in many commits is summarised once. A read runs it first.
+package fold
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
+	"github.com/lenscol/lenscol/internal/storage/archive/packs"
+	"github.com/lenscol/lenscol/internal/storage/archive/state"
+	"github.com/lenscol/lenscol/internal/storage/content"
+)
+
+const (
+	// roundRecords is how many are filed together. The more conversations are open, the more records it takes
+	// before most turns are whole.
+	roundRecords = 96_000
+	// backlogRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
+	backlogRecords = roundRecords * 3 / 2
+)
+
+// Fold is one instance's.
+type Fold struct {
+	Filer *filing.Filer
+	Shelf *packs.Shelf
+
+	folding sync.Mutex
+	// begun and done number the passes over every volume, so that readers who wait together share one.
+	begun atomic.Uint64
+	done  uint64
+	state *state.State
+
+	mu      sync.Mutex
+	offered map[packID]offer
+	waiting int
+}
+
+type packID struct {
+	volume content.VolumeID
+	number uint32
+}
+
+// offer is a pack that this process wrote, with the facts of its records, which spares the fold from reading them.
+type offer struct {
+	stored []byte
+	facts  []*dialect.Facts
+}
+
+// Offer hands over a pack that was just committed.
+func (f *Fold) Offer(volume content.VolumeID, number uint32, stored []byte, facts []*dialect.Facts) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.offered == nil {
+		f.offered = map[packID]offer{}
+	}
+	o := offer{stored, facts}
+	f.offered[packID{volume, number}], f.waiting = o, f.waiting+o.weight()
+}
+
+// weight is in records. Large records are few, but their packs take memory too.
+func (o offer) weight() int {
+	const recordBytes = 512
+	return max(len(o.facts), len(o.stored)/recordBytes)
+}
+
+func (f *Fold) offerOf(id packID) offer {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.offered[id]
+}
+
+// forget drops the packs that are folded, by this process or another, or all if a repair will read them.
+func (f *Fold) forget(s *state.State) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id, o := range f.offered {
+		if v := s.OpenVolume(id.volume); v == nil || id.number < v.Packs || s.Repairing() != nil {
+			delete(f.offered, id)
+			f.waiting -= o.weight()
+		}
+	}
+}
+
+// Waiting is about how many records this process has committed that are not folded.
+func (f *Fold) Waiting() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.waiting
+}
+
+// Due reports that enough waits for a round, or has waited long enough.
+func (f *Fold) Due(sinceLast time.Duration) bool {
+	const longestWait = 2 * time.Second
+	return f.Waiting() >= roundRecords || sinceLast >= longestWait
+}
+
+// Reads counts the reads that have caught up.
+func (f *Fold) Reads() uint64 { return f.begun.Load() }
+
+// HoldBack returns when there is room for more records.
+func (f *Fold) HoldBack(ctx context.Context) error {
+	if f.Waiting() < backlogRecords {
+		return nil
+	}
+	return f.own(ctx, backlogRecords)
+}
+
+// Own folds this process's packs. It leaves those of other processes to them, unless a read needs them sooner.
+func (f *Fold) Own(ctx context.Context) error { return f.own(ctx, 0) }
+
+func (f *Fold) own(ctx context.Context, atLeast int) error {
+	f.folding.Lock()
+	defer f.folding.Unlock()
+	if f.Waiting() < atLeast {
+		return nil
+	}
+	_, err := f.fold(ctx, false, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}).stored != nil })
+	if errors.Is(err, state.ErrRebuilding) {
+		return nil
+	}
+	return err
+}
+
+// CatchUp folds every pack that was acknowledged before the call, and returns the state after that.
+func (f *Fold) CatchUp(ctx context.Context) (*state.State, error) {
+	before := f.begun.Load()
+	f.folding.Lock()
+	defer f.folding.Unlock()
+	if f.done > before {
+		return f.state, nil
+	}
+	pass := f.begun.Add(1)
+	s, err := f.fold(ctx, false, func(state.Volume) bool { return true })
+	if err == nil {
+		f.done, f.state = pass, s
+	}
+	return s, err
+}
+
+// Again folds a volume for a repair, during which nothing else folds.
+func (f *Fold) Again(ctx context.Context, id content.VolumeID) error {
+	_, err := f.fold(ctx, true, func(v state.Volume) bool { return v.ID == id })
+	return err
+}
+
+func (f *Fold) fold(ctx context.Context, repairing bool, wanted func(state.Volume) bool) (*state.State, error) {
+	keeper := f.Filer.Keeper
+	// ends holds where each volume ended when it was first read, so that steady ingest cannot keep a read waiting.
+	var ends map[content.VolumeID]uint32
+	for {
+		s, err := keeper.Get(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if f.forget(s); s.Repair.Wanted || !repairing && s.Repairing() != nil {
+			return nil, s.Repairing()
+		}
+		r := round{fold: f, repairing: repairing, expiredBefore: keeper.ContentCutoff(s)}
+		for _, v := range s.Open {
+			if end, read := ends[v.ID]; read && v.Packs >= end || !read && !wanted(v) {
+				continue
+			}
+			if ends == nil {
+				ends = map[content.VolumeID]uint32{}
+			}
+			if err := r.read(ctx, v, ends); err != nil {
+				return nil, err
+			}
+		}
+		if len(r.advances) == 0 {
+			return s, nil
+		}
+		if err := r.commit(ctx); err != nil && !errors.Is(err, errOvertaken) {
+			return nil, keeper.WantRepair(ctx, err)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package fold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
+	"github.com/lenscol/lenscol/internal/storage/archive/packs"
+	"github.com/lenscol/lenscol/internal/storage/archive/state"
+	"github.com/lenscol/lenscol/internal/storage/content"
+	"github.com/lenscol/lenscol/internal/storage/store"
+)
+
+var errOvertaken = errors.New("another process folded these packs")
+
+// round is the records of some packs that have not been folded, by turn.
+type round struct {
+	fold          *Fold
+	repairing     bool
+	expiredBefore int64
+	advances      []advance
+	records       int
+	turns         []filing.Arrivals
+	numbers       map[otlp.TraceID]int
+}
+
+// advance is how far a round takes a volume.
+type advance struct {
+	from   uint32
+	to     state.Volume
+	sealed bool
+}
+
+func (r *round) read(ctx context.Context, v state.Volume, ends map[content.VolumeID]uint32) error {
+	a := advance{from: v.Packs, to: v}
+	for ended := false; !ended && r.records < backlogRecords; {
+		err := r.addPack(ctx, &a.to)
+		switch last := a.to.Packs >= v.Written; {
+		case err == nil:
+			a.to.Packs++
+		case last && errors.Is(err, packs.ErrSealed):
+			ended, a.sealed, ends[v.ID] = true, true, a.to.Packs+1
+		case last && errors.Is(err, packs.ErrMissing):
+			ended, ends[v.ID] = true, a.to.Packs
+		case packs.IsLost(err):
+			r.fold.Filer.Logger.Error("Damaged records were left out: run lenscol verify", zap.Stringer("pack", content.Location{Volume: v.ID, Pack: a.to.Packs}))
+			a.to.Packs++
+		default:
+			return err
+		}
+	}
+	if a.to.Packs > a.from || a.sealed {
+		r.advances = append(r.advances, a)
+	}
+	return nil
+}
+
+// addPack adds a volume's next pack, or what is left of it.
+func (r *round) addPack(ctx context.Context, v *state.Volume) (damage error) {
+	o := r.fold.offerOf(packID{v.ID, v.Packs})
+	var pack *content.Pack
+	var err error
+	if o.stored != nil {
+		pack, err = content.OpenPack(v.ID, v.Packs, o.stored)
+	} else {
+		pack, err = r.fold.Shelf.Fetch(ctx, v.ID, v.Packs)
+	}
+	if err != nil {
+		return err
+	}
+	v.Bytes += int64(pack.Bytes)
+	for _, at := range pack.Locations() {
+		block, err := packs.Decode(pack, at)
+		if err != nil {
+			damage = err
+			continue
+		}
+		v.CountBlock(block.Records)
+		for i := range block.Records.Len() {
+			record := r.fold.Shelf.Record(at, block.Records, i, r.expiredBefore)
+			if len(o.facts) > 0 {
+				record.Facts, o.facts = o.facts[0], o.facts[1:]
+			} else {
+				filing.LoadFacts(ctx, record)
+			}
+			r.add(record)
+		}
+	}
+	return cmp.Or(ctx.Err(), damage)
+}
+
+func (r *round) add(record *packs.Record) {
+	if r.numbers == nil {
+		r.numbers = map[otlp.TraceID]int{}
+	}
+	// A stream may have thousands of turns, which must not all fall in one write.
+	const streamEvents = 64
+	number, known := r.numbers[record.Turn]
+	if !known || len(r.turns[number]) >= streamEvents && dialect.IsStream(record.Turn) {
+		number, r.turns = len(r.turns), append(r.turns, nil)
+		r.numbers[record.Turn] = number
+	}
+	r.turns[number], r.records = append(r.turns[number], record), r.records+1
+}
+
+// commit may stop part of the way. Folding the same packs again then changes only what it had not reached.
+func (r *round) commit(ctx context.Context) error {
+	filer := r.fold.Filer
+	defer filer.Written.Raise()
+	r.groupBySession()
+	return state.InPortions(ctx, filer.Keeper.Update, r.turns, filing.Portion, func(s *state.State, batch *store.Batch, turns []filing.Arrivals, last bool) error {
+		if s.Repair.Wanted || r.repairing != (s.Repair.Volumes > 0) {
+			return cmp.Or(s.Repairing(), state.ErrLeaseHeld)
+		}
+		for _, a := range r.advances {
+			if v := s.OpenVolume(a.to.ID); v == nil || v.Packs != a.from {
+				return errOvertaken
+			}
+		}
+		if err := filer.Admit(ctx, s, batch, turns); err != nil || !last {
+			return err
+		}
+		for _, a := range r.advances {
+			v := s.OpenVolume(a.to.ID)
+			a.to.Locations, a.to.Written = v.Locations, v.Written
+			if *v = a.to; a.sealed {
+				filer.Keeper.PutSealed(s, batch, a.to)
+				s.Open = slices.DeleteFunc(s.Open, func(open state.Volume) bool { return open.ID == a.to.ID })
+			}
+		}
+		return nil
+	})
+}
+
+// groupBySession puts a session's turns side by side, so that few of the round's writes change it.
+func (r *round) groupBySession() {
+	type named struct {
+		session string
+		turn    filing.Arrivals
+		number  int
+	}
+	all := make([]named, len(r.turns))
+	for i, arrivals := range r.turns {
+		if all[i] = (named{turn: arrivals, number: i}); arrivals[0].Facts != nil {
+			all[i].session = arrivals[0].Facts.Session
+		}
+	}
+	slices.SortFunc(all, func(a, b named) int { return cmp.Or(cmp.Compare(a.session, b.session), a.number-b.number) })
+	for i := range all {
+		r.turns[i] = all[i].turn
+	}
+}

@@ -1,0 +1,88 @@
+package state
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/storage/store"
+)
+
+// lease lets one process at a time repack or rebuild an instance. It is part of the state, so that a process
+// that has lost it cannot write.
+type lease struct {
+	Holder string `json:"holder"`
+	// Until is Unix milliseconds.
+	Until int64 `json:"until"`
+}
+
+const leaseTerm = 30 * time.Second
+
+// ErrLeaseHeld means that another process is doing the work.
+var ErrLeaseHeld = errors.New("another process is repacking or rebuilding")
+
+// Lease is the right to change which volumes an instance has.
+type Lease struct {
+	keeper *Keeper
+	holder string
+}
+
+// WithLease takes the lease and keeps it while work runs, or fails with ErrLeaseHeld.
+func (k *Keeper) WithLease(ctx context.Context, work func(Lease) error) error {
+	k.leased.Lock()
+	defer k.leased.Unlock()
+	l := Lease{k, rand.Text()}
+	err := k.Update(ctx, func(s *State, _ *store.Batch) error {
+		if k.Engine.Exclusive() || s.Lease.Until < k.Now() {
+			s.Lease.Holder = l.holder
+		}
+		return l.extend(s)
+	})
+	if err != nil {
+		return err
+	}
+	working, stop := context.WithCancel(ctx)
+	renewed := make(chan struct{})
+	go func() {
+		defer close(renewed)
+		for !k.Engine.Exclusive() && Sleep(working, leaseTerm/4) == nil {
+			_ = k.Update(working, func(s *State, _ *store.Batch) error { return l.extend(s) }) // the work's next write tells
+		}
+	}()
+	defer func() { stop(); <-renewed }()
+	return errors.Join(work(l), k.Update(context.WithoutCancel(ctx), func(s *State, _ *store.Batch) error {
+		if s.Lease.Holder == l.holder {
+			s.Lease = lease{}
+		}
+		return nil
+	}))
+}
+
+func (l Lease) extend(s *State) error {
+	if s.Lease.Holder != l.holder {
+		return ErrLeaseHeld
+	}
+	s.Lease.Until = l.keeper.Now() + leaseTerm.Milliseconds()
+	return nil
+}
+
+// Update fails if the lease has been lost, or a repair is wanted.
+func (l Lease) Update(ctx context.Context, change Change) error {
+	return l.Repair(ctx, func(s *State, batch *store.Batch) error {
+		if s.Repair.Wanted {
+			return s.Repairing()
+		}
+		return change(s, batch)
+	})
+}
+
+// Repair is Update for the repair itself.
+func (l Lease) Repair(ctx context.Context, change Change) error {
+	return l.keeper.Update(ctx, func(s *State, batch *store.Batch) error {
+		if err := l.extend(s); err != nil {
+			return err
+		}
+		return change(s, batch)
+	})
+}

@@ -1,0 +1,236 @@
+// Package upkeep decides what an instance needs as time passes, and has it done: expiry, sealing, repacks and rebuilds.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
+	"github.com/lenscol/lenscol/internal/storage/archive/fold"
+	"github.com/lenscol/lenscol/internal/storage/archive/repack"
+	"github.com/lenscol/lenscol/internal/storage/archive/repair"
+	"github.com/lenscol/lenscol/internal/storage/archive/state"
+	"github.com/lenscol/lenscol/internal/storage/archive/writer"
+	"github.com/lenscol/lenscol/internal/storage/changelog"
+	"github.com/lenscol/lenscol/internal/storage/content"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/views/wordindex"
+)
+
+// Upkeep is one instance's. Its short work and its long work run apart, so that a repack holds up no expiry.
+type Upkeep struct {
+	*filing.Filer
+	Fold   *fold.Fold
+	Writer *writer.Writer
+	Index  *wordindex.Index
+	// Readers name those of the change log.
+	Readers []string
+	// Opened is when this process opened the store.
+	Opened time.Time
+
+	// tending is held during Tend, and guards what follows.
+	tending sync.Mutex
+	expiry  expiry
+	// seen is where the log stood some time ago. Trimming lags by that, for those who watch it.
+	seen        changelog.Position
+	seenAt      time.Time
+	ownersSwept time.Time
+}
+
+// Tend does the short work that is due. If thorough, it waits for nothing to be.
+func (u *Upkeep) Tend(ctx context.Context, thorough bool) error {
+	u.tending.Lock()
+	defer u.tending.Unlock()
+	s, err := u.Keeper.Get(ctx)
+	if err != nil || s.Repairing() != nil {
+		return err
+	}
+	for _, step := range []func(context.Context, *state.State, bool) error{u.expire, u.sealOld, u.trimLog, u.forgetOwners} {
+		if err := step(ctx, s, thorough); err != nil {
+			return u.Keeper.WantRepair(ctx, err)
+		}
+	}
+	volumes, err := u.Keeper.Volumes(ctx, s)
+	if err != nil {
+		return u.Keeper.WantRepair(ctx, err)
+	}
+	writing, lastWrite := u.Writer.Status()
+	if u.Index.Free(volumes, writing); time.Since(lastWrite) > 10*time.Minute {
+		return u.Writer.Forget(ctx)
+	}
+	return nil
+}
+
+// sealOld seals the volumes that have lived long enough, or whose writer has stopped.
+func (u *Upkeep) sealOld(ctx context.Context, s *state.State, _ bool) error {
+	writing, _ := u.Writer.Status()
+	return u.seal(ctx, state.Volumes(s.Open).Where(func(v state.Volume) bool {
+		abandoned := u.Keeper.Engine.Exclusive() && v.ID != writing && v.ID.Born() < u.Opened.UnixMilli()
+		return abandoned || v.ID.Born() < u.Keeper.Cutoff(volumeLife)
+	}))
+}
+
+func (u *Upkeep) seal(ctx context.Context, volumes state.Volumes) error {
+	if len(volumes) == 0 {
+		return nil
+	}
+	ends := map[content.VolumeID]uint32{}
+	for _, v := range volumes {
+		u.Writer.Leave(v.ID)
+		end, err := u.Directory.Shelf.Seal(ctx, v)
+		if err != nil {
+			return err
+		}
+		ends[v.ID] = end
+	}
+	err := u.Keeper.Update(ctx, func(s *state.State, _ *store.Batch) error {
+		for i := range s.Open {
+			s.Open[i].Written = max(s.Open[i].Written, ends[s.Open[i].ID])
+		}
+		return nil
+	})
+	if err == nil {
+		_, err = u.Fold.CatchUp(ctx)
+	}
+	return err
+}
+
+// trimLog trims what every named reader has passed.
+func (u *Upkeep) trimLog(ctx context.Context, s *state.State, atOnce bool) error {
+	const lag = 5 * time.Second
+	bound, now := u.seen, u.Keeper.Clock()
+	if atOnce {
+		bound = s.Logged
+	} else if now.Sub(u.seenAt) < lag {
+		return nil
+	}
+	if u.seen, u.seenAt = s.Logged, now; bound <= s.Trimmed {
+		return nil
+	}
+	upTo, err := u.Log.Slowest(ctx, u.Readers, bound)
+	for trimmed := s.Trimmed; err == nil && trimmed < upTo; {
+		err = u.Keeper.Update(ctx, func(s *state.State, batch *store.Batch) (err error) {
+			var erasure bool
+			if trimmed, erasure, err = u.Log.Trim(ctx, batch, s.Trimmed, max(upTo, s.Trimmed)); erasure {
+				s.WantPurge(u.Keeper.Now())
+			}
+			s.Trimmed, batch.Unsynced = trimmed, true
+			return err
+		})
+	}
+	return err
+}
+
+// Stop saves what the next process will want, and trims what it will not.
+func (u *Upkeep) Stop(ctx context.Context) error {
+	u.tending.Lock()
+	defer u.tending.Unlock()
+	s, err := u.Keeper.Get(ctx)
+	if err == nil && u.Keeper.Engine.Exclusive() && s.Repairing() == nil {
+		err = u.trimLog(ctx, s, true)
+	}
+	return errors.Join(err, u.Writer.Forget(ctx))
+}
+
+func (u *Upkeep) forgetOwners(ctx context.Context, s *state.State, _ bool) error {
+	if s.OwnersErased == 0 || u.Keeper.Clock().Sub(u.ownersSwept) < time.Hour {
+		return nil
+	}
+	u.ownersSwept = u.Keeper.Clock()
+	return u.ForgetOwners(ctx)
+}
+
+func (u *Upkeep) plan(ctx context.Context, compact bool) (p plan, err error) {
+	if p.state, err = u.Keeper.Get(ctx); err != nil {
+		return p, err
+	}
+	_, lastWrite := u.Writer.Status()
+	p.retention, p.now, p.volumeBytes, p.compact = u.Keeper.Retention(p.state), u.Keeper.Now(), int64(u.Writer.VolumeBytes), compact
+	p.quiet = time.Since(lastWrite) >= quietAfter && u.Keeper.Clock().Sub(u.Opened) >= quietAfter
+	if p.state.Repairing() == nil {
+		p.volumes, err = u.Keeper.Volumes(ctx, p.state)
+	}
+	return p, err
+}
+
+func (p plan) unindexed() state.Volumes {
+	return p.volumes.Where(func(v state.Volume) bool { return !wordindex.IsStored(v) && p.state.OpenVolume(v.ID) == nil })
+}
+
+func (p plan) hasGarbage() bool {
+	return len(p.state.Garbage) > 0 || slices.ContainsFunc(p.volumes, func(v state.Volume) bool { return v.IsRetired() && !repack.IsPinned(v, p.volumes) })
+}
+
+// Rebuild makes again whatever derived data needs it. It fails with state.ErrLeaseHeld if another process is at work.
+func (u *Upkeep) Rebuild(ctx context.Context, progress state.Progress) error {
+	p, err := u.plan(ctx, false)
+	if err != nil || !repair.Needed(u.Keeper, p.state) && len(p.unindexed()) == 0 {
+		return u.Keeper.WantRepair(ctx, err)
+	}
+	return u.Keeper.WantRepair(ctx, u.Keeper.WithLease(ctx, func(lease state.Lease) error {
+		if err := (&repair.Repairer{Filer: u.Filer, Fold: u.Fold, Lease: lease, Progress: progress}).Run(ctx); err != nil {
+			return err
+		}
+		p, err := u.plan(ctx, false)
+		for _, v := range p.unindexed() {
+			if err == nil {
+				err = u.Index.Store(ctx, lease, v)
+			}
+		}
+		return err
+	}))
+}
+
+// Repack runs one repack, if one is due, and reports whether it did. One that only saves space needs room in
+// slot, unless that is nil. It fails with state.ErrLeaseHeld if another process is at work.
+func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progress, slot chan struct{}) (did bool, err error) {
+	p, err := u.plan(ctx, compact)
+	if err != nil || repair.Needed(u.Keeper, p.state) || !p.mustRepack() && !p.mayRepack() && !p.hasGarbage() {
+		return false, u.Keeper.WantRepair(ctx, err)
+	}
+	if !p.mustRepack() && slot != nil {
+		select {
+		case slot <- struct{}{}:
+			defer func() { <-slot }()
+		default:
+			return false, nil
+		}
+	}
+	err = u.Keeper.WithLease(ctx, func(lease state.Lease) error {
+		repacker := &repack.Repacker{Filer: u.Filer, Index: u.Index, Lease: lease, VolumeBytes: u.Writer.VolumeBytes}
+		if err := repacker.DropGarbage(ctx); err != nil {
+			return err
+		}
+		// Another process may have held the lease until now.
+		p, err := u.plan(ctx, compact)
+		if did = err == nil && !repair.Needed(u.Keeper, p.state) && (p.mustRepack() || p.mayRepack()); !did {
+			return err
+		}
+		canWait := !compact && !p.mustRepack()
+		if err := u.seal(ctx, p.state.Open); err != nil {
+			return err
+		}
+		if p, err = u.plan(ctx, compact); err != nil {
+			return err
+		}
+		return repacker.Run(ctx, repack.Order{Sources: p.sources(), Urgent: p.holdsUnwanted, Effort: p.effort(), Pause: u.giveWay(canWait), Progress: progress})
+	})
+	return did, u.Keeper.WantRepair(ctx, err)
+}
+
+// giveWay returns a pause of several times as long as a pack takes, for when the instance was used meanwhile.
+func (u *Upkeep) giveWay(canWait bool) func(context.Context) error {
+	reads := u.Fold.Reads()
+	return func(ctx context.Context) error {
+		const pause = 30 * time.Millisecond
+		before := reads
+		_, lastWrite := u.Writer.Status()
+		if reads = u.Fold.Reads(); !canWait || reads == before && time.Since(lastWrite) > pause {
+			return nil
+		}
+		return state.Sleep(ctx, pause)
+	}
+}

@@ -1,0 +1,84 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
+	"github.com/lenscol/lenscol/internal/storage/archive/repair"
+	"github.com/lenscol/lenscol/internal/storage/archive/state"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/columns"
+)
+
+// The names of the views.
+const (
+	CatalogView = "catalog"
+	ColumnsView = "column store"
+)
+
+// viewsOf lists every view. A new one is a row here.
+func viewsOf(engine store.Engine, cache columns.Cache, more []View) []View {
+	views := []View{
+		{Name: CatalogView, Version: catalog.Version, Tables: catalog.Tables, In: func(space store.Space) filing.Applier { return catalog.New(engine, space) }},
+		{Name: ColumnsView, Version: columns.Version, Tables: []store.Table{store.TableColumns}, In: func(space store.Space) filing.Applier { return columns.New(engine, space, cache) }},
+	}
+	replaced := func(view View) bool {
+		return slices.ContainsFunc(more, func(v View) bool { return v.Name == view.Name })
+	}
+	return append(slices.DeleteFunc(views, replaced), more...)
+}
+
+// rebuildWait is how long a read waits for a rebuild before it says that there is one.
+const rebuildWait = 2 * time.Second
+
+// current returns the state once everything acknowledged so far is filed in these views.
+func (in *Instance) current(ctx context.Context, views ...string) (s *state.State, err error) {
+	for began := time.Now(); ; {
+		s, err = in.fold.CatchUp(ctx)
+		for i := 0; err == nil && i < len(views); i++ {
+			err = repair.Ready(in.keeper, s, views[i])
+		}
+		if !isBusy(err) || in.archive.options.Manual || time.Since(began) > rebuildWait {
+			return s, err
+		}
+		in.rewriteSoon()
+		if err := state.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// ready returns once a view has everything that was acknowledged so far, or fails with ErrRebuilding.
+func (in *Instance) ready(ctx context.Context, view string) error {
+	_, err := in.current(ctx, view)
+	return err
+}
+
+// Catalog returns the instance's summaries, with everything acknowledged so far in them.
+func (in *Instance) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	c := catalog.New(in.keeper.Engine, in.keeper.Space)
+	c.OnDamage = in.rebuilder(CatalogView)
+	return c, in.ready(ctx, CatalogView)
+}
+
+// Columns returns the instance's columns, with everything acknowledged so far in them.
+func (in *Instance) Columns(ctx context.Context) (*columns.Columns, error) {
+	c := columns.New(in.keeper.Engine, in.keeper.Space, in.archive.columns)
+	c.OnDamage = in.rebuilder(ColumnsView)
+	return c, in.ready(ctx, ColumnsView)
+}
+
+// rebuilder has a view that a read finds damaged made again, and tells the reader so.
+func (in *Instance) rebuilder(view string) catalog.OnDamage {
+	return func(ctx context.Context) error {
+		s, err := in.keeper.Get(ctx)
+		if err == nil && repair.Ready(in.keeper, s, view) == nil {
+			err = repair.MarkStale(ctx, in.keeper, view)
+		}
+		return cmp.Or(err, state.Rebuilding("the "+view, 0, 1))
+	}
+}
