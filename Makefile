@@ -24,7 +24,7 @@ lint:
 
 # make bench PEER=path/to/victoria-traces
 bench:
-	go test ./bench -run '^$$' -bench '$(or $(ONLY),Peer|MongoDB)' -benchtime 1x -timeout 0 $(if $(PEER),-peer "$(abspath $(PEER))") $(ARGS)
+	go test ./bench -run '^$$' -bench '$(or $(ONLY),Peer|MongoDB|Month)' -benchtime 1x -timeout 0 $(if $(PEER),-peer "$(abspath $(PEER))") $(ARGS)
 
 # A sharded MongoDB on this machine, from the mongod and mongos on PATH.
 cluster:

@@ -53,6 +53,12 @@ func (c *apiClient) keyedRequests() []apiRequest {
 		{"", http.MethodPut, "/api/v1/prices/catalogue", `[{"id":"p","models":[{"id":"m","match":{"equals":"m"},"prices":{}}]}]`},
 		{"", http.MethodDelete, "/api/v1/prices/catalogue", nil},
 		{auth.Read, get, c.v1 + "/unpriced", nil},
+		{auth.Read, get, c.v1 + "/labels", nil},
+		{auth.Read, get, c.v1 + "/explain?userId=u", nil},
+		{auth.Read, get, c.v1 + "/problems", nil},
+		{auth.Read, get, c.v1 + "/prompt-versions", nil},
+		{auth.Read, get, c.v1 + "/metrics", nil},
+		{auth.Read, get, c.v1 + "/export?format=parquet&of=calls", nil},
 	}
 	for _, target := range []string{"/api/v1/instances", c.v1 + "/keys", "/api/v1/storage", "/api/v1/backup"} {
 		requests = append(requests, apiRequest{"", get, target, nil})

@@ -183,6 +183,82 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/labels:
+    get:
+      tags: [explore]
+      operationId: ListLabels
+      summary: List labels, or one label's values
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/filters"
+        - {name: of, in: query, description: "Lists the values of this, which is named as in groupBy.", schema: {type: string}}
+        - {name: contains, in: query, description: "Part of each name, in any letter case.", schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
+      responses:
+        "200":
+          description: The commonest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/LabelList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/explain:
+    get:
+      tags: [explore]
+      operationId: Explain
+      summary: Find what sets turns apart
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/filters"
+        - {name: among, in: query, description: "The turns to compare, as a query string of filters. Without it, all of the same time.", schema: {type: string}}
+      responses:
+        "200":
+          description: What is commoner in the turns that match than in the others, best first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/problems:
+    get:
+      tags: [explore]
+      operationId: ListProblems
+      summary: List recurring errors
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/filters"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
+      responses:
+        "200":
+          description: Those of the most turns first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ProblemList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompt-versions:
+    get:
+      tags: [explore]
+      operationId: ListPromptVersions
+      summary: List the versions of prompts
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/filters"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
+      responses:
+        "200":
+          description: Those that the most turns used, the latest to begin first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PromptVersionList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/metrics:
+    get:
+      tags: [explore]
+      operationId: Metrics
+      summary: Give figures to Prometheus
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/filters"
+      responses:
+        "200":
+          description: Gauges over the range, which is 5m unless it is given.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/instances/{instanceId}/unpriced:
     get:
       tags: [explore]
@@ -222,12 +298,13 @@ paths:
       summary: Export turns
       description: |
         Streams every turn that matches, oldest first. `otlp` is a line for each OTLP export request, `chat` a
-        line with each turn's last prompt and reply as OpenAI chat messages, and `csv` a row for each turn. A
+        line with each turn's last prompt and reply as OpenAI chat messages, and `csv` and `parquet` a row for each turn or call. A
         failure part of the way breaks the connection.
       parameters:
         - $ref: "#/components/parameters/instanceId"
         - $ref: "#/components/parameters/filters"
-        - {name: format, in: query, schema: {type: string, enum: [otlp, protobuf, chat, csv], default: otlp}}
+        - {name: format, in: query, schema: {type: string, enum: [otlp, protobuf, chat, csv, parquet], default: otlp}}
+        - {name: of, in: query, schema: {type: string, enum: [turns, calls], default: turns}}
       responses:
         "200":
           description: The turns.
@@ -235,6 +312,7 @@ paths:
             application/jsonl: {schema: {type: string}}
             application/octet-stream: {schema: {type: string, format: binary}}
             text/csv: {schema: {type: string}}
+            application/vnd.apache.parquet: {schema: {type: string, format: binary}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/instances/{instanceId}/sessions:
@@ -1396,6 +1474,68 @@ components:
                 properties:
                   model: {type: string}
                   configured: {type: boolean, description: It comes from the config file.}
+    LabelCount:
+      type: object
+      required: [name, turns]
+      properties:
+        name: {type: string}
+        turns: {type: integer}
+    LabelList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/LabelCount"}}
+        more: {type: integer, description: How many were left out.}
+    Explanation:
+      type: object
+      required: [turns, others, items]
+      properties:
+        turns: {type: integer, description: Those that match.}
+        others: {type: integer, description: Those that they were compared with.}
+        note: {type: string, description: Why there are no items.}
+        items:
+          type: array
+          items:
+            type: object
+            required: [where, turns, others, rate, otherRate]
+            properties:
+              where: {type: object, additionalProperties: {type: string}, description: "One or two values, by their names in groupBy."}
+              alike: {type: object, additionalProperties: {type: string}, description: Values that exactly the same turns have as one of those.}
+              turns: {type: integer, description: The matching turns that have them.}
+              others: {type: integer, description: The other turns that have them.}
+              rate: {type: number, description: The share that match of the turns that have them.}
+              otherRate: {type: number, description: The share that match of the turns that do not.}
+    Recurrence:
+      allOf:
+        - $ref: "#/components/schemas/Group"
+        - type: object
+          required: [firstSeen, lastSeen, agents, releases, examples]
+          properties:
+            firstSeen: {type: string, format: date-time}
+            lastSeen: {type: string, format: date-time}
+            agents: {type: array, items: {$ref: "#/components/schemas/LabelCount"}}
+            releases: {type: array, items: {$ref: "#/components/schemas/LabelCount"}}
+            examples: {type: array, items: {$ref: "#/components/schemas/TraceID"}, description: The latest turns.}
+    ProblemList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Recurrence"}}
+        more: {type: integer, description: How many were left out.}
+    PromptVersionList:
+      type: object
+      required: [items]
+      properties:
+        more: {type: integer, description: How many were left out.}
+        items:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Recurrence"
+              - type: object
+                properties:
+                  previous: {type: string, description: The version that began before it.}
+                  changes: {$ref: "#/components/schemas/Words"}
     UnpricedList:
       type: object
       required: [items]
@@ -1617,6 +1757,7 @@ components:
       type: object
       required: [turn, usage, promptPreview, responsePreview, steps, findings, evaluations]
       properties:
+        labels: {type: object, additionalProperties: {type: array, items: {type: string}}, description: By their names in groupBy.}
         turn: {$ref: "#/components/schemas/TurnItem"}
         usage: {$ref: "#/components/schemas/Tokens"}
         promptPreview: {$ref: "#/components/schemas/Preview"}

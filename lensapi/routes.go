@@ -45,6 +45,11 @@ func (s *server) operations() []operation {
 
 		{get, instancePath + "/search", read, answer(s.search)},
 		{get, instancePath + "/stats", read, answer(s.stats)},
+		{get, instancePath + "/labels", read, answer(s.labels)},
+		{get, instancePath + "/explain", read, answer(s.explainTurns)},
+		{get, instancePath + "/problems", read, answer(s.problems)},
+		{get, instancePath + "/prompt-versions", read, answer(s.promptVersions)},
+		{get, instancePath + "/metrics", read, s.metrics},
 		{get, instancePath + "/unpriced", read, answer(s.unpriced)},
 		{get, instancePath + "/tail", read, s.tail},
 		{get, instancePath + "/export", read, s.export},

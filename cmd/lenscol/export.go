@@ -23,22 +23,23 @@ import (
 func newExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [WORDS...]",
-		Short: "Write turns as OTLP, as chats for an evaluation set, or as CSV",
+		Short: "Write turns as OTLP, as chats for an evaluation set, or as CSV or Parquet",
 		Example: `  lenscol export -o all.pb.zst
   lenscol export --format chat --feedback 'helpful=1' -o good.jsonl
   lenscol export --range 7d -o turns.csv`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	params := addParameters(cmd, turnFilters,
-		parameter{flag: "format", name: "format", usage: "the `format`: otlp (JSON Lines), protobuf, chat or csv (default by the file's name, .pb or .csv, or else otlp)"})
+		parameter{flag: "format", name: "format", usage: "the `format`: otlp (JSON Lines), protobuf, chat, csv or parquet (default by the file's name, or else otlp)"},
+		parameter{flag: "of", name: "of", usage: "in csv and parquet, write a row for each of these `things`: turns or calls (default turns)"})
 	output := cmd.Flags().StringP("output", "o", "-", "the `file` to write, compressed if its name ends in .gz or .zst")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if !params.Has("format") {
 			params.Set("format", formatOf(*output))
 		}
 		toTerminal := *output == "-" && terminal.Is(cmd.OutOrStdout())
-		if toTerminal && strings.EqualFold(params.Get("format"), "protobuf") {
-			return exitError{exitUsage, errors.New("protobuf is not text: name a file with --output, or redirect the output")}
+		if format := strings.ToLower(params.Get("format")); toTerminal && (format == "protobuf" || format == "parquet") {
+			return exitError{exitUsage, errors.New(format + " is not text: name a file with --output, or redirect the output")}
 		}
 		reply, err := r.Do(ctx, http.MethodGet, r.path("/export", withWords(params, args)), nil)
 		if err != nil {
@@ -77,7 +78,7 @@ func formatOf(path string) string {
 	for _, compression := range []string{".gz", ".zst"} {
 		name = strings.TrimSuffix(name, compression)
 	}
-	return cmp.Or(map[string]string{".csv": "csv", ".pb": "protobuf"}[filepath.Ext(name)], "otlp")
+	return cmp.Or(map[string]string{".csv": "csv", ".pb": "protobuf", ".parquet": "parquet"}[filepath.Ext(name)], "otlp")
 }
 
 func incomplete(err error) error {

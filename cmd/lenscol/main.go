@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newImportCommand(), newExportCommand(), newDemoCommand(), newEraseCommand(), newRetentionCommand(),
 		newKeysCommand(),
 		newPricesCommand(),
+		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(),
 		newInstancesCommand(),
 		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
 		newCompactCommand(), newVerifyCommand(), newRepairCommand(), newReindexCommand(),

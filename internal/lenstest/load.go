@@ -28,14 +28,15 @@ type Millis struct{ P50, P99 float64 }
 
 // LoadReport is what one command of the load tool prints.
 type LoadReport struct {
-	Spans     float64 `json:"spans"`
-	WireBytes float64 `json:"wire_bytes"`
-	Seconds   float64 `json:"seconds"`
-	TurnsRead int     `json:"turns_read"`
-	Turn      Millis  `json:"turn_ms"`
-	Session   Millis  `json:"session_ms"`
-	List      Millis  `json:"list_ms"`
-	Content   Millis  `json:"content_ms"`
+	Spans     float64           `json:"spans"`
+	WireBytes float64           `json:"wire_bytes"`
+	Seconds   float64           `json:"seconds"`
+	TurnsRead int               `json:"turns_read"`
+	Turn      Millis            `json:"turn_ms"`
+	Session   Millis            `json:"session_ms"`
+	List      Millis            `json:"list_ms"`
+	Content   Millis            `json:"content_ms"`
+	Cause     map[string]string `json:"cause"`
 }
 
 // Agentload runs the tool that replays recorded conversations and checks what comes back. A refused span or

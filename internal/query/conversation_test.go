@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -187,8 +188,8 @@ func TestExportsHaveTheTurnsOwnAnswerWhole(t *testing.T) {
 		span{turn: 1, id: 4, start: noon.Add(2 * time.Second), model: "priced", prompt: []said{user("Is this safe? " + answer)}, reply: assistant("Yes")},
 		span{turn: 2, id: rootID, start: noon.Add(time.Hour)})
 	rows := must(csv.NewReader(bytes.NewReader(f.export(FormatCSV))).ReadAll())
-	last := len(rows[0]) - 3
-	f.same("CSV", [][]string{rows[1][last:], rows[2][last:]}, [][]string{{"Refund?", answer, ""}, {"", "", "NOT_CAPTURED"}})
+	at := slices.Index(rows[0], "prompt")
+	f.same("CSV", [][]string{rows[1][at:][:3], rows[2][at:][:3]}, [][]string{{"Refund?", answer, ""}, {"", "", "NOT_CAPTURED"}})
 	var lines []string
 	for text := range bytes.Lines(f.export(FormatChat)) {
 		var line struct {

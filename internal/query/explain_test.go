@@ -146,7 +146,7 @@ func TestExportsForPeople(t *testing.T) {
 	f := booking(t)
 	rows := must(csv.NewReader(bytes.NewReader(f.export(FormatCSV))).ReadAll())
 	f.same("rows", len(rows), 3)
-	f.same("a row", strings.Join(rows[2][1:], "|"), "s|s|agent||2026-03-10T11:59:00Z|1000|COMPLETED|1|1000|100|0|0.003|0|priced||||'=Book it|Done|")
+	f.same("a row", strings.Join(rows[2][1:21], "|"), "s|s|agent||2026-03-10T11:59:00Z|1000|COMPLETED|1|1000|100|0|0.003|0|priced||||'=Book it|Done|")
 
 	var line struct{ Messages json.RawMessage }
 	f.same("chat", json.NewDecoder(bytes.NewReader(f.export(FormatChat))).Decode(&line), nil)

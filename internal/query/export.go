@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/csv"
 	"errors"
 	"io"
 	"net/url"
-	"strconv"
 	"strings"
-	"time"
 
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
@@ -27,8 +25,18 @@ const (
 	FormatProtobuf Format = "protobuf"
 	// FormatChat is JSON Lines of each turn's answer with the prompt that gave it, as OpenAI chat messages.
 	FormatChat Format = "chat"
-	// FormatCSV is a row for each turn.
-	FormatCSV Format = "csv"
+	// FormatCSV and FormatParquet are a row for each turn, or each call.
+	FormatCSV     Format = "csv"
+	FormatParquet Format = "parquet"
+)
+
+// Rows is what a table has a row for.
+type Rows string
+
+// The tables.
+const (
+	OfTurns Rows = "turns"
+	OfCalls Rows = "calls"
 )
 
 // MediaType returns the format's Content-Type.
@@ -36,6 +44,8 @@ func (f Format) MediaType() string {
 	switch f {
 	case FormatCSV:
 		return "text/csv; charset=utf-8"
+	case FormatParquet:
+		return "application/vnd.apache.parquet"
 	case FormatProtobuf:
 		return "application/octet-stream"
 	default:
@@ -47,12 +57,18 @@ func (f Format) MediaType() string {
 type Export struct {
 	Filter
 	Format Format
+	Of     Rows
 }
 
-// ParseExport reads what ParseFilter reads, and format, which is otlp unless it is given.
+func (f Format) isTable() bool { return f == FormatCSV || f == FormatParquet }
+
+// ParseExport reads what ParseFilter reads, and of and format, which is otlp unless it is given.
 func ParseExport(values url.Values) (Export, error) {
 	p := readParams(values)
-	e := Export{p.filter(), cmp.Or(choice(p, "format", FormatOTLP, FormatProtobuf, FormatChat, FormatCSV), FormatOTLP)}
+	e := Export{p.filter(), cmp.Or(choice(p, "format", FormatOTLP, FormatProtobuf, FormatChat, FormatCSV, FormatParquet), FormatOTLP), choice(p, "of", OfTurns, OfCalls)}
+	if e.Of == OfCalls && !e.Format.isTable() {
+		p.fail("of", "can be calls only in the formats csv and parquet")
+	}
 	return e, p.close()
 }
 
@@ -64,18 +80,18 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 		return err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
+	if e.Format.isTable() {
+		if err := s.exportTable(ctx, e, out); err != nil {
+			return err
+		}
+		return out.Flush()
+	}
 	var write func(found) error
 	switch e.Format {
 	case FormatProtobuf:
 		write, err = in.otlpWriter(ctx, asProtobuf(out))
 	case FormatChat:
 		write = func(t found) error { return in.writeChat(ctx, t.Entry, out) }
-	case FormatCSV:
-		rows := csv.NewWriter(out) // shares out's buffer
-		if err := rows.Write(csvHeader); err != nil {
-			return err
-		}
-		write = func(t found) error { return in.writeRow(ctx, t, rows) }
 	default:
 		write, err = in.otlpWriter(ctx, asJSONLines(out))
 	}
@@ -84,9 +100,7 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 	}
 	var failed error
 	err = s.each(ctx, Oldest, nil, func(t found) bool {
-		if failed = publicError(write(t)); errors.Is(failed, ErrNotFound) {
-			failed = nil // erased or expired since it was listed
-		}
+		failed = unlessGone(write(t))
 		return failed == nil
 	})
 	if err = cmp.Or(err, failed); err != nil {
@@ -95,38 +109,24 @@ func (in *Instance) Export(ctx context.Context, e Export, w io.Writer) error {
 	return out.Flush()
 }
 
-var csvHeader = []string{
-	"trace_id", "session_id", "thread_id", "agent_id", "user_id", "started_at", "duration_ms", "outcome", "spans",
-	"input_tokens", "output_tokens", "cache_read_tokens", "cost_usd", "unpriced_calls", "models", "tools", "findings", "feedback",
-	"prompt", "response", "missing",
+// unlessGone passes over a turn that was erased or expired since it was listed.
+func unlessGone(err error) error {
+	if err = publicError(err); errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
-func (in *Instance) writeRow(ctx context.Context, t found, rows *csv.Writer) error {
-	gist, _, err := in.gist(ctx, t.ID, 0)
+// exchangeTexts returns a turn's question and answer, and why either is missing.
+func (in *Instance) exchangeTexts(ctx context.Context, id otlp.TraceID) (prompt, response, missing string, err error) {
+	gist, _, err := in.gist(ctx, id, 0)
 	if errors.Is(err, ErrDamaged) {
-		gist.Question.Availability = dialect.Damaged
-	} else if err != nil {
-		return err
+		gist.Question.Availability, err = dialect.Damaged, nil
 	}
-	missing := ""
 	if why := max(gist.Question.Availability, gist.Answer.Availability); !why.HasText() {
 		missing = why.String()
 	}
-	item := in.item(t.Entry)
-	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	duration, cost := "", ""
-	if item.DurationMs != nil {
-		duration = number(*item.DurationMs)
-	}
-	if item.CostUSD != nil {
-		cost = strconv.FormatFloat(*item.CostUSD, 'f', -1, 64)
-	}
-	return rows.Write([]string{
-		item.TraceID, cell(t.Session), cell(t.Thread), cell(t.Agent), cell(t.User), item.StartedAt.Format(time.RFC3339Nano),
-		duration, string(item.Outcome), strconv.Itoa(t.Spans), number(t.Tokens.Input), number(t.Tokens.Output),
-		number(t.Tokens.CacheRead), cost, number(item.UnpricedCalls), cell(item.Models...), cell(item.Tools...),
-		cell(item.Findings...), cell(t.Feedback), cell(validText(gist.Question.Text)), cell(validText(gist.Answer.Text)), missing,
-	})
+	return validText(gist.Question.Text), validText(gist.Answer.Text), missing, err
 }
 
 // cell joins texts. An apostrophe goes before what a spreadsheet would run as a formula.

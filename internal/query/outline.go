@@ -20,6 +20,8 @@ type Outline struct {
 	Usage    *Tokens      `json:"usage"`
 	Prompt   lens.Preview `json:"promptPreview"`
 	Response lens.Preview `json:"responsePreview"`
+	// Labels are by their names in groupBy.
+	Labels map[Grouping][]string `json:"labels,omitempty"`
 	// Steps are the spans in tree order: each is followed by those below it.
 	Steps       []Step       `json:"steps"`
 	Findings    []Finding    `json:"findings"`
@@ -74,7 +76,7 @@ func (in *Instance) Outline(ctx context.Context, turnID string) (Outline, error)
 		return Outline{}, err
 	}
 	o := Outline{
-		Turn: in.item(&catalog.Entry{Summary: summary}), Usage: tokensOf(a.Tokens),
+		Turn: in.item(&catalog.Entry{Summary: summary}), Usage: tokensOf(a.Tokens), Labels: labelsByName(a.Labels),
 		Prompt: previews[a.ID].prompt, Response: previews[a.ID].response, Steps: make([]Step, 0, len(a.Spans)),
 	}
 	o.Turn.Snippet = o.Prompt.Text

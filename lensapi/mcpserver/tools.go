@@ -11,17 +11,20 @@ import (
 
 type searchInput struct {
 	Filter `json:"-"`
-	Sort   string `json:"sort,omitempty" jsonschema:"newest (the default), oldest, duration, tokens or cost"`
+	Sort   string `json:"sort,omitempty" jsonschema:"newest (the default), oldest, or greatest first by duration, tokens, cost, spans, calls, firstToken or score.NAME; a minus sign before those puts the least first"`
 	Limit  int    `json:"limit,omitempty" jsonschema:"how many turns; 10 if absent"`
 	Cursor string `json:"cursor,omitempty" jsonschema:"the nextCursor of the page before, with the same filters"`
 	View
 }
 
 type statsInput struct {
-	Filter  `json:"-"`
-	GroupBy string `json:"groupBy,omitempty" jsonschema:"any of agent, model, tool, user and source, with commas between"`
-	Step    string `json:"step,omitempty" jsonschema:"also give a series in steps of this length, such as 1h or 1d"`
-	Limit   int    `json:"limit,omitempty" jsonschema:"how many of the largest groups; 10 if absent"`
+	Filter   `json:"-"`
+	GroupBy  string `json:"groupBy,omitempty" jsonschema:"any of agent, model, tool, user, source, session, outcome, environment, release, tag, prompt, problem and attr.KEY, with commas between; release*model gives pairs"`
+	Sort     string `json:"sort,omitempty" jsonschema:"sort groups by cost (the default), turns, failed, tokens, duration or score.NAME"`
+	SeriesBy string `json:"seriesBy,omitempty" jsonschema:"a grouping whose groups each get a series"`
+	Zone     string `json:"tz,omitempty" jsonschema:"the zone in which steps begin, such as Europe/Oslo"`
+	Step     string `json:"step,omitempty" jsonschema:"also give a series in steps of this length, such as 1h, 1d or 1mo"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"how many of the largest groups; 10 if absent"`
 	View
 }
 
@@ -63,35 +66,20 @@ func addTools(t tools) {
 		"Unless full is set, a prompt leaves out its first `repeated` messages, which the call before had.", getSpan)
 	add(t, "get_session", "Read a session as a conversation, oldest first, each message once. A message with `aside` "+
 		"is a sub-agent's, a guardrail's or a judge's, not the person's.", getSession)
-	add(t, "get_stats", "Add up turns, outcomes, findings, tokens, cost, latency and tool errors, over time or by group.", getStats)
+	add(t, "get_stats", "Add up turns, outcomes, findings, tokens, cost, latency, scores and tool errors, over time or by any label.", getStats)
+	addAnalytics(t)
 	add(t, "diff_prompts", "Show which messages, words, tools and parameters changed between two model calls, or between two turns. "+
 		"Unless full is set, an edited message's text is only in its `edits`.", diffPrompts)
 }
 
 func searchTurns(ctx context.Context, q *query.Instance, in searchInput) (any, error) {
 	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
-	values, err := in.parameters(in)
-	if err != nil {
-		return nil, err
-	}
-	search, err := query.ParseSearch(values)
-	if err != nil {
-		return nil, err
-	}
-	return q.Search(ctx, search)
+	return ask(ctx, &in.Filter, in, query.ParseSearch, q.Search)
 }
 
 func getStats(ctx context.Context, q *query.Instance, in statsInput) (any, error) {
 	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
-	values, err := in.parameters(in)
-	if err != nil {
-		return nil, err
-	}
-	request, err := query.ParseStats(values)
-	if err != nil {
-		return nil, err
-	}
-	return q.Stats(ctx, request)
+	return ask(ctx, &in.Filter, in, query.ParseStats, q.Stats)
 }
 
 func getTurn(ctx context.Context, q *query.Instance, in turnInput) (any, error) {

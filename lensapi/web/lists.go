@@ -200,7 +200,7 @@ func export(v *visit) error {
 		return err
 	}
 	name := "turns." + string(e.Format)
-	if e.Format != query.FormatCSV {
+	if e.Format != query.FormatCSV && e.Format != query.FormatParquet {
 		name += ".jsonl"
 	}
 	return v.download(name, e.Format.MediaType(), func(w io.Writer) error { return v.queries.Export(v.Context(), e, w) })

@@ -20,6 +20,11 @@ const (
 	// GroupPairs bounds the values of one grouping times those of the other, each of which needs a counter.
 	GroupPairs = 4_000_000
 
+	// MetricGroups bounds the agents, and the pairs of agent and model, that have Prometheus series. MetricScores
+	// bounds an agent's scores.
+	MetricGroups = 100
+	MetricScores = 10
+
 	// Groupings bounds those of one request, each of which is a pass over its turns.
 	Groupings = 16
 )

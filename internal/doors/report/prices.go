@@ -27,7 +27,7 @@ func Prices(s *terminal.Screen, prices pricing.Prices, unpriced []query.Unpriced
 		own = append(own, terminal.Row{Cells: cells})
 	}
 	for _, m := range unpriced {
-		without = append(without, terminal.Row{Cells: []terminal.Text{plain(m.Model), plain(m.Provider), plain(humanize.Comma(m.Calls)), plain(number(m.Tokens))}})
+		without = append(without, row(m.Model, m.Provider, humanize.Comma(m.Calls), number(m.Tokens)))
 	}
 	printTable(s, own, 1, "YOUR PRICE OF", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "1H WRITE", "CALL")
 	printTable(s, without, 2, "UNPRICED", "PROVIDER", "CALLS", "TOKENS")
@@ -38,10 +38,14 @@ func printTable(s *terminal.Screen, rows []terminal.Row, texts int, titles ...st
 	if len(rows) == 0 {
 		return
 	}
+	s.Print()
+	s.PrintTable(columnsOf(texts, titles), rows)
+}
+
+func columnsOf(texts int, titles []string) []terminal.Column {
 	columns := make([]terminal.Column, len(titles))
 	for i, title := range titles {
 		columns[i] = terminal.Column{Title: title, Right: i >= texts, Shrinks: i < texts}
 	}
-	s.Print()
-	s.PrintTable(columns, rows)
+	return columns
 }

@@ -31,15 +31,36 @@ func Stats(s *terminal.Screen, stats query.Stats) {
 		fact(s, "Latency", fmt.Sprintf("p50 %s, p90 %s, p95 %s, p99 %s", duration(&l.P50), duration(&l.P90), duration(&l.P95), duration(&l.P99)))
 	}
 	fact(s, "Findings", counted(stats.Findings))
+	var scores []string
+	for _, name := range slices.Sorted(maps.Keys(stats.Scores)) {
+		score := stats.Scores[name]
+		scores = append(scores, fmt.Sprintf("%s %s (%s)", name, cmp.Or(mean(score), counted(score.Labels)), readable.Plural(score.Count, "turn")))
+	}
+	fact(s, "Scores", strings.Join(scores, "; "))
 
 	for _, grouping := range slices.Sorted(maps.Keys(stats.Groups)) {
 		figureTable(s, strings.ToUpper(string(grouping)), stats.Groups[grouping])
+		printMore(s, stats.MoreGroups[grouping])
+		for _, group := range stats.Groups[grouping] {
+			seriesTable(s, cmp.Or(group.Name, "(none)")+" FROM", group.Series)
+		}
 	}
-	steps := make([]query.Group, len(stats.Series))
-	for i, point := range stats.Series {
+	seriesTable(s, "FROM", stats.Series)
+}
+
+func seriesTable(s *terminal.Screen, title string, series []query.Point) {
+	steps := make([]query.Group, len(series))
+	for i, point := range series {
 		steps[i] = query.Group{Name: moment(point.Start), Figures: point.Figures}
 	}
-	figureTable(s, "FROM", steps)
+	figureTable(s, title, steps)
+}
+
+func mean(score query.ScoreFigures) string {
+	if score.Mean == nil {
+		return ""
+	}
+	return humanize.FtoaWithDigits(*score.Mean, 3)
 }
 
 // counted lists counts, the largest first.
@@ -57,11 +78,19 @@ func figureTable(s *terminal.Screen, title string, groups []query.Group) {
 	if len(groups) == 0 {
 		return
 	}
+	var scores []string
+	for _, group := range groups {
+		scores = slices.AppendSeq(scores, maps.Keys(group.Scores))
+	}
+	const mostScores = 3
+	slices.Sort(scores)
+	scores = slices.Compact(scores)
+	scores = scores[:min(len(scores), mostScores)]
 	columns := []terminal.Column{{Title: title, Shrinks: true}}
 	rows := make([]terminal.Row, len(groups))
 	for i, group := range groups {
 		rows[i].Cells = []terminal.Text{plain(cmp.Or(group.Name, "(none)"))}
-		for _, f := range figures(group.Figures) {
+		for _, f := range figures(group.Figures, scores) {
 			rows[i].Cells = append(rows[i].Cells, plain(f.value))
 			if i == 0 {
 				columns = append(columns, terminal.Column{Title: f.title, Right: true})
@@ -75,7 +104,7 @@ func figureTable(s *terminal.Screen, title string, groups []query.Group) {
 type figure struct{ title, value string }
 
 // figures are the same titles for every group of one grouping.
-func figures(f query.Figures) []figure {
+func figures(f query.Figures, scores []string) []figure {
 	turns := figure{"TURNS", humanize.Comma(f.Turns)}
 	if t := f.Tool; t != nil {
 		return []figure{turns, {"CALLS", humanize.Comma(t.Calls)}, {"ERRORS", humanize.Comma(t.Errors)}, {"MEAN", duration(&t.MeanMs)}}
@@ -92,9 +121,20 @@ func figures(f query.Figures) []figure {
 	if f.Latency != nil {
 		p50, p95 = &f.Latency.P50, &f.Latency.P95
 	}
-	return []figure{
+	all := []figure{
 		turns, {"FAILED", humanize.Comma(f.Outcomes[lens.OutcomeFacetFAILED])}, {"INPUT", number(tokens.Input)},
 		{"CACHED", percent(f.CacheHitShare)}, {"OUTPUT", number(tokens.Output)}, {"COST", money(f.Cost)},
-		{"P50", duration(p50)}, {"P95", duration(p95)},
+		{"P50", duration(p50)}, {"P95", duration(p95)}, {"CALL P95", p95Of(f.CallLatency)}, {"1ST TOKEN P95", p95Of(f.FirstToken)},
 	}
+	for _, name := range scores {
+		all = append(all, figure{strings.ToUpper(name), mean(f.Scores[name])})
+	}
+	return all
+}
+
+func p95Of(l *query.Latency) string {
+	if l == nil {
+		return ""
+	}
+	return duration(&l.P95)
 }

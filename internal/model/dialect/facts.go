@@ -132,7 +132,7 @@ func Extract(r *otlp.Record) Facts {
 		f.Parent = r.SpanID
 		if agent, event := codingAgentOf(r); agent != nil {
 			agent.extract(r, event, &f)
-			f.Labels = recordLabels(r, f.Failed)
+			f.Labels = recordLabels(r, f.Failed, "")
 			return f
 		}
 	}
@@ -179,7 +179,11 @@ func Extract(r *otlp.Record) Facts {
 	for _, evaluation := range evaluations(r, &v) {
 		f.Scores = append(f.Scores, evaluation.Score)
 	}
-	f.Labels = recordLabels(r, f.Failed)
+	prompt := ""
+	if f.Op == OpModel && f.HasPrompt {
+		prompt = v.promptVersion()
+	}
+	f.Labels = recordLabels(r, f.Failed, prompt)
 	return f
 }
 

@@ -18,6 +18,13 @@ const (
 	langfuseStatusKey   = "langfuse.observation.status_message"
 )
 
+// IsOfFailure reports an attribute that only says that or how a step failed.
+func IsOfFailure(key string) bool {
+	f := rules.keys[key].field
+	return f == fieldStatus || f == fieldErrorType || f == fieldOutcome || key == langfuseStatusKey || key == "langfuse.observation.level" ||
+		strings.HasPrefix(key, "exception.") || strings.HasPrefix(key, eventErrorKey) || strings.HasPrefix(key, "otel.status")
+}
+
 // IsSearchable reports that a search must find an attribute's words: it is content, or tells why a step failed.
 func IsSearchable(key string) bool {
 	switch key {

@@ -3,6 +3,7 @@ package dialect
 import (
 	"iter"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -163,7 +164,7 @@ func eachValue(key string, value otlp.Value, use *keyUse, depth int, visit func(
 // value, each after its length in a byte.
 type Labels string
 
-// All yields each label with its rank. Of a turn's environments or releases, those of the lowest rank count.
+// All yields each label with its rank. Of a turn's environments, releases, prompts or problems, those of the lowest rank count.
 func (l Labels) All() iter.Seq2[Label, byte] {
 	return func(yield func(Label, byte) bool) {
 		for rest := string(l); rest != ""; {
@@ -269,17 +270,25 @@ func cutLabel(text string) string {
 
 func originLabels(origin *otlp.Origin) Labels {
 	w := labelWriter{ofResource: 1}
-	return w.finish(w.attrs(w.attrs(nil, origin.Resource), origin.ScopeAsAttrs()))
+	scope := slices.DeleteFunc(origin.ScopeAsAttrs(), func(a otlp.Attr) bool { return a.Value == otlp.StringValue("") })
+	return w.finish(w.attrs(w.attrs(nil, origin.Resource), scope))
 }
 
-func recordLabels(r *otlp.Record, failed bool) Labels {
+func recordLabels(r *otlp.Record, failed bool, derivedPrompt string) Labels {
 	var w labelWriter
 	packed := w.attrs(make([]byte, 0, 1024), r.Attrs)
 	for i := range r.Events {
 		packed = w.attrs(packed, r.Events[i].Attrs)
 	}
+	if derivedPrompt != "" {
+		packed = appendLabel(packed, 1, LabelPrompt, derivedPrompt)
+	}
 	if failed {
-		packed = appendLabel(packed, 0, LabelProblem, problemOf(r))
+		if problem := problemOf(r); problem != "" {
+			packed = appendLabel(packed, 0, LabelProblem, problem)
+		} else {
+			packed = appendLabel(packed, 1, LabelProblem, NoReason)
+		}
 	}
 	return w.finish(packed)
 }
@@ -292,15 +301,12 @@ var (
 	beforeCode = regexp.MustCompile(`(?i)(^|code|status|http|error)\W*$`)
 )
 
-// NoReason is the problem of a step that failed without saying why.
+// NoReason is the problem of a turn whose steps failed without saying why.
 const NoReason = "(no reason given)"
 
 func problemOf(r *otlp.Record) string {
 	message, _, _ := strings.Cut(strings.TrimSpace(Open(r).ErrorMessage()), "\n")
 	message = strings.ReplaceAll(message[:min(len(message), 2*limits.LabelBytes)], "\x00", "")
-	if message == "" {
-		return NoReason
-	}
 	var problem strings.Builder
 	from := 0
 	for _, at := range varying.FindAllStringIndex(message, -1) {

@@ -17,9 +17,12 @@ type labelSet struct {
 	// taken is how many of the records are in labels, which are sorted and each there once. Summaries share them.
 	taken  int
 	labels []Label
-	// One environment and one release may come under several keys, of which the best counts. These are their ranks plus one.
-	environment, release byte
+	// best has the lowest rank so far, plus one, of each of rankedLabels.
+	best [len(rankedLabels)]byte
 }
+
+// rankedLabels may come in several ways, of which the best counts.
+var rankedLabels = [...]string{dialect.LabelEnvironment, dialect.LabelRelease, dialect.LabelPrompt, dialect.LabelProblem}
 
 func (l *labelSet) of(records []*node) []Label {
 	if l.taken < len(records) {
@@ -56,15 +59,11 @@ func (l *labelSet) add(records []*node) {
 }
 
 func (l *labelSet) addRanked(labels []Label, label Label, rank byte) []Label {
-	var best *byte
-	switch label.Key {
-	case dialect.LabelEnvironment:
-		best = &l.environment
-	case dialect.LabelRelease:
-		best = &l.release
-	default:
+	which := slices.Index(rankedLabels[:], label.Key)
+	if which < 0 {
 		return append(labels, label)
 	}
+	best := &l.best[which]
 	if *best != 0 && rank > *best {
 		return labels
 	}
