@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -45,6 +46,9 @@ var totals = records.Declare(records.Type[Total]{Name: "budget total", Table: st
 	Encode: func(t *Total) []byte { return encodePair(int64(t.Spent), int64(t.Reserved)) },
 	Decode: func(value []byte) (*Total, error) {
 		spent, reserved, err := decodePair(value)
+		if task.Money(max(spent, reserved)) > task.Unlimited {
+			err = errors.New("it holds more than can be spent")
+		}
 		return &Total{task.Money(spent), task.Money(reserved)}, err
 	},
 }})

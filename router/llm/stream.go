@@ -105,6 +105,8 @@ func (s *Stream) step() event {
 	api, d := s.call.API, s.draft
 	kind := prelude
 	switch {
+	case data == "[DONE]" && api == Chat && d.Finish == "" && d.written == 0:
+		return s.fail(io.EOF)
 	case data == "[DONE]" && api == Chat:
 		kind = last
 	case err != nil && (data == "" || !isValid(data)):
