@@ -1,7 +1,7 @@
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)
 
-.PHONY: build run test race lint bench cluster prices record release clean
+.PHONY: build run test race lint bench bench-relay cluster prices record release clean
 
 build:
 	go build -o bin/lenscol ./cmd/lenscol
@@ -22,9 +22,13 @@ lint:
 	go vet ./...
 	golangci-lint run
 
-# make bench PEER=path/to/victoria-traces
+# make bench PEER=path/to/victoria-traces PORTKEY=path/to/gateway/build/start-server.js
 bench:
 	go test ./bench -run '^$$' -bench '$(or $(ONLY),Peer|MongoDB|Month)' -benchtime 1x -timeout 0 $(if $(PEER),-peer "$(abspath $(PEER))") $(ARGS)
+	$(if $(ONLY),,$(MAKE) bench-relay)
+
+bench-relay:
+	go test ./bench/relay -run '^$$' -bench . -benchtime 1x -timeout 0 $(if $(PORTKEY),-portkey "$(abspath $(PORTKEY))")
 
 # A sharded MongoDB on this machine, from the mongod and mongos on PATH.
 cluster:

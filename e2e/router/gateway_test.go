@@ -523,3 +523,38 @@ func TestARecordedSessionIsReplayedOrDiffed(t *testing.T) {
 	c.json(http.StatusOK, lenstest.Do(t, http.MethodDelete, c.server.API+instancePath+"/sessions/two", owner.key, nil))
 	c.refused(http.StatusNotFound, "replay_miss", owner.chat("any", nil, "Lens-Replay", "two"))
 }
+
+func TestTheGatewayObeysMaskingAndErasure(t *testing.T) {
+	const secret = "ada@example.com"
+	for _, flags := range [][]string{{"--mask", "email"}, {"--no-content"}} {
+		provider := routertest.NewProvider(t, func(_ context.Context, r received) script {
+			if r.N == 1 {
+				return script{Status: http.StatusServiceUnavailable, Text: "could not write to " + secret}
+			}
+			return script{Text: "Sent to " + secret}
+		})
+		c := start(t, "backends:\n"+provider.Entry("claude", "anthropic", ""), providerEnv, flags...)
+		body := object{"model": "claude", "max_tokens": 50, "system": "You are " + secret, "metadata": object{"user_id": secret},
+			"tools": []object{{"name": "send", "description": "As " + secret, "input_schema": object{}}}, "messages": []object{
+				{"role": "user", "content": "Write to " + secret},
+				{"role": "assistant", "content": []object{{"type": "tool_use", "id": "a", "name": "send", "input": object{"to": secret}}}},
+				{"role": "user", "content": []object{{"type": "tool_result", "tool_use_id": "a", "content": "queued for " + secret}}},
+			}}
+		reply := c.do(http.MethodPost, messagesPath, body, "Lens-Session", "mail")
+		assert.Contains(t, c.json(http.StatusOK, reply).Raw, secret)
+		stored := lenstest.Do(t, http.MethodGet, c.server.API+instancePath+"/export?format=otlp", c.key, nil)
+		require.Equal(t, http.StatusOK, stored.Status, "%s", stored.Body)
+		assert.NotContains(t, string(stored.Body), " "+secret)
+		assert.NotContains(t, string(stored.Body), `\"`+secret)
+		c.requireBilled(provider)
+
+		if replayed := c.do(http.MethodPost, messagesPath, body, "Lens-Replay", "mail"); flags[0] == "--mask" {
+			assert.Equal(t, "Sent to [MASKED]", c.json(http.StatusOK, replayed).Get("content.0.text").Str)
+		} else {
+			c.refused(http.StatusNotFound, "replay_miss", replayed)
+		}
+		c.json(http.StatusOK, lenstest.Do(t, http.MethodDelete, c.server.API+instancePath+"/users/"+secret, c.key, nil))
+		assert.Zero(t, c.lens(instancePath+"/stats").Get("turns").Int())
+		assert.InDelta(t, provider.Bill().USD(), c.get("/v1/budget").Get("spent_usd").Num, 1e-9, "what was spent stays spent")
+	}
+}

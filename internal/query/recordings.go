@@ -1,8 +1,10 @@
 package query
 
 import (
+	"slices"
 	"context"
 
+	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
@@ -12,6 +14,10 @@ type Recording struct {
 	// Key is the id of the key that made it through the gateway, if one did.
 	Key           string
 	Prompt, Reply []dialect.Message
+}
+
+func hasReplyText(s *turn.Span) bool {
+	return slices.ContainsFunc(s.Refs, func(ref turn.Ref) bool { return ref.Kind == dialect.KindCompletion && ref.Availability.HasText() })
 }
 
 // Recordings calls visit with each model call of a session that got a reply, oldest first, until it returns
@@ -33,7 +39,7 @@ func (in *Instance) Recordings(ctx context.Context, session string, visit func(R
 			return err
 		}
 		for _, span := range t.Spans {
-			if span.Facts.Op != dialect.OpModel || span.Repeats || span.Facts.Failed {
+			if span.Facts.Op != dialect.OpModel || span.Repeats || span.Facts.Failed || !hasReplyText(span) {
 				continue
 			}
 			content, err := span.Open()

@@ -111,7 +111,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.Calls = modelcall.New(modelcall.Config{
 		Backends: e.Backends, Planner: e.planner, Learner: e, Records: e.Records, Keeper: keeper, Whole: e.whole(),
-		Tracer: e.Tracer, Queries: e.Queries, Logger: e.Logger,
+		Tracer: e.Tracer, Queries: e.Queries, Mask: e.Mask, Logger: e.Logger,
 	})
 	runner.EveryInOne(time.Hour, "remove old budget totals", e.sweepBudgets)
 	runner.Every(learnEvery, "save what the router learned", e.exchangeLessons)

@@ -23,7 +23,8 @@ func (c *Call) replay() error {
 	if !c.request.API.Writes() {
 		return Refuse(http.StatusBadRequest, CodeInvalid, "only messages are recorded, so /v1%s cannot be replayed", c.request.API)
 	}
-	asked := transcript(c.request.Messages())
+	// What was recorded has been masked.
+	asked := transcript(c.request.Messages(), c.service.Mask)
 	var found *query.Recording
 	var nearest string
 	likeness := -1.0
@@ -31,7 +32,7 @@ func (c *Call) replay() error {
 		if c.ReplayOwn && r.Key != c.Key {
 			return true
 		}
-		if recorded := transcript(r.Prompt); recorded == asked {
+		if recorded := transcript(r.Prompt, c.service.Mask); recorded == asked {
 			found = &r
 		} else if alike := likenessOf(asked, recorded); alike > likeness {
 			nearest, likeness = recorded, alike
@@ -63,12 +64,15 @@ func (c *Call) replay() error {
 
 // transcript writes what a prompt says, and not how: two APIs' forms of one conversation give the same text.
 // Ids and reasoning are left out, since libraries make up the one and drop the other.
-func transcript(messages []dialect.Message) string {
+func transcript(messages []dialect.Message, mask func(string) string) string {
 	var out strings.Builder
 	heading := ""
 	for _, m := range messages {
 		for _, part := range m.Parts {
 			speaker, text := strings.Replace(m.Role, "developer", dialect.RoleSystem, 1), part.Text
+			if mask != nil && text != "" {
+				text = mask(text)
+			}
 			switch part.Type {
 			case dialect.PartReasoning:
 				continue

@@ -34,6 +34,8 @@ type Config struct {
 	Tracer *tracing.Tracer
 	// Queries has the sessions that calls are replayed from.
 	Queries *query.Service
+	// Mask returns what is stored of a piece of content. Nil leaves it as it is.
+	Mask func(string) string
 	Logger  *zap.Logger
 }
 
