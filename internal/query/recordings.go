@@ -1,11 +1,11 @@
 package query
 
 import (
-	"slices"
 	"context"
+	"slices"
 
-	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/turn"
 )
 
 // Recording is a model call as it was traced, by the gateway or by any library.

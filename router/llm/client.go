@@ -121,7 +121,7 @@ func (call *Call) Send(ctx context.Context, options Options) (*Response, error) 
 			return call.receive(answer, options.MaxTokens)
 		}
 		const mostTries = 6
-		if failure, _ := errors.AsType[*provider.Failure](err); !failure.RequestFault || tries == mostTries || !call.mendBound(failure.Detail, &options.MaxTokens) {
+		if failure, _ := errors.AsType[*provider.Failure](err); failure.HTTPStatus/100 != 4 || tries == mostTries || !call.mendBound(failure.Detail, &options.MaxTokens) {
 			return nil, err
 		}
 	}
@@ -176,7 +176,8 @@ func (call *Call) body(maxTokens int64) []string {
 func (r *Request) wantsUsage() bool { return r.get("stream_options").Get("include_usage").Bool() }
 
 var (
-	aboutBound   = regexp.MustCompile(`(?i)max_?(?:completion_|output_?|new_)?tokens|maximum context length`)
+	aboutBound   = regexp.MustCompile(`(?i)max_?(?:completion_|output_?|new_)?tokens|maximum context length|too large .* tokens per min`)
+	passingLimit = regexp.MustCompile(`context|per min|afford`)
 	tokenFigures = regexp.MustCompile(`\b\d{3,7}\b`)
 )
 
@@ -198,8 +199,8 @@ func (call *Call) mendBound(complaint string, bound *int64) bool {
 			named = max(named, n)
 		}
 	}
-	// What is left of the context depends on the prompt, so it is not remembered.
-	if strings.Contains(complaint, "context") {
+	// What is left of the context, of a rate limit or of the account's credit changes, so it is not remembered.
+	if passingLimit.MatchString(complaint) {
 		*bound = cmp.Or(named, *bound) / 2
 	} else if *bound = cmp.Or(named, *bound/2); named > 0 {
 		c.longest.Store(named)

@@ -194,6 +194,22 @@ func TestMediaAreNotReservedForByTheByte(t *testing.T) {
 	assert.Greater(t, most(`"messages":[{"role":"user","content":[{"type":"document","source":{"type":"url","url":"https://a.example"}}]}]`), int64(unseenTokens))
 }
 
+func TestABoundThatWasRefusedIsLowered(t *testing.T) {
+	for complaint, want := range map[string][2]int64{
+		"max_tokens is too large: 128000. This model supports at most 16384 completion tokens, whereas you provided 128000.":    {16384, 16384},
+		"max_tokens: 128000 > 64000, which is the maximum allowed number of output tokens for claude-haiku-4-5-20251001":        {64000, 64000},
+		"Invalid max_tokens value, the valid range of max_tokens is [1, 8192]":                                                  {8192, 8192},
+		"This model's maximum context length is 32768 tokens. However, you requested 128020 tokens":                             {16384, 0},
+		"Request too large for gpt-4o in organization org-1 on tokens per min (TPM): Limit 30000, Requested 128020.":            {15000, 0},
+		"This request requires more credits, or fewer max_tokens. You requested up to 128000 tokens, but can only afford 4000.": {2000, 0},
+		"Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000, Used 29000":                                        {128000, 0},
+	} {
+		call, bound := &Call{&Request{}, &Request{}, newClient(t, "http://127.0.0.1", Config{API: Chat})}, int64(128000)
+		call.mendBound(complaint, &bound)
+		assert.Equal(t, want, [2]int64{bound, call.client.Longest()}, complaint)
+	}
+}
+
 func TestTheBoundGoesUnderTheNameThatTheProviderTakes(t *testing.T) {
 	var got []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

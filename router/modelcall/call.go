@@ -185,7 +185,7 @@ func (c *Call) finish(err error) error {
 	if err == nil {
 		keepThread = c.keepThread()
 	}
-	if a := c.current; a != nil {
+	if a := c.current; a != nil && a.reservation != nil {
 		c.settle(a, keepThread)
 	} else if keepThread != nil {
 		_ = s.Records.Update(func(tx *records.Tx) error { keepThread(tx); return nil }) // At worst, the next call starts a session.

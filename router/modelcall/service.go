@@ -35,8 +35,8 @@ type Config struct {
 	// Queries has the sessions that calls are replayed from.
 	Queries *query.Service
 	// Mask returns what is stored of a piece of content. Nil leaves it as it is.
-	Mask func(string) string
-	Logger  *zap.Logger
+	Mask   func(string) string
+	Logger *zap.Logger
 }
 
 // Learner keeps what an instance's calls have shown of each backend.
