@@ -19,13 +19,11 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
-	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -119,19 +117,7 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 
 	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Scores: a.Scores, Diagnostics: a.Diagnostics}
 	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases, Scores: a.Scores})
-	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erase: func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
-		var changes []changelog.Change
-		for _, session := range sessions {
-			changes = append(changes, changelog.Change{Kind: changelog.SessionErased, Session: session})
-		}
-		for _, id := range turns {
-			changes = append(changes, changelog.Change{Kind: changelog.Erased, Turn: id})
-		}
-		if err := a.holders.Erased(ctx, instance, changes); err != nil {
-			return err
-		}
-		return a.Archive.Instance(instance).Erase(ctx, turns)
-	}}
+	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp}
 
 	a.holders.Start(a.runner)
 	a.Scores.Start(a.runner)

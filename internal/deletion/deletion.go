@@ -4,7 +4,6 @@ package deletion
 import (
 	"context"
 
-	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
@@ -13,8 +12,8 @@ type Store struct {
 	Archive *archive.Archive
 	// Aliases returns an id and the forms that masking stores it in.
 	Aliases func(id string) []string
-	// Erase removes turns, and all else that is kept about them and their sessions.
-	Erase func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error
+	// Erased returns once all else that is kept about an instance's erased turns and sessions has gone too.
+	Erased func(ctx context.Context, instance string) error
 }
 
 // Instance deletes from one instance.

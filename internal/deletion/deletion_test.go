@@ -1,7 +1,6 @@
 package deletion
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -23,9 +22,7 @@ import (
 func storeOn(a *archive.Archive) Store {
 	return Store{
 		Archive: a, Aliases: func(id string) []string { return []string{id, "masked-" + id} },
-		Erase: func(ctx context.Context, instance string, _ []string, turns []otlp.TraceID) error {
-			return a.Instance(instance).Erase(ctx, turns)
-		},
+		Erased: func(context.Context, string) error { return nil },
 	}
 }
 
@@ -113,21 +110,13 @@ func TestErasureCoversTurnsInFlight(t *testing.T) {
 	}
 }
 
-// cutShort is a store whose erasures fail after their first turn.
-func cutShort(s Store) Store {
-	erase := s.Erase
-	s.Erase = func(ctx context.Context, instance string, sessions []string, turns []otlp.TraceID) error {
-		return cmp.Or(erase(ctx, instance, sessions, turns[:1]), context.Canceled)
-	}
-	return s
-}
-
 func TestARetryFinishesAnErasureThatWasCutShort(t *testing.T) {
 	f := newFixture(t)
 	f.send(1, "s", "ann", "hello")
 	f.send(2, "s", "", "hello")
-	_, err := In(cutShort(f.store), f.id).Erase(t.Context(), Owner{User, "ann"})
-	require.ErrorIs(t, err, context.Canceled)
+	s, err := f.selectFor(t.Context(), Owner{User, "ann"})
+	require.NoError(t, err)
+	require.NoError(t, f.archive.Erase(t.Context(), []otlp.TraceID{s.turns[0].ID}))
 	f.erases(Owner{User, "ann"}, Erasure{Turns: 1})
 }
 

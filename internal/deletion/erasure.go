@@ -72,12 +72,14 @@ func (in *Instance) Erase(ctx context.Context, owner Owner) (Erasure, error) {
 	if s, err = in.selectFor(ctx, owner); err != nil {
 		return Erasure{}, err
 	}
-	ids, sessions := make([]otlp.TraceID, len(s.turns)), s.sessions
+	ids := make([]otlp.TraceID, len(s.turns))
 	for i := range s.turns {
-		ids[i], sessions = s.turns[i].ID, append(sessions, s.turns[i].Session)
+		ids[i] = s.turns[i].ID
 	}
-	slices.Sort(sessions)
-	if err := in.store.Erase(ctx, in.id, slices.Compact(sessions), ids); err != nil {
+	if err := in.archive.Erase(ctx, ids); err != nil {
+		return Erasure{}, err
+	}
+	if err := in.store.Erased(ctx, in.id); err != nil {
 		return Erasure{}, err
 	}
 	return Erasure{len(s.turns), s.staying}, nil

@@ -121,12 +121,3 @@ func (s *Set) each(do func(Holder) error) (err error) {
 	}
 	return err
 }
-
-// Erased has the holders forget sessions and turns that are about to be erased.
-func (s *Set) Erased(ctx context.Context, instance string, changes []changelog.Change) error {
-	in, err := s.instance(ctx, instance)
-	if err != nil {
-		return err
-	}
-	return s.forget(ctx, in, changes)
-}
