@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -236,4 +237,17 @@ func TestALongTurnIsStreamedUntilItsReaderLeaves(t *testing.T) {
 	must(f.Turn(ctx, traceID(1)))
 	cancel()
 	require.NotNil(t, must(f.Span(f.ctx, traceID(1), spanID(2))).Result, "a cached turn outlives the request that read it")
+}
+
+func TestAFailureIsFoundByItsReason(t *testing.T) {
+	for name, reason := range map[string]string{
+		"f-errtype": "RateLimitError", "f-excTypeOnly": "asyncio.TimeoutError", "f-logExc": "disk full", "f-twoExc": "key revoked",
+		"f-retr": "connection refused", "real-lf": "Incorrect API key",
+	} {
+		f, id := recorded(t, name)
+		found := f.search(url.Values{"q": {reason}}.Encode())
+		require.Len(t, found, 1, name)
+		require.Equal(t, []any{id, kindError}, []any{found[0].TraceID, found[0].Kind}, name)
+		require.Contains(t, found[0].Snippet, reason)
+	}
 }
