@@ -15,20 +15,23 @@ var claudeCode = codingAgent{
 	},
 	provider: "anthropic",
 	prompt:   "prompt", completion: "response", tool: "tool_name", arguments: []string{"tool_input", "tool_parameters"}, callID: "tool_use_id",
-	usage: func(attrs otlp.Attrs) (u usage) {
-		u.Tokens = Tokens{
-			Input: count(attrs.Get("input_tokens")), Output: count(attrs.Get("output_tokens")),
-			CacheRead: count(attrs.Get("cache_read_tokens")), CacheWrite: count(attrs.Get("cache_creation_tokens")),
-		}
-		u.cacheApart, u.tier = true, strings.TrimPrefix(attrs.Get("speed").Str(), "normal")
-		u.usd, u.hasCost = attrs.Get("cost_usd").Float()
-		return u
-	},
+	usage: claudeCodeUsage, responseID: claudeCodeRequestKey,
+}
+
+func claudeCodeUsage(attrs otlp.Attrs) (u usage) {
+	u.Tokens = Tokens{
+		Input: count(attrs.Get("input_tokens")), Output: count(attrs.Get("output_tokens")),
+		CacheRead: count(attrs.Get("cache_read_tokens")), CacheWrite: count(attrs.Get("cache_creation_tokens")),
+	}
+	u.cacheApart, u.tier = true, strings.TrimPrefix(attrs.Get("speed").Str(), "normal")
+	u.usd, u.hasCost = attrs.Get("cost_usd").Float()
+	return u
 }
 
 const (
-	claudeCodePrefix = "claude_code."
-	claudeCodeScope  = "com.anthropic.claude_code"
+	claudeCodeRequestKey = "request_id"
+	claudeCodePrefix     = "claude_code."
+	claudeCodeScope      = "com.anthropic.claude_code"
 )
 
 // isClaudeCode looks past the body, which holds the event's full name, since content can expire.
@@ -40,12 +43,27 @@ func isClaudeCode(r *otlp.Record, event string) bool {
 		r.Origin != nil && (strings.HasPrefix(r.Origin.ScopeName, claudeCodeScope) || r.Origin.Resource.Get("service.name").Str() == "claude-code")
 }
 
-// claudeCodeSpans are optional. They repeat the usage of the log events, which alone are counted.
+// claudeCodeSpans are optional, and in other turns than the log events. A model call that both have is matched
+// as any in two traces is. Tool calls cannot be, so only the events count them.
 var claudeCodeSpans = dialect{
-	name:   claudeCode.name,
-	scopes: []string{claudeCodeScope},
+	name:     claudeCode.name,
+	scopes:   []string{claudeCodeScope},
+	detached: true,
 	spanNames: map[string]Operation{
-		claudeCodePrefix + "interaction": OpAgent, claudeCodePrefix + "llm_request": opMislabelled, claudeCodePrefix + "tool": opMislabelled,
+		claudeCodePrefix + "interaction": OpAgent, claudeCodePrefix + "llm_request": OpModel, claudeCodePrefix + "tool": opMislabelled,
 	},
-	usage: func(_ *view, u *usage) { *u = usage{} },
+	refine: func(v *view, _ *otlp.Record) {
+		if v.operation == OpModel {
+			v.bind(fieldModel, "model")
+			v.bind(fieldResponseID, claudeCodeRequestKey)
+			v.bind(fieldFirstTokenMillis, firstTokenMillisKey)
+		}
+	},
+	usage: func(v *view, u *usage) {
+		model := u.model
+		if *u = (usage{}); v.operation == OpModel {
+			*u = claudeCodeUsage(v.attrs)
+			u.model, u.provider = model, claudeCode.provider
+		}
+	},
 }

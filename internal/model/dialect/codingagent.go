@@ -22,7 +22,11 @@ type codingAgent struct {
 	prompt, completion, tool, result, callID string
 	arguments                                []string
 	usage                                    func(otlp.Attrs) usage
+	// responseID is set for an agent that may send each call as a span too.
+	responseID string
 }
+
+const firstTokenMillisKey = "ttft_ms"
 
 // codingAgentOf returns the agent that sent a log record, or nil, and the event's name without its prefix.
 func codingAgentOf(r *otlp.Record) (*codingAgent, string) {
@@ -67,7 +71,10 @@ func (a *codingAgent) extract(r *otlp.Record, event string, f *Facts) {
 			return
 		}
 		f.Model, f.Provider = FitID(r.Attrs.Get("model").Text()), a.provider
-		f.Terms.Tier, f.FirstToken = tierOf(u.tier), int64(durationOf(r.Attrs.Get("ttft_ms"), time.Millisecond))
+		f.Terms.Tier, f.FirstToken = tierOf(u.tier), int64(durationOf(r.Attrs.Get(firstTokenMillisKey), time.Millisecond))
+		if a.responseID != "" {
+			f.Library, f.Response, f.Detached = libraryOf(a.name), digest(r.Attrs.Get(a.responseID).Str()), true
+		}
 		f.CutOff = isCutOff(r.Attrs.Get("stop_reason"))
 	case OpTool:
 		f.Name = cmp.Or(FitID(r.Attrs.Get(a.tool).Text()), Unknown)

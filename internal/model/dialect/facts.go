@@ -164,7 +164,7 @@ func Extract(r *otlp.Record) Facts {
 		f.readLangChainMetadata(&v)
 		f.FirstToken = int64(v.firstToken(r))
 		if r.Signal == otlp.Traces && !f.Guessed {
-			f.Library = uint32(xxhash.Sum64String(v.scope)) | 1
+			f.Library = libraryOf(v.scope)
 			f.Response, f.Detached = digest(v.value(fieldResponseID).Str()), v.detached()
 		}
 	case OpTool:
@@ -262,6 +262,8 @@ func holdsConversation(r *otlp.Record, op Operation) bool {
 func toolName(r *otlp.Record, v *view) string {
 	return cmp.Or(v.name(fieldTool), FitID(strings.TrimPrefix(r.Name, "execute_tool ")), Unknown)
 }
+
+func libraryOf(scope string) uint32 { return uint32(xxhash.Sum64String(scope)) | 1 }
 
 func digest(text string) uint64 {
 	if text == "" || AvailabilityOf(text) != Available {

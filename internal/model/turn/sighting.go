@@ -139,7 +139,7 @@ func (s *Sighting) Twin(other *Sighting) bool {
 // outranks says which of two twins' turns counts the call.
 func (s *Sighting) outranks(other *Sighting) bool {
 	return cmp.Or(one(s.Tokens != Tokens{})-one(other.Tokens != Tokens{}), cmp.Compare(s.Standing, other.Standing),
-		one(s.Detached)-one(other.Detached), cmp.Compare(s.Library, other.Library)) > 0
+		one(s.HasCost)-one(other.HasCost), one(s.Detached)-one(other.Detached), cmp.Compare(s.Library, other.Library)) > 0
 }
 
 // numbers lists what is encoded as varints, and flags what is encoded as bits.

@@ -100,6 +100,20 @@ func TestACallInTwoTracesCountsOnce(t *testing.T) {
 	}
 }
 
+func TestClaudeCodesSpansCountUnlessItsEventsDo(t *testing.T) {
+	counts := attrs{"model", "claude-haiku-4-5", "input_tokens", 100, "output_tokens", 5, "cache_read_tokens", 40, "request_id", "req_1"}
+	spans := []span{{id: 1, name: "claude_code.interaction", start: 1, end: millis(9000)},
+		{id: 2, parent: 1, name: "claude_code.llm_request", start: millis(100), end: millis(900), attrs: counts.with("ttft_ms", 250)}}
+	events := []span{{id: 1, event: "claude_code.user_prompt"},
+		{id: 2, event: "claude_code.api_request", start: millis(901), attrs: counts.with("duration_ms", 800, "cost_usd", 0.01)}}
+	want := turn.Tokens{Input: 140, Output: 5, CacheRead: 40}
+	assert.Equal(t, want, together(t, spans)[0].Tokens)
+
+	both := together(t, spans, events)
+	assert.Equal(t, []turn.Tokens{{}, want}, []turn.Tokens{both[0].Tokens, both[1].Tokens})
+	assert.Equal(t, millis(250), both[1].Timings[0].FirstToken)
+}
+
 func TestAnOrdinaryTraceHasNoSightings(t *testing.T) {
 	var tally turn.Tally
 	for _, r := range records(span{id: 2, parent: 1, scope: client, attrs: chat(100, 5)}, span{id: 1, attrs: agent}) {

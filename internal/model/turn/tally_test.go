@@ -125,7 +125,7 @@ func TestWhatLibrariesLeaveOutIsAddedBack(t *testing.T) {
 		"Langfuse's own form":             {span{attrs: langfuse(`{"input":2000,"output":50,"cache_read_input_tokens":1000}`)}, added},
 		"Langfuse with details inside":    {span{attrs: langfuse(`{"input":2000,"output":50,"total":2050,"input_cache_read":1000}`)}, inside},
 		"Langfuse in OpenAI's form":       {span{attrs: langfuse(`{"prompt_tokens":2000,"completion_tokens":50,"prompt_tokens_details":{"cached_tokens":1000}}`)}, inside},
-		"Claude Code's spans":             {span{name: "claude_code.llm_request", attrs: claude}, turn.Tokens{}},
+		"Claude Code's spans":             {span{name: "claude_code.llm_request", attrs: attrs{"input_tokens", 2000, "output_tokens", 50, "cache_read_tokens", 1000}}, added},
 		"counts that cannot be true":      {span{attrs: chat(-5, 1<<60)}, turn.Tokens{}},
 		"NaN gives way to the next key":   {span{attrs: attrs{"gen_ai.usage.input_tokens", "NaN", "llm.token_count.prompt", 7}}, turn.Tokens{Input: 7}},
 	} {
