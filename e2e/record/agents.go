@@ -42,6 +42,7 @@ var agents = []agent{
 			}
 		}},
 	{file: "python/llamaindex_by_openinference.py"},
+	{file: "python/openai_agents_by_logfire.py", noFirstToken: true, noRefusedPrompt: true, note: "A call that failed has no prompt."},
 	{file: "python/openai_agents_by_openinference.py", noFirstToken: true, noRefusedPrompt: true, note: "A call that failed has no prompt."},
 	{file: "python/openai_by_langfuse.py"},
 	{file: "python/openai_by_openinference.py"},

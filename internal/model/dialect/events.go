@@ -10,7 +10,14 @@ import (
 
 // eventMessages reads the events that are one message each: the span's own, or else those
 // that an attribute lists, or else its log records.
-func (c *Content) eventMessages(replies bool) (messages []Message) {
+func (c *Content) eventMessages(replies bool) []Message {
+	if c.view.scope == logfireAgentsScope && Absence(c.view.text(fieldEvents)) == Available { // it has no event for a choice
+		return splitReply(c.readEvents(false), replies)
+	}
+	return c.readEvents(replies)
+}
+
+func (c *Content) readEvents(replies bool) (messages []Message) {
 	add := func(name string, attrs otlp.Attrs, body otlp.Value) {
 		role, isPrompt := messageEvents[name]
 		if name == choiceEvent && replies {

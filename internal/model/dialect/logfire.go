@@ -1,34 +1,35 @@
 package dialect
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
+const logfireAgentsScope = "logfire.openai_agents"
+
 // logfireAgents is Logfire's tracing of the OpenAI Agents SDK, which sends the SDK's own records under their plain names.
 var logfireAgents = dialect{
 	name:   "Logfire",
-	scopes: []string{"logfire.openai_agents"},
+	scopes: []string{logfireAgentsScope},
 	keys:   keys{fieldOtherContent: {"raw_input", "input"}},
 	refine: func(v *view, r *otlp.Record) {
-		switch template := cmp.Or(v.attrs.Get("logfire.msg_template").Str(), r.Name); {
-		case strings.HasPrefix(template, "OpenAI Agents trace"):
+		switch {
+		case strings.HasPrefix(r.Name, "OpenAI Agents trace"):
 			v.bindIfAbsent(fieldSession, "group_id")
-		case strings.HasPrefix(template, "Agent run"):
+		case strings.HasPrefix(r.Name, "Agent run"):
 			v.setOperation(OpAgent)
 			v.bind(fieldAgent, "name")
-		case strings.HasPrefix(template, "Function"):
+		case strings.HasPrefix(r.Name, "Function"):
 			v.setOperation(OpTool)
 			v.bind(fieldTool, "name")
 			v.bind(fieldArguments, "input")
 			v.bind(fieldResult, "output")
-		case strings.HasPrefix(template, "Chat completion"):
+		case strings.HasPrefix(r.Name, "Chat completion"):
 			v.setOperation(OpModel)
 			v.bind(fieldInput, "input") // its request_data has the reply too
 			v.bind(fieldOutput, "output")
-		case strings.HasPrefix(template, "Responses API"):
+		case strings.HasPrefix(r.Name, "Responses API"):
 			v.setOperation(OpModel)
 		}
 	},
@@ -39,4 +40,16 @@ var logfireAgents = dialect{
 			u.complete(new(accountOf(parseJSON(v.attrs.Get("usage").Str()))))
 		}
 	},
+}
+
+// splitReply returns the prompt or the reply of a list of messages that ends with the reply.
+func splitReply(messages []Message, reply bool) []Message {
+	start := len(messages)
+	for start > 0 && messages[start-1].Role == RoleAssistant {
+		start--
+	}
+	if reply {
+		return messages[start:]
+	}
+	return messages[:start]
 }

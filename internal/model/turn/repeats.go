@@ -55,7 +55,9 @@ func tell(s *Span, below callsBelow, tellers map[*node]*Span) callsBelow {
 	switch {
 	case below.several:
 		s.Repeats = below.told || s.messages() == 0
-	case below.only == nil && n.wrapsOthers(), n.countedElsewhere && n.facts.Parent.IsZero():
+	case n.countedElsewhere && n.facts.Parent.IsZero(): // the turn is only a client's copy of another's call
+		s.Repeats, s.HasPrompt, s.HasCompletion = true, false, false
+	case below.only == nil && n.wrapsOthers():
 		s.Repeats = true
 	default:
 		if below.only == nil {
