@@ -16,6 +16,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/intent"
@@ -49,15 +50,19 @@ func newModel(t *testing.T, id string, perMTok float64, m model) *backend.Backen
 
 // rig is a store, and the spans of the engines that are opened on it.
 type rig struct {
-	t  *testing.T
-	db *records.DB
+	t     *testing.T
+	store store.Engine
+	db    *records.DB
 
 	mu     sync.Mutex
 	cost   float64
 	tokens int64
 }
 
-func newRig(t *testing.T) *rig { return &rig{t: t, db: records.New(enginetest.Badger(t))} }
+func newRig(t *testing.T) *rig {
+	engine := enginetest.Badger(t)
+	return &rig{t: t, store: engine, db: records.New(engine)}
+}
 
 func (r *rig) open(config Config) *Engine {
 	spans, err := consumer.NewTraces(func(_ context.Context, traces ptrace.Traces) error {
