@@ -28,24 +28,30 @@ func load(t *testing.T, text string) (engine.Config, error) {
 func TestTheManualsExamplesLoad(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", "a")
 	t.Setenv("BRAVE_API_KEY", "b")
-	manual, err := os.ReadFile("../docs/router-config.md")
-	require.NoError(t, err)
+	t.Setenv("OPENAI_API_KEY", "c")
+	var manual []byte
+	for _, page := range []string{"router-config.md", "gateway.md"} {
+		text, err := os.ReadFile("../docs/" + page)
+		require.NoError(t, err)
+		manual = append(manual, text...)
+	}
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
-	require.Len(t, examples, 2)
+	require.Len(t, examples, 3)
 	for _, example := range examples {
 		config, err := load(t, example[1])
 		require.NoError(t, err)
-		assert.Len(t, config.Backends, 4+strings.Count(example[1], "- id:"))
+		assert.Len(t, config.Backends, 4+strings.Count(example[1], "id: "))
 	}
 }
 
 func TestAFileAsItIsReallySaved(t *testing.T) {
-	config, err := load(t, "\ufeff\r\nbuiltin: false\r\nbudget:\r\n  per_day_usd: 2.5\r\nbackends:\r\n"+
-		"- {id: a, type: OpenAI, model: gpt-4o, trust: Private, capabilities: [Summarise]}\r\n")
+	config, err := load(t, "\ufeff\r\nbuiltin: false\r\nbudget:\r\n  per_day_usd: 2.5\r\nreader: a\r\nbackends:\r\n"+
+		"- {id: a, type: OpenAI, model: gpt-4o, trust: Private, capabilities: [Summarise], reasoning_effort: Low, fallback: a}\r\n")
 	require.NoError(t, err)
 	assert.Equal(t, task.Budget{PerTask: task.USD(1), PerDay: task.USD(2.5)}, config.Budget)
 	require.Len(t, config.Backends, 1)
 	assert.True(t, config.Backends[0].Private)
+	assert.Equal(t, [][]string{{"a"}, {"a"}}, [][]string{config.Readers, config.Backends[0].Fallback})
 	assert.Equal(t, []string{"summarize"}, config.Backends[0].Capabilities)
 }
 
@@ -58,6 +64,11 @@ func TestMistakesAreNamed(t *testing.T) {
 		"budget: {per_day_usd: $5}":                         "per_day_usd",
 		"budget: {per_day_usd: 1}\nbudget: {}":              "already defined",
 		"builtin: true\n---\nbudget: {per_day_usd: 1}":      "more than one YAML document",
+		"budget: {per_month_usd: -1}":                       "0 or more",
+		"reader: cheap":                                     `reader: "cheap"`,
+		"stop_timeout: 30":                                  "with their unit",
+		model + "fallback: [b]}]":                           `"b" must be the id of another`,
+		model + "reasoning_effort: hard}]":                  "reasoning_effort",
 		"task_timeout: 30":                                  "with their unit",
 		"search_folder: missing":                            "search_folder",
 		"webhook_secrets: [{name: NOT_SET_ANYWHERE}]":       "env must name",

@@ -119,7 +119,11 @@ func TestMain(m *testing.M) {
 	}
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(to, "http://")})
 	proxy.Transport, proxy.BufferPool = &http.Transport{MaxIdleConnsPerHost: 256}, &copyBuffers{}
-	log.Fatal(http.ListenAndServe(address, proxy))
+	log.Fatal(http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The server would otherwise close the request's body at the first token, which now and then cuts the stream.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	})))
 }
 
 type copyBuffers struct{ pool sync.Pool }
