@@ -48,6 +48,9 @@ const (
 	TableColumns      Table = 'k'
 )
 
+// FormatKey holds the store's format version, in decimal.
+var FormatKey = append([]byte{byte(TableMeta)}, "format"...)
+
 // Space is an instance's share of each table.
 type Space [8]byte
 

@@ -3,11 +3,13 @@ package transfer
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -33,12 +35,18 @@ func Backup(ctx context.Context, engine store.Engine, w io.Writer) error {
 	if err := CheckFinished(ctx, engine); err != nil {
 		return err
 	}
+	// A store that has not been upgraded yet gives a backup that its own lenscol can restore.
+	stamp, err := store.GetOne(ctx, engine, store.FormatKey)
+	if err != nil {
+		return err
+	}
+	version, _ := strconv.ParseUint(string(stamp), 10, 64) // an empty store has none
 	out, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(windowSize), zstd.WithEncoderCRC(true))
 	if err != nil {
 		return err
 	}
-	if _, err := out.Write(binary.AppendUvarint([]byte(magic), store.FormatVersion)); err != nil {
+	if _, err := out.Write(binary.AppendUvarint([]byte(magic), cmp.Or(version, store.FormatVersion))); err != nil {
 		return err
 	}
 	if err := each(ctx, engine, store.Range{}, func(key, value []byte) error { return writeFields(out, key, value) }); err != nil {
