@@ -44,11 +44,12 @@ func TestEveryReleasedStoreOpensWhole(t *testing.T) {
 	paths, err := filepath.Glob(filepath.Join(keptStores(), "*.zip"))
 	require.NoError(t, err)
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) { checkKeptStore(t, path) })
+		t.Run(filepath.Base(path), func(t *testing.T) { checkKeptStore(t, path, false) })
+		t.Run(filepath.Base(path)+" through a backup", func(t *testing.T) { checkKeptStore(t, path, true) })
 	}
 }
 
-func checkKeptStore(t *testing.T, path string) {
+func checkKeptStore(t *testing.T, path string, throughBackup bool) {
 	files, err := zip.OpenReader(path)
 	require.NoError(t, err)
 	defer files.Close()
@@ -58,10 +59,17 @@ func checkKeptStore(t *testing.T, path string) {
 	require.NoError(t, err)
 	want := decodeAs[held](t, text)
 	require.NotEmpty(t, want.Replies)
+	commands := []string{"verify", "reindex", "compact", "verify"}
+	if throughBackup { // which reads the folder as it is, so it has the folder's format
+		backup := filepath.Join(t.TempDir(), "lens.backup")
+		runOnStore(t, "backup", backup, "--data", dir)
+		dir, commands = t.TempDir(), commands[:1]
+		runOnStore(t, "restore", backup, "--data", dir)
+	}
 
 	s := lenstest.StartEnv(t, []string{auth.OwnerKeyEnv + "=the-key-of-this-test"}, "--data", dir)
 	get := func(url string) lenstest.Reply { return s.Do(http.MethodGet, url, want.ReadKey, nil) }
-	for _, command := range []string{"verify", "reindex", "compact", "verify"} {
+	for _, command := range commands {
 		for path, hash := range want.Replies {
 			require.Equal(t, hash, hashOfText(string(get(s.API+path).Body)), path)
 		}

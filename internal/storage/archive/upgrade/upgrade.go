@@ -27,8 +27,6 @@ const (
 	tableVolumes store.Table = 'V'
 )
 
-var formatKey = append([]byte{byte(store.TableMeta)}, "format"...)
-
 // head is format 1's state of an instance, with the upgrade's own lease.
 type head struct {
 	Instance  string                   `json:"instance"`
@@ -53,7 +51,7 @@ type volume struct {
 
 // Stamped returns the store's format, or 0 if it is empty. It refuses one that is newer than this lenscol's.
 func Stamped(ctx context.Context, engine store.Engine) (int, error) {
-	stamp, err := store.GetOne(ctx, engine, formatKey)
+	stamp, err := store.GetOne(ctx, engine, store.FormatKey)
 	if stamp == nil {
 		return 0, err
 	}
@@ -70,7 +68,7 @@ func Run(ctx context.Context, engine store.Engine, progress state.Progress) erro
 	version, err := Stamped(ctx, engine)
 	if err == nil && version < store.FormatVersion {
 		var batch store.Batch
-		batch.Put(formatKey, []byte(strconv.Itoa(store.FormatVersion)))
+		batch.Put(store.FormatKey, []byte(strconv.Itoa(store.FormatVersion)))
 		err = engine.Write(ctx, &batch)
 	}
 	for err == nil {
