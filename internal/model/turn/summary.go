@@ -66,6 +66,8 @@ type Summary struct {
 	HasPrompt, HasResponse bool
 	// Plain marks a trace with no model, tool or agent in it, such as that of a health check.
 	Plain bool
+	// Experimental marks the turn of an experiment or a judge, which is no part of live traffic.
+	Experimental bool
 	Detail
 }
 

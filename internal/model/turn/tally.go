@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"reflect"
+	"slices"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -342,6 +343,7 @@ func (t *Tally) summary(id otlp.TraceID) Summary {
 	t.listCalls(&s)
 	s.setScores(t.scores)
 	s.Labels = t.labels.of(t.records)
+	s.Experimental = slices.ContainsFunc(s.Labels, func(l Label) bool { return l.Key == dialect.LabelExperiment })
 	s.Findings = t.findings(root, s.Sources)
 	return s
 }

@@ -119,10 +119,10 @@ func (c *Catalog) updateSessions(ctx context.Context, revisions []revision, batc
 		}
 		c.relist(names[i], before, after, batch)
 		c.refileUsers(names[i], before, after, batch)
-		for _, agent := range before.Agents {
+		for _, agent := range before.liveAgents() {
 			agents[agent.ID]--
 		}
-		for _, agent := range after.Agents {
+		for _, agent := range after.liveAgents() {
 			agents[agent.ID]++
 		}
 		if key := c.space.Key(store.TableSessions, names[i]); after.Turns() == 0 {

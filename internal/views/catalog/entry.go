@@ -16,6 +16,7 @@ const (
 	entryPrompt
 	entryResponse
 	entryPlain
+	entryExperimental
 )
 
 const outcomeBits = 3
@@ -23,7 +24,7 @@ const outcomeBits = 3
 func encodeEntry(e *Entry) []byte {
 	w := make(writer, 0, 128)
 	set := flags(len(e.Session) != 2*len(e.ID) || e.Session != e.ID.String(), e.Thread != e.Session, e.End != 0,
-		len(e.Sources)+len(e.Feedback)+len(e.Scores) > 0, e.HasPrompt, e.HasResponse, e.Plain)
+		len(e.Sources)+len(e.Feedback)+len(e.Scores) > 0, e.HasPrompt, e.HasResponse, e.Plain, e.Experimental)
 	w.int(set)
 	if set&entrySession != 0 {
 		w.text(e.Session)
@@ -54,7 +55,7 @@ func decodeEntry(ref Ref, value []byte) (*Entry, error) {
 	r := read(value)
 	set := r.int()
 	e := &Entry{Summary: turn.Summary{ID: ref.ID, Start: ref.Start, HasPrompt: set&entryPrompt != 0, HasResponse: set&entryResponse != 0}}
-	e.Plain = set&entryPlain != 0
+	e.Plain, e.Experimental = set&entryPlain != 0, set&entryExperimental != 0
 	if set&entrySession != 0 {
 		e.Session = r.text()
 	} else {

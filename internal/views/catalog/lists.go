@@ -29,7 +29,7 @@ func listsOf(s *Session) []string {
 		kind = plainLists
 	}
 	switch {
-	case s.Turns() == 0:
+	case !s.isLive():
 		return nil
 	case len(s.Agents) > crowd:
 		return []string{kind + listAll, kind + listCrowded}
@@ -160,7 +160,7 @@ type SessionFilter struct {
 }
 
 func (f *SessionFilter) matches(s *Session) bool {
-	if s == nil || f.NoPlain && s.isPlain() || f.OnlyPlain && !s.isPlain() {
+	if s == nil || f.User == "" && !s.isLive() || f.NoPlain && s.isPlain() || f.OnlyPlain && !s.isPlain() {
 		return false
 	}
 	_, hasAgent := findMember(s.Agents, f.Agent)

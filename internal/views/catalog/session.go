@@ -26,8 +26,8 @@ type Session struct {
 	FirstSeen, LastSeen int64
 	// ByOutcome counts the turns, indexed by turn.Outcome.
 	ByOutcome [Outcomes]int
-	// Plain counts those that are plain traces.
-	Plain int
+	// Plain counts those that are plain traces, and Experimental those of experiments and judges.
+	Plain, Experimental int
 	// Agents and Users are sorted by id.
 	Agents, Users []Member
 	// Prompt is the first turn to start that has a prompt, and Response is the last to end that has
@@ -49,6 +49,16 @@ func (s *Session) Turns() (turns int) {
 		turns += count
 	}
 	return turns
+}
+
+// isLive reports a session that has a turn which is no experiment's. The others are found only by their id or their user.
+func (s *Session) isLive() bool { return s.Experimental < s.Turns() }
+
+func (s *Session) liveAgents() []Member {
+	if !s.isLive() {
+		return nil
+	}
+	return s.Agents
 }
 
 // isPlain reports that all of its turns are plain traces.
@@ -109,6 +119,9 @@ func (s *Session) count(e *Entry, turns int) {
 	if e.Plain {
 		s.Plain += turns
 	}
+	if e.Experimental {
+		s.Experimental += turns
+	}
 	s.Agents = countMember(s.Agents, e.Agent, turns)
 	if e.User != "" {
 		s.Users = countMember(s.Users, e.User, turns)
@@ -147,7 +160,7 @@ func encodeSession(s *Session) []byte {
 	}
 	w.int(s.FirstSeen, s.LastSeen-s.FirstSeen)
 	w.count(s.ByOutcome[:]...)
-	w.count(s.Plain)
+	w.count(s.Plain, s.Experimental)
 	for _, members := range [][]Member{s.Agents, s.Users} {
 		w.count(len(members))
 		for _, m := range members {
@@ -182,7 +195,7 @@ func decodeSession(name, value []byte) (*Session, error) {
 	for i := range s.ByOutcome {
 		s.ByOutcome[i] = r.count()
 	}
-	s.Plain = r.count()
+	s.Plain, s.Experimental = r.count(), r.count()
 	s.Agents, s.Users = r.members(), r.members()
 	if set&sessionPrompt != 0 {
 		s.Prompt = &Ref{s.FirstSeen + r.int(), r.id()}
