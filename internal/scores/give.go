@@ -62,7 +62,7 @@ func (k *Keeper) give(ctx context.Context, by auth.Principal, a dialect.Authored
 		}
 		score.At = max(score.At, after(latest))
 	}
-	refused, err := k.keep(ctx, by.Instance, []Score{score}, true)
+	refused, err := k.keep(ctx, by.Instance, []Score{score}, asLatest)
 	if err == nil && refused > 0 {
 		return errTooMany
 	}
@@ -110,7 +110,7 @@ func (k *Keeper) Import(ctx context.Context, instance string, authored []dialect
 	for i, a := range authored {
 		all[i] = Score{Authored: a, Arrived: k.Now()}
 	}
-	if rejected.Count, err = k.keep(ctx, instance, all, false); rejected.Count > 0 {
+	if rejected.Count, err = k.keep(ctx, instance, all, asDated); rejected.Count > 0 {
 		rejected.Reason = "a score's " + errTooMany.Error()
 	}
 	return rejected, err
@@ -123,8 +123,17 @@ const (
 	inOneWrite = 16
 )
 
+// keeping says how a score stands to those that its subject has.
+type keeping int
+
+const (
+	asDated keeping = iota
+	asLatest
+	onceEach
+)
+
 // keep stores scores and has their turns filed again. It returns how many found no room.
-func (k *Keeper) keep(ctx context.Context, instance string, all []Score, latest bool) (int, error) {
+func (k *Keeper) keep(ctx context.Context, instance string, all []Score, how keeping) (int, error) {
 	var refused atomic.Int64
 	bySubject := map[subject][]Score{}
 	for _, score := range all {
@@ -139,7 +148,7 @@ func (k *Keeper) keep(ctx context.Context, instance string, all []Score, latest 
 		}
 		due := time.Now().Add(finishWithin)
 		err = records.Each(kept, func(s subject) error {
-			count, err := k.write(instance, s, bySubject[s], latest, due)
+			count, err := k.write(instance, s, bySubject[s], how, due)
 			refused.Add(int64(count))
 			return err
 		})
@@ -153,7 +162,7 @@ func (k *Keeper) keep(ctx context.Context, instance string, all []Score, latest 
 }
 
 // write adds scores to one subject, and queues what must follow in case this process does not get to it.
-func (k *Keeper) write(instance string, s subject, all []Score, latest bool, due time.Time) (refused int, err error) {
+func (k *Keeper) write(instance string, s subject, all []Score, how keeping, due time.Time) (refused int, err error) {
 	ref := sheets.At(instance, string(s))
 	for some := range slices.Chunk(all, inOneWrite) {
 		expected, hasContent := []records.Key{ref}, make([]bool, len(some))
@@ -169,7 +178,10 @@ func (k *Keeper) write(instance string, s subject, all []Score, latest bool, due
 				return err
 			}
 			for i, score := range some {
-				if at := sheet.indexOf(score.Name); latest && at >= 0 {
+				if how == onceEach && !sheet.Opinions.admits(&score) {
+					continue
+				}
+				if at := sheet.indexOf(score.Name); how == asLatest && at >= 0 {
 					score.At = max(score.At, after(sheet.Standing[at].At))
 				}
 				stored := history.At(instance, score.id())
@@ -212,6 +224,6 @@ func (s *sheet) add(score *Score) bool {
 	case next.Replaces(s.Standing[at]):
 		s.Standing[at] = next
 	}
-	s.Count, s.Session = s.Count+1, score.Session
+	s.Count, s.Session, s.Opinions = s.Count+1, score.Session, s.Opinions.with(score)
 	return true
 }

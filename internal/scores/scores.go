@@ -80,6 +80,7 @@ func (s subject) turn() (id otlp.TraceID, isTurn bool) {
 type sheet struct {
 	// Standing is the latest score under each name.
 	Standing []turn.TimedScore
+	Opinions Opinions `json:",omitempty"`
 	// Count is the length of the history.
 	Count   int
 	Session string `json:",omitempty"`
