@@ -74,7 +74,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	} {
 		requests = append(requests, apiRequest{auth.Read, get, c.v1 + target, nil})
 	}
-	return requests
+	return append(requests, c.evalRequests()...)
 }
 
 func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
@@ -90,6 +90,7 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 		}
 		c.withKey(stranger).problem(http.StatusForbidden, r.method, r.target, r.body)
 		for scope, key := range keys {
+			c.restoreDeleted(r)
 			if scope == "" || scope == r.scope || scope == auth.Full && r.scope != "" {
 				c.withKey(key).ok(r.method, r.target, r.body)
 			} else {

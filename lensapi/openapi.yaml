@@ -13,6 +13,7 @@ security:
 tags:
   - {name: lens, description: Lens v1beta1. Needs a key of scope `read` or `full`.}
   - {name: explore, description: "Search, totals and explanations. Needs the scope `read` or `full`. A parameter that is not listed is refused."}
+  - {name: evals, description: "Data sets, evaluators, review and experiments. Reading needs the scope `read`, and changing `full`."}
   - {name: manage, description: One instance's data and settings.}
   - {name: owner, description: The whole server. Needs the owner's key.}
   - {name: server, description: Needs no key.}
@@ -639,6 +640,332 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Loss"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/datasets:
+    get:
+      tags: [evals]
+      operationId: ListDatasets
+      summary: List the data sets
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: All of them, by name.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Dataset"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/datasets/{name}:
+    get:
+      tags: [evals]
+      operationId: GetDataset
+      summary: Read a data set's items
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: version, in: query, description: "The latest unless it is given.", schema: {type: integer}}
+        - {name: limit, in: query, description: "From 1 to 200.", schema: {type: integer}}
+        - {name: cursor, in: query, description: "The last page's nextCursor.", schema: {type: string}}
+      responses:
+        "200":
+          description: Items in the order that they were added.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DatasetPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [evals]
+      operationId: EditDataset
+      summary: Add, change or remove items
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/DatasetEdit"}}}
+      responses:
+        "200":
+          description: What changed. The set is created if need be.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DatasetEdited"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [evals]
+      operationId: DeleteDataset
+      summary: Delete a data set that has no experiments
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "204":
+          description: All its versions are gone.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/datasets/{name}/import:
+    post:
+      tags: [evals]
+      operationId: ImportDataset
+      summary: Add items from CSV or JSON Lines
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: input, in: query, description: "The column to ask, if it is not named input.", schema: {type: string}}
+        - {name: expected, in: query, description: "The column to expect, if it is not named expected.", schema: {type: string}}
+        - {name: replace, in: query, description: "Removes the items that the file lacks.", schema: {type: boolean}}
+      requestBody:
+        required: true
+        content: {text/plain: {schema: {type: string}}}
+      responses:
+        "200":
+          description: What changed. A file with any fault changes nothing.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DatasetEdited"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/datasets/{name}/turns:
+    post:
+      tags: [evals]
+      operationId: KeepTurns
+      summary: Make items of a turn, a span or a search
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Keep"}}}
+      responses:
+        "200":
+          description: What changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DatasetEdited"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/evaluators:
+    get:
+      tags: [evals]
+      operationId: ListEvaluators
+      summary: List the evaluators
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: All of them, by name.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Evaluator"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/evaluators/{name}:
+    put:
+      tags: [evals]
+      operationId: SetEvaluator
+      summary: Create or replace an evaluator
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EvaluatorSettings"}}}
+      responses:
+        "200":
+          description: The evaluator. Its version rises if its check has changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Evaluator"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [evals]
+      operationId: DeleteEvaluator
+      summary: Delete an evaluator
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "204":
+          description: It is gone. Its scores stay.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/evaluators/{name}/agreement:
+    get:
+      tags: [evals]
+      operationId: GetAgreement
+      summary: Measure an evaluator against people's labels
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The figures of its present version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Agreement"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/evaluators/{name}/backfill:
+    get:
+      tags: [evals]
+      operationId: ReviewBackfill
+      summary: Say what scoring old turns would cost
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/filters"
+      responses:
+        "200":
+          description: An estimate. No model is called.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Backfill"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [evals]
+      operationId: Backfill
+      summary: Score old turns
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/filters"
+      responses:
+        "200":
+          description: What was queued.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Backfill"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/review:
+    get:
+      tags: [evals]
+      operationId: GetReviewQueue
+      summary: List the turns that a person has yet to score
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: score, in: query, required: true, description: "The score's name.", schema: {type: string}}
+        - {name: reviewer, in: query, required: true, description: "The person's name.", schema: {type: string}}
+        - {name: skip, in: query, description: "Leaves out the first so many.", schema: {type: integer}}
+        - $ref: "#/components/parameters/filters"
+      responses:
+        "200":
+          description: Up to 200, newest first. Score them as feedback, with the person as its author.
+          content: {application/json: {schema: {type: object, required: [turnIds, more], properties: {turnIds: {type: array, items: {type: string}}, more: {type: boolean}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/experiments:
+    get:
+      tags: [evals]
+      operationId: ListExperiments
+      summary: List the experiments
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - {name: dataset, in: query, description: "Only those on this data set.", schema: {type: string}}
+      responses:
+        "200":
+          description: Newest first.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Experiment"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [evals]
+      operationId: BeginExperiment
+      summary: Start an experiment, or resume the unfinished one of its name
+      description: |
+        The server runs one with a `model`. For one with an `agent`, ask for its pending tries and post the answers.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExperimentSpec"}}}
+      responses:
+        "200":
+          description: The experiment, which is running.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Experiment"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/experiments/{name}:
+    get:
+      tags: [evals]
+      operationId: GetExperiment
+      summary: Read an experiment's progress
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The experiment.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Experiment"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [evals]
+      operationId: DeleteExperiment
+      summary: Delete an experiment
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "204":
+          description: It is gone, with its turns.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/experiments/{name}/report:
+    get:
+      tags: [evals]
+      operationId: GetReport
+      summary: Say how a run went, and whether it passes the gate
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: baseline, in: query, description: "Another experiment on the same data set.", schema: {type: string}}
+        - {name: min, in: query, description: "The least that a measure's mean may be, as in equals=0.9.", schema: {type: array, items: {type: string}}}
+        - {name: max, in: query, description: "The most that it may be, as in cost=0.002.", schema: {type: array, items: {type: string}}}
+        - {name: offset, in: query, description: "Leaves out the first items.", schema: {type: integer}}
+        - {name: limit, in: query, description: "How many items to give, from 0 to 200.", schema: {type: integer}}
+      responses:
+        "200":
+          description: The report.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/experiments/{name}/pending:
+    get:
+      tags: [evals]
+      operationId: ListPendingTries
+      summary: List the tries that have no result
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: All of them.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Try"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/experiments/{name}/answers:
+    post:
+      tags: [evals]
+      operationId: RecordAnswers
+      summary: Record an agent's answers
+      description: |
+        Takes up to 1,000. A try keeps its first answer.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Answer"}}}}}}
+      responses:
+        "200":
+          description: The experiment. Stop once it is no longer running.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Experiment"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/experiments/{name}/stop:
+    post:
+      tags: [evals]
+      operationId: StopExperiment
+      summary: Stop an experiment
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The experiment. Its results stay, and it can be resumed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Experiment"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/demo/evals:
+    post:
+      tags: [evals]
+      operationId: AddDemoEvals
+      summary: Add the demo's scripted data sets, experiments and judge
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "204":
+          description: They are there, under names that begin with demo-.
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/key:
     get:
       tags: [manage]
@@ -891,6 +1218,7 @@ components:
     apiKey: {type: apiKey, in: header, name: X-Api-Key}
 
   parameters:
+    name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     instanceId: {name: instanceId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     sessionId:
       name: sessionId
@@ -916,6 +1244,250 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
   schemas:
+    Dataset:
+      type: object
+      required: [name, id, version, items, createdAt, updatedAt]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        id: {type: string}
+        version: {type: integer}
+        items: {type: integer}
+        createdAt: {type: string, format: date-time}
+        updatedAt: {type: string, format: date-time}
+    DatasetItem:
+      type: object
+      required: [input]
+      properties:
+        id: {type: string, description: "Made from the input unless it is given."}
+        input: {description: "Any JSON."}
+        expected: {description: "Any JSON."}
+        metadata: {description: "Any JSON."}
+        source: {$ref: "#/components/schemas/ItemSource"}
+    ItemSource:
+      description: Erasing the turn, the session or the user erases the item.
+      type: object
+      properties:
+        turnId: {type: string}
+        spanId: {type: string}
+        sessionId: {type: string}
+        userId: {type: string}
+    DatasetPage:
+      type: object
+      required: [dataset, version, items]
+      properties:
+        dataset: {$ref: "#/components/schemas/Dataset"}
+        version: {type: integer}
+        items: {type: array, items: {$ref: "#/components/schemas/DatasetItem"}}
+        nextCursor: {type: string}
+    DatasetEdit:
+      type: object
+      properties:
+        description: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/DatasetItem"}, description: "Each is added, or replaces the one of its id."}
+        remove: {type: array, items: {type: string}, description: "Ids."}
+        replace: {type: boolean, description: "Removes every item that is not among items."}
+    DatasetEdited:
+      type: object
+      required: [dataset, added, changed, removed]
+      properties:
+        dataset: {$ref: "#/components/schemas/Dataset"}
+        added: {type: integer}
+        changed: {type: integer}
+        removed: {type: integer}
+        skipped: {type: integer, description: "Turns that have no text to keep."}
+    Keep:
+      type: object
+      properties:
+        turnId: {type: string}
+        spanId: {type: string}
+        filter: {type: string, description: "In place of a turn: the query string of a search."}
+        limit: {type: integer, description: "The most matches to keep, which is 1,000 unless it is given."}
+        expected: {description: "What the one turn should have answered."}
+        keepAnswers: {type: boolean, description: "Expects what each turn did answer."}
+    Check:
+      type: object
+      required: [kind]
+      properties:
+        name: {type: string, description: "That of its scores."}
+        kind: {type: string, description: "equals, contains, pattern, schema, tools, expression, rubric, groundedness, completion or frustration. In an experiment, also evaluator."}
+        value: {type: string, description: "The text, pattern, schema, tool calls, expression, rubric or evaluator's name."}
+        model: {type: string, description: "The backend that judges."}
+    EvaluatorSettings:
+      allOf:
+        - $ref: "#/components/schemas/Check"
+        - type: object
+          properties:
+            filter: {type: string, description: "The query string of a search."}
+            sessions: {type: boolean, description: "Scores whole sessions."}
+            sample: {type: number, description: "The share to score, above 0 and at most 1."}
+            settleSeconds: {type: integer, description: "15 for turns and 900 for sessions, unless it is given."}
+            perDayUsd: {type: number, description: "A judge's budget, which is 1 unless it is given."}
+            paused: {type: boolean}
+    Evaluator:
+      allOf:
+        - $ref: "#/components/schemas/EvaluatorSettings"
+        - type: object
+          required: [version, since]
+          properties:
+            version: {type: integer}
+            since: {type: string, format: date-time, description: "Turns that came before are old to it."}
+            spentTodayUsd: {type: number}
+            oldWaiting: {type: integer}
+    Backfill:
+      type: object
+      required: [count, costUsd]
+      properties:
+        count: {type: integer}
+        costUsd: {type: number}
+    Estimate:
+      description: A figure with its 95% interval.
+      type: object
+      required: [mean]
+      properties:
+        mean: {type: number}
+        low: {type: number}
+        high: {type: number}
+    Verdicts:
+      type: object
+      required: [turns, peoplePassed, peopleFailed]
+      properties:
+        turns: {type: integer}
+        peoplePassed: {type: integer}
+        peopleFailed: {type: integer}
+    Agreement:
+      type: object
+      required: [passed, failed, errors]
+      properties:
+        passed: {$ref: "#/components/schemas/Verdicts"}
+        failed: {$ref: "#/components/schemas/Verdicts"}
+        errors: {type: integer}
+        passRate: {$ref: "#/components/schemas/Estimate"}
+        correctedPassRate: {$ref: "#/components/schemas/Estimate"}
+        agreement: {$ref: "#/components/schemas/Estimate"}
+        kappa: {type: number}
+    ExperimentSpec:
+      type: object
+      required: [dataset]
+      properties:
+        name: {type: string}
+        dataset: {type: string}
+        datasetVersion: {type: integer}
+        model: {type: string}
+        prompt: {type: string, description: "The user's message if it has variables such as {{input}}, and otherwise the system's."}
+        temperature: {type: number}
+        maxTokens: {type: integer}
+        agent: {type: string, description: "In place of a model: a name for what you run."}
+        checks: {type: array, items: {$ref: "#/components/schemas/Check"}}
+        repeats: {type: integer}
+        concurrency: {type: integer}
+        budgetUsd: {type: number, description: "10 unless it is given."}
+        replace: {type: boolean, description: "Deletes the experiment of this name first."}
+    Experiment:
+      allOf:
+        - $ref: "#/components/schemas/ExperimentSpec"
+        - type: object
+          required: [id, datasetId, state, createdAt, tries, done, errors, costUsd]
+          properties:
+            id: {type: string}
+            datasetId: {type: string}
+            state: {type: string, enum: [running, finished, stopped]}
+            reason: {type: string}
+            resumed: {type: boolean}
+            createdAt: {type: string, format: date-time}
+            tries: {type: integer}
+            done: {type: integer}
+            errors: {type: integer}
+            sums: {type: object, additionalProperties: {type: number}, description: "The sum of each check's scores."}
+            costUsd: {type: number, description: "Without the judges."}
+    Try:
+      type: object
+      required: [item, repeat, traceparent]
+      properties:
+        item: {$ref: "#/components/schemas/DatasetItem"}
+        repeat: {type: integer}
+        traceparent: {type: string, description: "Makes your agent's spans part of the try's turn."}
+    Answer:
+      type: object
+      required: [itemId, startedAt, endedAt]
+      properties:
+        itemId: {type: string}
+        repeat: {type: integer}
+        output: {type: string}
+        error: {type: string}
+        startedAt: {type: string, format: date-time}
+        endedAt: {type: string, format: date-time}
+    PairedChange:
+      allOf:
+        - $ref: "#/components/schemas/Estimate"
+        - type: object
+          required: [pairs, fell, rose, pFall, pRise]
+          properties:
+            pairs: {type: integer}
+            fell: {type: integer}
+            rose: {type: integer}
+            pFall: {type: number}
+            pRise: {type: number}
+            detectable: {type: number, description: "The least drop in a rate that would be caught four times in five."}
+    Measure:
+      type: object
+      required: [name, gates, rate, items, run]
+      properties:
+        name: {type: string, description: "A score, errors, cost or latency."}
+        gates: {type: boolean}
+        rate: {type: boolean}
+        items: {type: integer}
+        errors: {type: integer, description: "Tries without a verdict, which count as fails."}
+        run: {$ref: "#/components/schemas/Estimate"}
+        baseline: {$ref: "#/components/schemas/Estimate"}
+        change: {$ref: "#/components/schemas/PairedChange"}
+        verdict: {type: string, enum: [regressed, improved, higher, lower, same, tooFew]}
+    ItemResult:
+      type: object
+      required: [values, turnId]
+      properties:
+        values: {type: object, additionalProperties: {type: number}}
+        unscored: {type: array, items: {type: string}}
+        turnId: {type: string}
+        output: {type: string}
+        error: {type: string}
+    ReportItem:
+      type: object
+      required: [id, input, run]
+      properties:
+        id: {type: string}
+        input: {type: string}
+        expected: {type: string}
+        verdict: {type: string, enum: [regressed, improved, same]}
+        run: {$ref: "#/components/schemas/ItemResult"}
+        baseline: {$ref: "#/components/schemas/ItemResult"}
+    GateFinding:
+      type: object
+      required: [rule, outcome, detail]
+      properties:
+        rule: {type: string}
+        outcome: {type: string, enum: [passed, failed, undecided]}
+        detail: {type: string}
+    Gate:
+      type: object
+      required: [passed, findings]
+      properties:
+        passed: {type: boolean}
+        findings: {type: array, items: {$ref: "#/components/schemas/GateFinding"}}
+    Report:
+      type: object
+      required: [experiment, measures, gate, items, itemCount, regressed, improved, unpaired]
+      properties:
+        experiment: {$ref: "#/components/schemas/Experiment"}
+        baseline: {$ref: "#/components/schemas/Experiment"}
+        measures: {type: array, items: {$ref: "#/components/schemas/Measure"}}
+        gate: {$ref: "#/components/schemas/Gate"}
+        items: {type: array, items: {$ref: "#/components/schemas/ReportItem"}, description: "Regressions first."}
+        itemCount: {type: integer}
+        regressed: {type: integer}
+        improved: {type: integer}
+        unpaired: {type: integer}
+
     Name: {type: string, minLength: 1, maxLength: 256}
     TraceID: {type: string, pattern: "^[0-9a-f]{32}$"}
     SpanID: {type: string, pattern: "^[0-9a-f]{16}$"}

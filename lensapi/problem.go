@@ -71,5 +71,5 @@ func ownProblem(err error) *httpkit.Problem {
 	case errors.Is(err, query.ErrDamaged):
 		return newProblem(lens.ProblemTypeIntegrity, "the stored bytes failed their check: `lenscol verify` names what is damaged")
 	}
-	return nil
+	return evalProblem(err)
 }

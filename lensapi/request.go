@@ -92,8 +92,10 @@ func ask[Question, Answer any](r *http.Request, parse func(url.Values) (Question
 }
 
 // readJSON decodes a request's body, whatever media type it claims: curl's default is a form's.
-func readJSON(r *http.Request, into any) error {
-	body, err := httpkit.ReadBody(r, limits.APIBodyBytes)
+func readJSON(r *http.Request, into any) error { return readJSONUpTo(r, limits.APIBodyBytes, into) }
+
+func readJSONUpTo(r *http.Request, bytes int64, into any) error {
+	body, err := httpkit.ReadBody(r, bytes)
 	if err != nil {
 		return err
 	}

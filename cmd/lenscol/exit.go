@@ -19,6 +19,7 @@ const (
 	exitFailed      = 1
 	exitUsage       = 2
 	exitPartial     = 3
+	exitRegression  = 4
 	exitInterrupted = 130
 )
 

@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newSessionsCommand(), newShowCommand(), newSearchCommand(), newStatsCommand(), newTailCommand(),
 		newImportCommand(), newExportCommand(), newDemoCommand(), newEraseCommand(), newRetentionCommand(),
+		newDatasetsCommand(), newEvalCommand(), newExperimentsCommand(), newEvaluatorsCommand(), newReviewCommand(),
 		newKeysCommand(),
 		newPricesCommand(),
 		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(),

@@ -16,6 +16,8 @@ import (
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/deletion/holders"
+	"github.com/lenscol/lenscol/internal/evals"
+	"github.com/lenscol/lenscol/internal/evals/evaluator"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
@@ -30,10 +32,11 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/transfer"
 	"github.com/lenscol/lenscol/router/engine"
 	"github.com/lenscol/lenscol/router/ledger"
+	"github.com/lenscol/lenscol/router/modelcall"
 )
 
 // Readers name those of the change log, which every process that serves runs.
-var Readers = []string{holders.ReaderName}
+var Readers = []string{holders.ReaderName, evaluator.ReaderName}
 
 // Config is the operator's settings.
 type Config struct {
@@ -65,6 +68,7 @@ type App struct {
 	Intake   *intake.Intake
 	Queries  *query.Service
 	Scores   *scores.Keeper
+	Evals    *evals.Evals
 	Deletion deletion.Store
 	// Router is set while this process runs one. It starts after the doors that show it, as it sends to a pipeline.
 	Router atomic.Pointer[engine.Engine]
@@ -111,19 +115,29 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 	}
 	aliases := func(id string) []string { return mask.Aliases(id, salt) }
 	a.Scores = &scores.Keeper{Records: a.Records, Archive: a.Archive, Masker: a.Masker, Aliases: aliases, Now: config.Now}
-	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
-		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores,
-	}}
-
 	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Scores: a.Scores, Diagnostics: a.Diagnostics}
 	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases, Scores: a.Scores})
-	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp}
+	a.Evals = evals.Start(evals.Parts{
+		Engine: a.Engine, Records: a.Records, Archive: a.Archive, Keyring: a.Keyring, Intake: a.Intake, Queries: a.Queries,
+		Scores: a.Scores, Router: a.modelCalls, Runner: a.runner, Logger: config.Logger, Now: config.Now,
+	})
+	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
+		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals,
+	}}
+	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp, ForgetUsers: a.Evals.ForgetUsers}
 
 	a.holders.Start(a.runner)
 	a.Scores.Start(a.runner)
 	a.runner.EveryInOne(auth.SignInFor, "remove expired sign-ins", a.Keyring.RemoveExpired)
 	if a.Records.Shared() {
 		a.runner.Every(pricing.RefreshEvery, "read the prices", a.Pricing.Refresh)
+	}
+	return nil
+}
+
+func (a *App) modelCalls() *modelcall.Service {
+	if router := a.Router.Load(); router != nil {
+		return router.Calls
 	}
 	return nil
 }
@@ -154,6 +168,9 @@ func (a *App) openKeyring(config Config) (err error) {
 
 // Close stops the jobs, and then the archive.
 func (a *App) Close() (err error) {
+	if a.Evals != nil {
+		a.Evals.Close()
+	}
 	if a.runner != nil {
 		err = a.runner.Close()
 	}

@@ -14,6 +14,8 @@ type Store struct {
 	Aliases func(id string) []string
 	// Erased returns once all else that is kept about an instance's erased turns and sessions has gone too.
 	Erased func(ctx context.Context, instance string) error
+	// ForgetUsers removes what is kept of users after their turns have expired.
+	ForgetUsers func(ctx context.Context, instance string, users []string) error
 }
 
 // Instance deletes from one instance.

@@ -65,6 +65,9 @@ func (in *Instance) Erase(ctx context.Context, owner Owner) (Erasure, error) {
 	marked := archive.Owners{Sessions: s.sessions}
 	if owner.Kind == User {
 		marked.Users = in.store.Aliases(owner.ID)
+		if err := in.store.ForgetUsers(ctx, in.id, marked.Users); err != nil {
+			return Erasure{}, err
+		}
 	}
 	if err := in.archive.EraseOwners(ctx, marked); err != nil {
 		return Erasure{}, err

@@ -188,5 +188,5 @@ func (s *site) loadDemo(v *visit) error {
 			return err
 		}
 	}
-	return v.redirect("/")
+	return v.redirectUnless(demo.Evals(v.Context(), s.App.Evals, s.App.Queries, s.App.Scores, v.holder.Instance), "/")
 }

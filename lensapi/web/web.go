@@ -17,7 +17,6 @@ import (
 
 	"github.com/lenscol/lenscol/internal/app"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
@@ -85,6 +84,7 @@ func New(options Options) http.Handler {
 	mux.Handle("GET /settings/keys", s.signedIn(isOwner, s.keysScreen))
 	mux.Handle("POST /settings/keys", s.signedIn(isOwner, s.createKey))
 	mux.Handle("POST /settings/keys/revoke", s.signedIn(isOwner, s.revokeKey))
+	s.routeEvals(mux)
 	return mux
 }
 
@@ -125,7 +125,7 @@ func (s *site) open(handle handler) http.Handler {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		r.Body = http.MaxBytesReader(w, r.Body, limits.FormBytes)
+		r.Body = http.MaxBytesReader(w, r.Body, bodyLimit(r))
 		v := &visit{Request: r, w: w, site: s, params: r.URL.Query()}
 		v.part = v.params.Get(partParam)
 		v.params.Del(partParam)

@@ -28,6 +28,8 @@ type Origin struct {
 	Labels map[string]string
 	// Private keeps the call from external backends, and its content from a pipeline that leaves the operator.
 	Private bool
+	// NoContent keeps its prompt and its reply out of its spans.
+	NoContent bool
 }
 
 // ModelCall is a finished model call. It is written straight as the pipeline's spans, since the gateway
@@ -68,7 +70,7 @@ type ModelAttempt struct {
 
 // Record hands a call to the pipeline, and returns what waits until it is stored or has taken too long.
 func (t *Tracer) Record(call *ModelCall) (wait func()) {
-	w := callWriter{ModelCall: call, spans: ptrace.NewSpanSlice(), content: t.privatePipeline || !call.Private}
+	w := callWriter{ModelCall: call, spans: ptrace.NewSpanSlice(), content: !call.NoContent && (t.privatePipeline || !call.Private)}
 	_, _ = hex.Decode(w.traceID[:], []byte(call.Turn.TraceID))
 	_, _ = hex.Decode(w.parent[:], []byte(call.Turn.Parent))
 	// A call that went to one backend, as most do, needs no span around it.
@@ -145,6 +147,9 @@ func (w *callWriter) identify(span ptrace.Span) {
 	putText(span, "gen_ai.agent.name", w.Agent)
 	putText(span, "gen_ai.conversation.id", w.Session)
 	putText(span, "user.id", w.User)
+	if w.Private {
+		span.Attributes().PutBool(dialect.PrivateKey, true)
+	}
 	if w.Turn.Parent != "" {
 		span.Attributes().PutBool(dialect.GuestKey, true)
 	} else {

@@ -57,6 +57,7 @@ func (t *Tracer) Start(call Call) *Turn {
 	id := call.ID.String()
 	about := trace.WithAttributes(
 		attribute.String("router.task.id", id), attribute.String("router.call", call.Door), attribute.String("router.mode", string(call.Options.Mode)),
+		attribute.Bool(dialect.PrivateKey, call.Options.IsPrivate()),
 	)
 	if parent, err := trace.SpanIDFromHex(call.Turn.Parent); err == nil {
 		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: turn.traceID, SpanID: parent}))

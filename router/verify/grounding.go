@@ -196,7 +196,7 @@ func (s *source) holdsList(line string) bool {
 
 // CheckSchema fails for a schema that no answer could be tested against.
 func CheckSchema(schema string) error {
-	_, err := compile(schema)
+	_, err := CompileSchema(schema)
 	return err
 }
 
@@ -206,7 +206,8 @@ func (noLoader) Load(string) (any, error) {
 	return nil, errors.New("a schema may refer only to itself")
 }
 
-func compile(schema string) (*jsonschema.Schema, error) {
+// CompileSchema reads a JSON Schema, and loads nothing that it refers to.
+func CompileSchema(schema string) (*jsonschema.Schema, error) {
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(schema))
 	if err != nil {
 		return nil, err
@@ -226,7 +227,7 @@ func (v *Verdict) fitsSchema(text string) bool {
 	if err != nil {
 		return v.check("json_schema", false, "the reply is not JSON")
 	}
-	schema, err := compile(text)
+	schema, err := CompileSchema(text)
 	if err == nil {
 		err = schema.Validate(value)
 	}

@@ -3,6 +3,7 @@ package apiclient
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -20,10 +21,15 @@ func (c *Client) Import(ctx context.Context, signal otlp.Signal, request []byte)
 	if signal == otlp.Logs {
 		path = c.InstancePath("/import?signal=logs")
 	}
-	reply, err := c.send(ctx, http.MethodPost, path, "application/x-protobuf", bytes.NewReader(request))
-	if err != nil {
-		return receipt, err
-	}
-	err = c.decode(reply, &receipt)
+	err = c.Upload(ctx, path, "application/x-protobuf", bytes.NewReader(request), &receipt)
 	return receipt, err
+}
+
+// Upload posts a file, and decodes the reply into out.
+func (c *Client) Upload(ctx context.Context, path, mediaType string, file io.Reader, out any) error {
+	reply, err := c.send(ctx, http.MethodPost, path, mediaType, file)
+	if err != nil {
+		return err
+	}
+	return c.decode(reply, out)
 }
