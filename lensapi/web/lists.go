@@ -75,8 +75,7 @@ type turnsPage struct {
 
 // column keeps on a narrow screen only the figure that the list is sorted by, or else the duration.
 func (p *turnsPage) column(figure query.Order) string {
-	byTime := p.order == "" || p.order == query.Newest || p.order == query.Oldest
-	if figure == p.order || byTime && figure == query.ByDuration {
+	if figure == p.order || figure == query.ByDuration && p.order != query.ByTokens && p.order != query.ByCost {
 		return ""
 	}
 	return "roomy-only"
