@@ -164,6 +164,10 @@ func uiPagesFollow(t *testing.T, b *browser, c *apiClient) {
 	c.send(chatTurn(1, "s", 0, "gen_ai.usage.cost", 0.25))
 	b.sees("tr", "question 1", "$0.25")
 
+	b.open("/turns/" + turnNumbered(1) + "?tab=feedback")
+	c.ok(http.MethodPost, c.v1+"/turns/"+turnNumbered(1)+"/feedback", object{"name": "tone", "value": "curt"})
+	b.sees("main", "curt")
+
 	c.send(chatTurn(2, "ageing", 56*time.Second))
 	b.open("/turns?range=1m")
 	b.await(`document.querySelectorAll("[data-row]").length === 1`)

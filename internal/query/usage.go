@@ -32,3 +32,9 @@ func (in *Instance) Usage(ctx context.Context) (Usage, error) {
 	}
 	return usage, err
 }
+
+// Version changes whenever a turn does: by a span, a score, erasure or expiry, in any process.
+func (in *Instance) Version(ctx context.Context) (uint64, error) {
+	position, err := in.archive.LogPosition(ctx)
+	return uint64(position), err
+}

@@ -9,12 +9,12 @@ import (
 // carries the one from before its queries, and polls for another. That holds no connection open, and
 // misses nothing that another process stored.
 func (v *visit) dataVersion() (string, error) {
-	usage, err := v.queries.Usage(v.Context())
+	turns, err := v.queries.Version(v.Context())
 	var latest int64
 	for _, sender := range v.senders() {
 		latest = max(latest, sender.LastSeen.UnixNano())
 	}
-	return keyOf(fmt.Sprint(usage, latest)), err
+	return keyOf(fmt.Sprint(turns, latest)), err
 }
 
 func changes(v *visit) error {
