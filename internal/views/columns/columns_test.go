@@ -451,6 +451,19 @@ func TestAReadStartsAgainWhenABlockIsReplaced(t *testing.T) {
 	assert.Equal(t, []int64{0, sealedRows - 1}, turns)
 }
 
+func TestNamesAreNumberedOnce(t *testing.T) {
+	w := newWorld(t, enginetest.Badger(t))
+	w.add(sealedRows)
+	var serials []uint64
+	for range 2 {
+		w.Columns = New(w.engine, w.space, w.cache)
+		w.read(func(s *Snapshot) {
+			serials = append(serials, must(must(s.Select(w.ctx, Where{Window: catalog.Always}, nil)).dimension(w.ctx, "request")).names.serial)
+		})
+	}
+	assert.Equal(t, serials[0], serials[1])
+}
+
 func TestDamageIsReported(t *testing.T) {
 	w := newWorld(t, enginetest.Badger(t))
 	w.add(20)

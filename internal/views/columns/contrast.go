@@ -152,17 +152,17 @@ func (s *Selection) candidates(ctx context.Context, set *Selection, whole count,
 		if err != nil {
 			return nil, 0, err
 		}
-		all, allErr := s.sum(ctx, d.split, len(d.texts), NoFigures)
-		own, ownErr := set.sum(ctx, d.split, len(d.texts), NoFigures)
+		all, allErr := s.sum(ctx, d.split, d.texts.len(), NoFigures)
+		own, ownErr := set.sum(ctx, d.split, d.texts.len(), NoFigures)
 		if err := cmp.Or(allErr, ownErr); err != nil {
 			return nil, 0, err
 		}
 		list := shortlist[*candidate]{most: traitsPerColumn, compare: bySurprise}
-		for number, name := range d.texts {
-			c := count{all.turns(uint32(number)), own.turns(uint32(number))}
+		for number := range uint32(d.texts.len()) {
+			c, name := count{all.turns(number), own.turns(number)}, d.texts.text(number)
 			tried += one(c.turns >= leastTurns)
 			if trait := (Trait{column, name}); name != "" && name != turn.Other && c.surprise(whole) > 0 && relevance(trait) != Ignored {
-				list.offer(&candidate{Trait: trait, of: d, number: uint32(number), count: c})
+				list.offer(&candidate{Trait: trait, of: d, number: number, count: c})
 			}
 		}
 		best = append(best, list.sorted()...)

@@ -196,36 +196,38 @@ func (in *slice) regrouped(table []uint32, room *scratch) slice {
 
 func (s *Selection) splitBy(ctx context.Context, columns []string) (split splitter, groups int, namesOf func(uint32) [2]string, err error) {
 	var splits [2]splitter
-	var texts [2][]string
+	var texts [2]textList
 	for i, column := range columns {
 		d, err := s.dimension(ctx, column)
 		if err != nil {
 			return nil, 0, nil, err
 		}
 		if splits[i], texts[i] = d.split, d.texts; len(columns) == 1 {
-			return d.split, len(d.texts), func(group uint32) [2]string { return [2]string{d.texts[group]} }, nil
+			return d.split, d.texts.len(), func(group uint32) [2]string { return [2]string{d.texts.text(group)} }, nil
 		}
 	}
-	for i := 0; i < 2 && len(texts[0])*len(texts[1]) > groupsAtOnce; i++ {
+	for i := 0; i < 2 && texts[0].len()*texts[1].len() > groupsAtOnce; i++ {
 		if splits[i], texts[i], err = s.withoutEmpty(ctx, splits[i], texts[i]); err != nil {
 			return nil, 0, nil, err
 		}
 	}
-	width := uint32(len(texts[1]))
-	if groups = len(texts[0]) * len(texts[1]); groups > limits.GroupPairs {
+	width := uint32(texts[1].len())
+	if groups = texts[0].len() * texts[1].len(); groups > limits.GroupPairs {
 		return nil, 0, nil, ErrTooManyGroups
 	}
-	return crossed(splits[0], splits[1], width), groups, func(group uint32) [2]string { return [2]string{texts[0][group/width], texts[1][group%width]} }, nil
+	return crossed(splits[0], splits[1], width), groups, func(group uint32) [2]string {
+		return [2]string{texts[0].text(group / width), texts[1].text(group % width)}
+	}, nil
 }
 
-func (s *Selection) withoutEmpty(ctx context.Context, split splitter, texts []string) (splitter, []string, error) {
-	counted, err := s.sum(ctx, split, len(texts), 0)
-	kept := slices.DeleteFunc(ascending(len(texts)), func(group uint32) bool { return counted.turns(group) == 0 })
-	keptTexts := make([]string, len(kept))
-	for i, group := range kept {
-		keptTexts[i] = texts[group]
+func (s *Selection) withoutEmpty(ctx context.Context, split splitter, texts textList) (splitter, textList, error) {
+	counted, err := s.sum(ctx, split, texts.len(), 0)
+	kept := slices.DeleteFunc(ascending(texts.len()), func(group uint32) bool { return counted.turns(group) == 0 })
+	keptTexts := textList{ends: []int{0}}
+	for _, group := range kept {
+		keptTexts.add(texts.text(group))
 	}
-	return regroup(split, renumbering(len(texts), kept)), keptTexts, err
+	return regroup(split, renumbering(texts.len(), kept)), keptTexts, err
 }
 
 // crossed puts a turn in each pair of one of its groups and one of its others. Of two parts, the first gives the figures.

@@ -2,12 +2,15 @@ package columns
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
@@ -16,12 +19,51 @@ import (
 type names struct {
 	serial uint64
 
-	mu      sync.Mutex
-	numbers map[string]uint32
-	texts   []string
-	size    int
-	// spellings has, for a folded name with more than one spelling, all of them.
+	mu sync.Mutex
+	textList
+	// slots is a hash table of numbers plus one. Unlike a map of a million strings, it costs the garbage collector nothing.
+	slots []uint32
+	// spellings has, for a folded name, the numbers of its other spellings.
 	spellings map[string][]uint32
+}
+
+// textList is texts by their numbers. A copy stays valid while the original grows.
+type textList struct {
+	blob []byte
+	ends []int
+}
+
+func (l *textList) len() int { return len(l.ends) - 1 }
+
+func (l *textList) text(number uint32) string {
+	text := l.blob[l.ends[number]:l.ends[number+1]]
+	return unsafe.String(unsafe.SliceData(text), len(text))
+}
+
+func (l *textList) add(text string) {
+	l.blob = append(l.blob, text...)
+	l.ends = append(l.ends, len(l.blob))
+}
+
+func newNames() *names {
+	n := &names{serial: newID(), textList: textList{ends: []int{0}}, slots: make([]uint32, 16), spellings: map[string][]uint32{}}
+	n.number("", "")
+	return n
+}
+
+func (n *names) size() int {
+	return cap(n.blob) + 8*cap(n.ends) + 4*len(n.slots) + 128*len(n.spellings)
+}
+
+var slotSeed = maphash.MakeSeed()
+
+// slot returns the one that holds a text, or the empty one that it belongs in.
+func (n *names) slot(text string) *uint32 {
+	for at := maphash.String(slotSeed, text); ; at++ {
+		if slot := &n.slots[at&uint64(len(n.slots)-1)]; *slot == 0 || n.text(*slot-1) == text {
+			return slot
+		}
+	}
 }
 
 // anyCase are the columns whose texts are one name in any letter case.
@@ -34,12 +76,18 @@ func (n *names) number(column, text string) uint32 {
 	if text = nameIn(column, text); text == dialect.ValueLong || text == dialect.ValueMany {
 		text = turn.Other
 	}
-	number, known := n.numbers[text]
-	if known {
-		return number
+	slot := n.slot(text)
+	if *slot != 0 {
+		return *slot - 1
 	}
-	text, number = strings.Clone(text), uint32(len(n.texts))
-	n.numbers[text], n.texts, n.size = number, append(n.texts, text), n.size+len(text)+64
+	n.add(text)
+	number := uint32(n.len() - 1)
+	if *slot = number + 1; 2*n.len() > len(n.slots) {
+		n.slots = make([]uint32, 4*len(n.slots))
+		for known := range number + 1 {
+			*n.slot(n.text(known)) = known + 1
+		}
+	}
 	if anyCase[column] {
 		if folded := catalog.Fold(text); folded != text {
 			n.spellings[folded] = append(n.spellings[folded], number)
@@ -101,19 +149,19 @@ type dimension struct {
 	column string
 	names  *names
 	// texts are the names by their numbers, as far as a selection's blocks use them.
-	texts []string
+	texts textList
 	// merged, unless it is nil, gives the number that stands for each.
 	merged []uint32
 }
 
 func (s *Selection) dimension(ctx context.Context, column string) (*dimension, error) {
 	type namesKey struct {
-		*Columns
+		space  store.Space
 		column string
 	}
-	key := cacheKey{0, "names", namesKey{s.Columns, column}}
+	key := cacheKey{0, "names", namesKey{s.space, column}}
 	known, _ := cached(s.cache, key, func() (*names, int, error) {
-		return &names{serial: newID(), numbers: map[string]uint32{"": 0}, texts: []string{""}, spellings: map[string][]uint32{}}, 0, nil
+		return newNames(), 0, nil
 	})
 	d := &dimension{column: column, names: known}
 	err := inParallel(ctx, len(s.parts), func(_, i int) error {
@@ -124,12 +172,12 @@ func (s *Selection) dimension(ctx context.Context, column string) (*dimension, e
 		return nil, err
 	}
 	known.mu.Lock()
-	d.texts = known.texts
-	s.cache.Put(key, known, known.size)
+	d.texts = known.textList
+	s.cache.Put(key, known, known.size())
 	var alike [][]uint32
 	for folded, others := range known.spellings {
-		if number, seen := known.numbers[folded]; seen {
-			others = append(slices.Clip(others), number)
+		if slot := *known.slot(folded); slot != 0 {
+			others = append(slices.Clip(others), slot-1)
 		}
 		if len(others) > 1 {
 			alike = append(alike, others)
@@ -144,14 +192,14 @@ func (s *Selection) mergeSpellings(ctx context.Context, d *dimension, alike [][]
 	if len(alike) == 0 {
 		return nil
 	}
-	counted, err := s.sum(ctx, d.split, len(d.texts), 0)
-	d.merged = ascending(len(d.texts))
+	counted, err := s.sum(ctx, d.split, d.texts.len(), 0)
+	d.merged = ascending(d.texts.len())
 	for _, numbers := range alike {
 		commonest := slices.MaxFunc(numbers, func(a, b uint32) int {
 			if more := counted.turns(a) - counted.turns(b); more != 0 {
 				return int(more)
 			}
-			return strings.Compare(d.texts[a], d.texts[b])
+			return strings.Compare(d.texts.text(a), d.texts.text(b))
 		})
 		for _, number := range numbers {
 			d.merged[number] = commonest
