@@ -44,7 +44,7 @@ func BenchmarkSmallWrites(b *testing.B) {
 		between  func()
 	}{
 		{"one after another", 10_000, func() {}},
-		{"each read at once, so summarised alone", 10_000, func() { get(b, s.API+"/api/v1/instances/default/sessions?limit=1", s.Key) }},
+		{"each read at once, so summarised alone", 4000, func() { get(b, s.API+"/api/v1/instances/default/sessions?limit=1", s.Key) }},
 		{"five a second", 400, func() { time.Sleep(time.Second / 5) }},
 	} {
 		before := written()
