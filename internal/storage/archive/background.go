@@ -1,15 +1,17 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
 	"github.com/lenscol/lenscol/internal/storage/archive/upkeep"
+	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -18,7 +20,7 @@ const (
 	// pause is the gap in ingest that the fold waits for.
 	pause = 40 * time.Millisecond
 	// rememberedAddresses bounds the writers' memory, over all instances.
-	rememberedAddresses = 1_600_000
+	rememberedAddresses = 2 * content.RecentAddresses
 )
 
 // chore is background work that runs once at a time, and once more if it is asked for meanwhile.
@@ -47,8 +49,10 @@ func (c *chore) start(a *Archive, name string, work func(context.Context) error)
 	})
 }
 
-// settleSoon has what was just written folded and indexed.
-func (in *Instance) settleSoon() {
+// settleSoon has a pack that was just committed folded and indexed.
+func (in *Instance) settleSoon(blocks []packs.Block, facts []*dialect.Facts) {
+	in.fold.Offer(blocks, facts)
+	in.index.Offer(blocks)
 	in.folding.start(in.archive, "summarising turns", func(ctx context.Context) error {
 		for began := time.Now(); ; {
 			if err := state.Sleep(ctx, pause); err != nil {
@@ -59,16 +63,7 @@ func (in *Instance) settleSoon() {
 			}
 		}
 	})
-	id, _ := in.writer.Status()
-	in.indexing.start(in.archive, "indexing words", func(ctx context.Context) error {
-		if err := state.Sleep(ctx, 2*pause); err != nil {
-			return err
-		}
-		if now, _ := in.writer.Status(); cmp.Or(now, id) != 0 {
-			return in.index.Warm(ctx, cmp.Or(now, id))
-		}
-		return nil
-	})
+	in.indexing.start(in.archive, "indexing words", in.index.Warm)
 }
 
 // keepUp gives each instance goroutines of its own, so that none's upkeep holds up another's.

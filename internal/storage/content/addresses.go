@@ -1,7 +1,6 @@
 package content
 
 import (
-	"maps"
 	"slices"
 	"sync"
 )
@@ -21,61 +20,63 @@ type Known struct {
 	Address Address
 	Source  Source
 	// Bytes is the length of its text.
-	Bytes int
+	Bytes uint32
 }
 
 // Addresses holds the recently used addresses in bounded memory, and says which are worth saving in the
 // store. Most are not: the call that resends their text makes its own address stand for them. It is safe
 // for concurrent use.
 type Addresses struct {
-	mu       sync.Mutex
-	capacity int
-	// When recent is full it takes the place of older.
-	recent, older addressSet
-	// evicted are addresses that left memory unsaved.
-	evicted []Known
+	mu sync.Mutex
+	table
+	// puts counts those of this epoch.
+	puts int
+	// What is still unsaved after two epochs is saved, before the table forgets it.
+	recent, older unsavedSet
+	overdue       []Known
 }
 
-type addressSet struct {
-	sources map[Address]Source
+type unsavedSet struct {
 	unsaved []Known
 	// resent holds the bodies that a later call's history has taken in.
 	resent map[BodyID]struct{}
 }
 
-// NewAddresses returns a table that holds up to twice that many.
+// RecentAddresses take 32 MiB, and are enough for some 20,000 open conversations. The store answers for any more.
+const RecentAddresses = 1 << 20
+
+// NewAddresses returns a table that holds up to that many, which must be a power of two.
 func NewAddresses(capacity int) *Addresses {
-	newSet := func() addressSet { return addressSet{sources: map[Address]Source{}, resent: map[BodyID]struct{}{}} }
-	return &Addresses{capacity: capacity, recent: newSet(), older: newSet()}
+	a := &Addresses{table: table{most: capacity / len(bucket{})}}
+	a.Clear()
+	return a
+}
+
+// Clear forgets every address, and frees their memory.
+func (a *Addresses) Clear() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.table, a.overdue = table{most: a.most, epoch: 1}, nil
+	a.recent, a.older = unsavedSet{resent: map[BodyID]struct{}{}}, unsavedSet{resent: map[BodyID]struct{}{}}
 }
 
 // Len is how many it holds.
 func (a *Addresses) Len() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.recent.sources) + len(a.older.sources)
+	return a.used
 }
 
-// get, put and save need the lock.
-func (a *Addresses) get(address Address) (Source, bool) {
-	source, ok := a.recent.sources[address]
-	if !ok {
-		if source, ok = a.older.sources[address]; ok {
-			a.put(address, source)
-		}
-	}
-	return source, ok
-}
-
+// put and save need the lock, as the table's get does.
 func (a *Addresses) put(address Address, source Source) {
-	if len(a.recent.sources) >= a.capacity {
-		a.evicted = a.appendWorthSaving(a.evicted, a.older.unsaved)
-		clear(a.older.sources)
+	const epochsInTable = 4
+	if a.puts++; a.puts > a.most*len(bucket{})/epochsInTable {
+		a.overdue = a.appendWorthSaving(a.overdue, a.older.unsaved)
 		clear(a.older.resent)
-		a.older.unsaved = a.older.unsaved[:0]
-		a.recent, a.older = a.older, a.recent
+		a.recent, a.older = unsavedSet{a.older.unsaved[:0], a.older.resent}, a.recent
+		a.puts, a.epoch = 0, max(a.epoch+1, 1)
 	}
-	a.recent.sources[address] = source
+	a.table.put(address, source)
 }
 
 func (a *Addresses) save(known Known) { a.recent.unsaved = append(a.recent.unsaved, known) }
@@ -94,18 +95,14 @@ func (a *Addresses) appendWorthSaving(worth, unsaved []Known) []Known {
 	return worth
 }
 
-// Drop forgets the addresses in the chosen bodies, and the memory that they took.
-func (a *Addresses) Drop(chosen func(BodyID) bool) {
+// Keep forgets the addresses in all other bodies.
+func (a *Addresses) Keep(kept func(BodyID) bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	isChosen := func(known Known) bool { return chosen(known.Source.Body) }
-	for _, set := range []*addressSet{&a.recent, &a.older} {
-		maps.DeleteFunc(set.sources, func(_ Address, source Source) bool { return chosen(source.Body) })
-		if set.unsaved = slices.DeleteFunc(set.unsaved, isChosen); len(set.sources) == 0 {
-			*set = addressSet{sources: map[Address]Source{}, unsaved: slices.Clone(set.unsaved), resent: map[BodyID]struct{}{}}
-		}
+	a.rebuild(len(a.buckets), kept)
+	for _, list := range []*[]Known{&a.recent.unsaved, &a.older.unsaved, &a.overdue} {
+		*list = slices.DeleteFunc(*list, func(known Known) bool { return !kept(known.Source.Body) })
 	}
-	a.evicted = slices.DeleteFunc(a.evicted, isChosen)
 }
 
 // Learn takes in addresses from the store.
@@ -119,7 +116,7 @@ func (a *Addresses) Learn(stored []Known) {
 	}
 }
 
-// TakeUnsaved returns addresses to save: those that have left memory, or else all. It keeps back any whose
+// TakeUnsaved returns addresses to save: those that are about to leave memory, or else all. It keeps back any whose
 // body is not written yet.
 func (a *Addresses) TakeUnsaved(all bool, written func(BodyID) bool) (taken []Known) {
 	a.mu.Lock()
@@ -129,11 +126,11 @@ func (a *Addresses) TakeUnsaved(all bool, written func(BodyID) bool) (taken []Kn
 		for end > 0 && !written((*list)[end-1].Source.Body) {
 			end--
 		}
-		ready := (*list)[:end]
+		ready := (*list)[:end:end]
 		*list = slices.Clone((*list)[end:])
 		return ready
 	}
-	if taken = take(&a.evicted); all {
+	if taken = take(&a.overdue); all {
 		taken = a.appendWorthSaving(a.appendWorthSaving(taken, take(&a.older.unsaved)), take(&a.recent.unsaved))
 	}
 	return taken

@@ -97,7 +97,7 @@ type shelf struct {
 
 func newShelf() *shelf {
 	s := &shelf{secret: content.NewSecret(), packs: map[content.Location]*content.Pack{}, saved: map[content.Address]content.Source{}}
-	s.restart(1000)
+	s.restart(1024)
 	return s
 }
 
@@ -223,7 +223,7 @@ func TestAHistoryIsKeptOnceAndEveryWordOfItIsIndexed(t *testing.T) {
 			distinct, kept := 0, 0
 			for call := range 120 {
 				if call == 60 {
-					s.restart(150) // and too little memory for all three histories
+					s.restart(256) // and too little memory for all three histories
 				}
 				history := &histories[random.IntN(len(histories))]
 				*history = append(*history, message(random))
@@ -280,7 +280,7 @@ func TestAnImageIsKeptOnceDecodedAndWithoutWords(t *testing.T) {
 			shapes["flattened"](0, []string{"And this?", "data:image/png;base64," + encoded}, span)
 		},
 	} {
-		s.restart(1000)
+		s.restart(1024)
 		require.Less(t, s.add(t, parse(t, again)).recipes.TextBytes(), 200)
 	}
 	asBytes := func(span ptrace.Span) { span.Attributes().PutEmptyBytes("prompt").FromRaw(image) }
@@ -293,7 +293,7 @@ func TestAHistoryThatLeftMemoryCostsTwoLookUps(t *testing.T) {
 	var history []string
 	for call := range 50 {
 		history = append(history, message(random))
-		s.restart(1000)
+		s.restart(1024)
 		s.lookUps = 0
 		b := s.add(t, parse(t, func(span ptrace.Span) { shapes["messages"](call, history, span) }))
 		require.LessOrEqual(t, s.lookUps, 2)

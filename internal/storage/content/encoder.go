@@ -124,7 +124,7 @@ func (e *Encoder) addPiece(p piece) {
 	source, known := e.addresses.get(p.address)
 	if !known || !e.worthCopying(source, len(p.plain)) {
 		if p.kind == OwnText {
-			e.newPieces = append(e.newPieces, Known{p.address, Source{Offset: uint32(p.from)}, len(p.plain)})
+			e.newPieces = append(e.newPieces, Known{p.address, Source{Offset: uint32(p.from)}, uint32(len(p.plain))})
 			return
 		}
 		// In a body of its own, its plain text has a name that others can copy from.
@@ -134,7 +134,7 @@ func (e *Encoder) addPiece(p piece) {
 		}
 		source = Source{Body: e.block.addBody([]draft{{Extent{Kind: kind}, span{0, len(p.plain)}}}, p.plain, nil, true)}
 		e.addresses.put(p.address, source)
-		e.newPieces = append(e.newPieces, Known{p.address, source, len(p.plain)})
+		e.newPieces = append(e.newPieces, Known{p.address, source, uint32(len(p.plain))})
 	}
 	last := &e.extents[len(e.extents)-1]
 	rest := span{p.to, last.to}

@@ -104,7 +104,7 @@ func (e *Encoder) learn(id BodyID, body *part, runs []run) {
 	}
 	remember := func(address Address, source Source, length int) {
 		if e.addresses.put(address, source); length >= shortest {
-			e.addresses.save(Known{address, source, length})
+			e.addresses.save(Known{address, source, uint32(length)})
 		}
 	}
 	for _, p := range e.newPieces {
@@ -112,7 +112,7 @@ func (e *Encoder) learn(id BodyID, body *part, runs []run) {
 		if source.Body == (BodyID{}) {
 			source = sourceAt(int(source.Offset))
 		}
-		remember(p.Address, source, p.Bytes)
+		remember(p.Address, source, int(p.Bytes))
 	}
 	whole := body.len() < shortBody && len(runs) == 1
 	for _, r := range runs {
@@ -138,7 +138,7 @@ func (e *Encoder) learnPrefixes(id BodyID, body *part, runs []run) {
 	learn := func(c *chunk, tip bool) {
 		source, length := Source{Body: id, Tip: tip}, c.to-body.from
 		if e.addresses.put(c.prefix, source); tip && length >= shortestRecalled || c.to == body.to && !runs[0].known && length >= shortestSaved {
-			e.addresses.save(Known{c.prefix, source, length})
+			e.addresses.save(Known{c.prefix, source, uint32(length)})
 		}
 	}
 	last := &body.chunks[len(body.chunks)-1]

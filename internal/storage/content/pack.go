@@ -117,6 +117,17 @@ type Pack struct {
 	Bytes  int
 	at     Location
 	blocks [][][]byte
+	// plain says that its sections are not compressed.
+	plain bool
+}
+
+// Open lets a pack that was just stored, in that many bytes, be read without decompressing it.
+func (p PlainPack) Open(volume VolumeID, number uint32, storedBytes int) *Pack {
+	pack := &Pack{Bytes: storedBytes, at: Location{Volume: volume, Pack: number}, plain: true}
+	for _, block := range p {
+		pack.blocks = append(pack.blocks, block.sections)
+	}
+	return pack
 }
 
 // OpenPack reads a pack's directory. It keeps the bytes.
@@ -167,6 +178,9 @@ func (p *Pack) Pages(at Location) int {
 func (p *Pack) section(at Location, number int) ([]byte, error) {
 	if number >= sectionPages+p.Pages(at) || int(at.Block) >= len(p.blocks) {
 		return nil, ErrDamaged
+	}
+	if p.plain {
+		return p.blocks[at.Block][number], nil
 	}
 	return Decompress(p.blocks[at.Block][number])
 }

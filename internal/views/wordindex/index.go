@@ -42,25 +42,19 @@ func copiersOf(id content.BodyID) uint64 {
 	return xxh3.Hash(name[:])
 }
 
-// AddPack indexes what can be read of a pack.
-func (x *Postings) AddPack(pack *content.Pack) {
-	for _, at := range pack.Locations() {
-		recipes, err := pack.Recipes(at)
-		if err != nil {
-			continue
-		}
-		for body := range uint32(recipes.Len()) {
-			for _, e := range recipes.Extents(body) {
-				if !e.Kind.IsOwn() && e.Source.Location() != at {
-					x.Add(copiersOf(e.Source), pageOf(at, 0))
-				}
+// AddBlock indexes what can be read of a block. It needs no records.
+func (x *Postings) AddBlock(b packs.Block) {
+	for body := range uint32(b.Recipes.Len()) {
+		for _, e := range b.Recipes.Extents(body) {
+			if !e.Kind.IsOwn() && e.Source.Location() != b.At {
+				x.Add(copiersOf(e.Source), pageOf(b.At, 0))
 			}
 		}
-		for number := content.MediaPage + 1; number < len(recipes.PageStarts)-1; number++ {
-			if page, err := pack.Page(at, number); err == nil {
-				start := recipes.PageStarts[number]
-				page.Words(0, len(page.Bytes), func(word words.Word) { x.Add(word.Hash, pageOf(at, start+word.Start)) })
-			}
+	}
+	for number := content.MediaPage + 1; number < len(b.Recipes.PageStarts)-1; number++ {
+		if page, err := b.Pack.Page(b.At, number); err == nil {
+			start := b.Recipes.PageStarts[number]
+			page.Words(0, len(page.Bytes), func(word words.Word) { x.Add(word.Hash, pageOf(b.At, start+word.Start)) })
 		}
 	}
 }
@@ -71,8 +65,9 @@ type Index struct {
 	Shelf     *packs.Shelf
 	Directory *directory.Directory
 
-	mu   sync.Mutex
-	live map[content.VolumeID]*liveIndex
+	mu      sync.Mutex
+	live    map[content.VolumeID]*liveIndex
+	offered [][]packs.Block
 }
 
 type liveIndex struct {
@@ -107,28 +102,58 @@ func (x *Index) Free(volumes state.Volumes, newest content.VolumeID) {
 	}
 }
 
-// withLive brings a volume's index in memory up to its folded packs, or ahead of them, and lends it.
-func (x *Index) withLive(ctx context.Context, v state.Volume, ahead bool, use func(*Postings)) error {
+// withLive brings a volume's index in memory up to its folded packs, and lends it.
+func (x *Index) withLive(ctx context.Context, v state.Volume, use func(*liveIndex)) error {
 	live := x.liveOf(v.ID)
 	live.mu.Lock()
 	defer live.mu.Unlock()
-	for ; ahead || live.packs < v.Packs; live.packs++ {
+	for ; live.packs < v.Packs; live.packs++ {
 		pack, err := x.Shelf.Fetch(ctx, v.ID, live.packs)
-		if err == nil {
-			live.postings.AddPack(pack)
-		} else if !packs.IsLost(err) {
+		if packs.IsLost(err) {
+			continue
+		} else if err != nil {
 			return err
-		} else if live.packs >= v.Packs {
-			break
+		}
+		for _, at := range pack.Locations() {
+			if recipes, err := pack.Recipes(at); err == nil {
+				live.postings.AddBlock(packs.Block{At: at, Pack: pack, Recipes: recipes})
+			}
 		}
 	}
-	use(&live.postings)
+	use(live)
 	return nil
 }
 
-// Warm indexes what has been committed to a volume, so that a search need not.
-func (x *Index) Warm(ctx context.Context, id content.VolumeID) error {
-	return x.withLive(ctx, state.Volume{ID: id}, true, func(*Postings) {})
+// Offer hands over the blocks of a pack that was just committed. If too many wait, it is read back later.
+func (x *Index) Offer(blocks []packs.Block) {
+	const mostWaiting = 64
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if len(x.offered) < mostWaiting {
+		x.offered = append(x.offered, blocks)
+	}
+}
+
+// Warm indexes what was offered, so that a search need not.
+func (x *Index) Warm(ctx context.Context) (err error) {
+	x.mu.Lock()
+	offered := x.offered
+	x.offered = nil
+	x.mu.Unlock()
+	for i := 0; err == nil && i < len(offered); i++ {
+		at := offered[i][0].At
+		err = x.withLive(ctx, state.Volume{ID: at.Volume, Packs: at.Pack}, func(live *liveIndex) {
+			if live.packs > at.Pack {
+				return
+			}
+			for _, block := range offered[i] {
+				live.postings.AddBlock(block)
+			}
+			live.packs++
+		})
+		offered[i] = nil
+	}
+	return err
 }
 
 // Prefix starts the keys of a volume's index.
@@ -143,7 +168,7 @@ func (x *Index) shardKey(id content.VolumeID, shard int) []byte {
 // Store gives a sealed volume its stored index.
 func (x *Index) Store(ctx context.Context, lease state.Lease, v state.Volume) error {
 	var shards [][]byte
-	if err := x.withLive(ctx, v, false, func(postings *Postings) { shards = postings.Shards() }); err != nil {
+	if err := x.withLive(ctx, v, func(live *liveIndex) { shards = live.postings.Shards() }); err != nil {
 		return err
 	}
 	if err := x.WriteShards(ctx, &v, shards); err != nil {
@@ -193,9 +218,9 @@ func (errUnreadable) Error() string { return "a volume's word index cannot be re
 func (x *Index) lookUp(ctx context.Context, v state.Volume, hashes []uint64) ([][]uint32, error) {
 	pages := make([][]uint32, len(hashes))
 	if !IsStored(v) {
-		return pages, x.withLive(ctx, v, false, func(postings *Postings) {
+		return pages, x.withLive(ctx, v, func(live *liveIndex) {
 			for i, hash := range hashes {
-				pages[i] = postings.Pages(hash)
+				pages[i] = live.postings.Pages(hash)
 			}
 		})
 	}

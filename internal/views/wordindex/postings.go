@@ -13,76 +13,84 @@ import (
 
 // Postings maps words to the numbered pages that hold them. It keeps only the top bits of each hash, so it
 // may name a page too many, but never one too few. The zero value is empty.
+//
+// Every word of new text is added, and few are ever looked up. So postings are only appended, to a list for
+// each first byte of a hash: a hash table would miss the processor's cache for each word.
 type Postings struct {
-	// slots is an open-addressed table: this is the one lookup that every word of new text pays.
-	slots    []slot
-	used     int
-	postings []posting
+	lists [1 << listBits]list
+	// seen holds recent postings, most of which a page has many times.
+	seen *[1 << 14]posting
 }
 
-type slot struct {
-	hash uint32
-	page uint32 // the latest
-	// earlier is the place in postings, from 1, of the page before it. It is 0 when there is none.
-	earlier uint32
+const listBits, hashBits = 8, 32
+
+// posting is the top bits of a hash, and then a page.
+type posting uint64
+
+func (p posting) hash() uint32 { return uint32(p >> 32) }
+
+// list grows by chunks, so that nothing is copied.
+type list struct {
+	full [][]posting
+	last []posting
 }
 
-type posting struct{ page, earlier uint32 }
-
-func slotHash(hash uint64) uint32 { return uint32(hash>>32) | 1 }
+func (l *list) appendTo(all []posting) []posting {
+	for _, chunk := range l.full {
+		all = append(all, chunk...)
+	}
+	return append(all, l.last...)
+}
 
 // Add notes that a page holds a word. A page's words should be added together.
 func (x *Postings) Add(hash uint64, page uint32) {
-	if x.used*2 >= len(x.slots) {
-		x.grow()
+	const chunkPostings = 512
+	if x.seen == nil {
+		x.seen = new([1 << 14]posting)
 	}
-	switch s := x.find(slotHash(hash)); {
-	case s.hash == 0:
-		*s = slot{hash: slotHash(hash), page: page}
-		x.used++
-	case s.page != page:
-		x.postings = append(x.postings, posting{s.page, s.earlier})
-		s.page, s.earlier = page, uint32(len(x.postings))
+	p := posting(hash>>32|1)<<32 | posting(page)
+	seen := &x.seen[hash>>33%uint64(len(x.seen))]
+	if *seen == p {
+		return
 	}
-}
-
-func (x *Postings) find(hash uint32) *slot {
-	mask := len(x.slots) - 1
-	for at := int(hash >> (32 - bits.Len(uint(mask)))); ; at = (at + 1) & mask {
-		if s := &x.slots[at]; s.hash == hash || s.hash == 0 {
-			return s
-		}
+	l := &x.lists[hash>>(64-listBits)]
+	if len(l.last) == chunkPostings {
+		l.full, l.last = append(l.full, l.last), make([]posting, 0, chunkPostings)
 	}
-}
-
-func (x *Postings) grow() {
-	old := x.slots
-	x.slots = make([]slot, max(2*len(old), 256))
-	for _, s := range old {
-		if s.hash != 0 {
-			*x.find(s.hash) = s
-		}
-	}
+	*seen, l.last = p, append(l.last, p)
 }
 
 // Pages returns, in order, the pages that may hold a word.
-func (x *Postings) Pages(hash uint64) []uint32 {
-	if x.used == 0 {
-		return nil
+func (x *Postings) Pages(hash uint64) (pages []uint32) {
+	l, want := &x.lists[hash>>(64-listBits)], uint32(hash>>32|1)
+	for _, chunk := range append(slices.Clip(l.full), l.last) {
+		for _, p := range chunk {
+			if p.hash() == want {
+				pages = append(pages, uint32(p))
+			}
+		}
 	}
-	pages := x.appendPages(nil, *x.find(slotHash(hash)))
 	slices.Sort(pages)
 	return slices.Compact(pages)
 }
 
-func (x *Postings) appendPages(pages []uint32, s slot) []uint32 {
-	if s.hash == 0 {
-		return pages
-	}
-	for p := (posting{s.page, s.earlier}); ; p = x.postings[p.earlier-1] {
-		if pages = append(pages, p.page); p.earlier == 0 {
-			return pages
+// sortByHash is a radix sort of one list's postings. It keeps their pages in the order that they were added.
+func sortByHash(postings, scratch []posting) {
+	const digitBits = (hashBits - listBits) / 2
+	for shift := 32; shift < 64-listBits; shift += digitBits {
+		var starts [1<<digitBits + 1]int32
+		for _, p := range postings {
+			starts[p>>shift%(1<<digitBits)+1]++
 		}
+		for digit := range 1 << digitBits {
+			starts[digit+1] += starts[digit]
+		}
+		for _, p := range postings {
+			start := &starts[p>>shift%(1<<digitBits)]
+			scratch[*start] = p
+			*start++
+		}
+		postings, scratch = scratch, postings
 	}
 }
 
@@ -93,26 +101,48 @@ const (
 	keyBits  = wordBits + 6
 )
 
+// sorted returns a list's postings in order of hash, in the first of two buffers.
+func (l *list) sorted(buffers *[2][]posting) []posting {
+	buffers[0] = l.appendTo(buffers[0][:0])
+	if len(buffers[0]) < 256 {
+		slices.Sort(buffers[0])
+	} else {
+		buffers[1] = slices.Grow(buffers[1][:0], len(buffers[0]))
+		sortByHash(buffers[0], buffers[1][:len(buffers[0])])
+	}
+	return buffers[0]
+}
+
+// words is about how many there are, judging by some of the lists.
+func (x *Postings) words(buffers *[2][]posting) (count int) {
+	const every = 8
+	for i := 0; i < len(x.lists); i += every {
+		count += every * len(slices.CompactFunc(x.lists[i].sorted(buffers), func(a, b posting) bool { return a.hash() == b.hash() }))
+	}
+	return count
+}
+
 // Shards encodes the index as a power of two of small values, of which a lookup reads one.
 func (x *Postings) Shards() [][]byte {
-	shardBits := min(bits.Len(uint(x.used>>wordBits)), 31-keyBits)
+	var buffers [2][]posting
+	shardBits := min(bits.Len(uint(x.words(&buffers)>>wordBits)), hashBits-1-keyBits)
 	shards := make([][]byte, 1<<shardBits)
-	slots := slices.DeleteFunc(slices.Clone(x.slots), func(s slot) bool { return s.hash == 0 })
-	slices.SortFunc(slots, func(a, b slot) int { return int(int64(a.hash) - int64(b.hash)) })
+	keyOf := func(p posting) uint32 { return p.hash() >> (hashBits - shardBits - keyBits) }
 	var pages []uint32
 	var previous uint32
-	for len(slots) > 0 {
-		key := slots[0].hash >> (32 - shardBits - keyBits)
-		for pages = pages[:0]; len(slots) > 0 && slots[0].hash>>(32-shardBits-keyBits) == key; slots = slots[1:] {
-			pages = x.appendPages(pages, slots[0])
+	for i := range x.lists {
+		for postings := x.lists[i].sorted(&buffers); len(postings) > 0; {
+			key := keyOf(postings[0])
+			for pages = pages[:0]; len(postings) > 0 && keyOf(postings[0]) == key; postings = postings[1:] {
+				pages = append(pages, uint32(postings[0]))
+			}
+			slices.Sort(pages)
+			shard := &shards[key>>keyBits]
+			if len(*shard) == 0 {
+				previous = key >> keyBits << keyBits
+			}
+			*shard, previous = appendEntry(*shard, key-previous, slices.Compact(pages)), key
 		}
-		slices.Sort(pages)
-		shard := &shards[key>>keyBits]
-		if len(*shard) == 0 {
-			previous = key >> keyBits << keyBits
-		}
-		*shard = appendEntry(*shard, key-previous, slices.Compact(pages))
-		previous = key
 	}
 	for i, shard := range shards {
 		shards[i] = binary.BigEndian.AppendUint32(shard, crc32.ChecksumIEEE(shard))

@@ -102,7 +102,7 @@ func (d *Directory) Records(ctx context.Context, l *Listing, expiredBefore int64
 		}
 		for i := range block.Len() {
 			if l.Holds(block.Header(i), block.Start(i)) {
-				records = append(records, d.Shelf.Record(at, block, i, expiredBefore))
+				records = append(records, new(d.Shelf.Record(at, block, i, expiredBefore)))
 			}
 		}
 	}

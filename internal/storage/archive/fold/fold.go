@@ -5,6 +5,7 @@ package fold
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +37,7 @@ type Fold struct {
 	state *state.State
 
 	mu      sync.Mutex
-	offered map[packID]offer
+	offered map[packID]*pack
 	waiting int
 }
 
@@ -45,30 +46,39 @@ type packID struct {
 	number uint32
 }
 
-// offer is a pack that this process wrote, with the facts of its records, which spares the fold from reading them.
-type offer struct {
-	stored []byte
-	facts  []*dialect.Facts
+// pack is what the fold needs of one.
+type pack struct {
+	records []packs.Record
+	counts  state.Counts
 }
 
-// Offer hands over a pack that was just committed.
-func (f *Fold) Offer(volume content.VolumeID, number uint32, stored []byte, facts []*dialect.Facts) {
+func (p *pack) add(shelf *packs.Shelf, b packs.Block) {
+	p.counts.AddBlock(b.Records)
+	p.records = slices.Grow(p.records, b.Records.Len())
+	for i := range b.Records.Len() {
+		p.records = append(p.records, shelf.Record(b.At, b.Records, i, 0))
+	}
+}
+
+// Offer hands over a pack that this process just committed, with the facts of its records, which spares
+// the fold from reading them.
+func (f *Fold) Offer(blocks []packs.Block, facts []*dialect.Facts) {
+	p := &pack{records: make([]packs.Record, 0, len(facts)), counts: state.Counts{Bytes: int64(blocks[0].Pack.Bytes)}}
+	for _, b := range blocks {
+		p.add(f.Shelf, b)
+	}
+	for i := range p.records {
+		p.records[i].Facts = facts[i]
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.offered == nil {
-		f.offered = map[packID]offer{}
+		f.offered = map[packID]*pack{}
 	}
-	o := offer{stored, facts}
-	f.offered[packID{volume, number}], f.waiting = o, f.waiting+o.weight()
+	f.offered[packID{blocks[0].At.Volume, blocks[0].At.Pack}], f.waiting = p, f.waiting+len(facts)
 }
 
-// weight is in records. Large records are few, but their packs take memory too.
-func (o offer) weight() int {
-	const recordBytes = 512
-	return max(len(o.facts), len(o.stored)/recordBytes)
-}
-
-func (f *Fold) offerOf(id packID) offer {
+func (f *Fold) offerOf(id packID) *pack {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.offered[id]
@@ -81,7 +91,7 @@ func (f *Fold) forget(s *state.State) {
 	for id, o := range f.offered {
 		if v := s.OpenVolume(id.volume); v == nil || id.number < v.Packs || s.Repairing() != nil {
 			delete(f.offered, id)
-			f.waiting -= o.weight()
+			f.waiting -= len(o.records)
 		}
 	}
 }
@@ -119,7 +129,7 @@ func (f *Fold) own(ctx context.Context, atLeast int) error {
 	if f.Waiting() < atLeast {
 		return nil
 	}
-	_, err := f.fold(ctx, false, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}).stored != nil })
+	_, err := f.fold(ctx, false, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}) != nil })
 	if errors.Is(err, state.ErrRebuilding) {
 		return nil
 	}

@@ -62,37 +62,39 @@ func (r *round) read(ctx context.Context, v state.Volume, ends map[content.Volum
 }
 
 // addPack adds a volume's next pack, or what is left of it.
-func (r *round) addPack(ctx context.Context, v *state.Volume) (damage error) {
-	o := r.fold.offerOf(packID{v.ID, v.Packs})
-	var pack *content.Pack
-	var err error
-	if o.stored != nil {
-		pack, err = content.OpenPack(v.ID, v.Packs, o.stored)
-	} else {
-		pack, err = r.fold.Shelf.Fetch(ctx, v.ID, v.Packs)
+func (r *round) addPack(ctx context.Context, v *state.Volume) (err error) {
+	p := r.fold.offerOf(packID{v.ID, v.Packs})
+	if p == nil {
+		if p, err = r.readPack(ctx, v.ID, v.Packs); p == nil {
+			return err
+		}
 	}
+	v.Add(p.counts)
+	for i := range p.records {
+		r.add(&p.records[i])
+	}
+	return err
+}
+
+// readPack returns a pack with the error of a block that it had to leave out.
+func (r *round) readPack(ctx context.Context, volume content.VolumeID, number uint32) (_ *pack, damage error) {
+	stored, err := r.fold.Shelf.Fetch(ctx, volume, number)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	v.Bytes += int64(pack.Bytes)
-	for _, at := range pack.Locations() {
-		block, err := packs.Decode(pack, at)
-		if err != nil {
+	p := &pack{counts: state.Counts{Bytes: int64(stored.Bytes)}}
+	for _, at := range stored.Locations() {
+		if block, err := packs.Decode(stored, at); err == nil {
+			p.add(r.fold.Shelf, block)
+		} else {
 			damage = err
-			continue
-		}
-		v.CountBlock(block.Records)
-		for i := range block.Records.Len() {
-			record := r.fold.Shelf.Record(at, block.Records, i, r.expiredBefore)
-			if len(o.facts) > 0 {
-				record.Facts, o.facts = o.facts[0], o.facts[1:]
-			} else {
-				filing.LoadFacts(ctx, record)
-			}
-			r.add(record)
 		}
 	}
-	return cmp.Or(ctx.Err(), damage)
+	for i := range p.records {
+		p.records[i].Expired = p.records[i].Arrived < r.expiredBefore
+		filing.LoadFacts(ctx, &p.records[i])
+	}
+	return p, cmp.Or(ctx.Err(), damage)
 }
 
 func (r *round) add(record *packs.Record) {

@@ -27,9 +27,9 @@ type Record struct {
 }
 
 // Record names one of a block's.
-func (s *Shelf) Record(at content.Location, records *content.Records, index int, expiredBefore int64) *Record {
+func (s *Shelf) Record(at content.Location, records *content.Records, index int, expiredBefore int64) Record {
 	header := records.Header(index)
-	return &Record{Header: *header, At: at, Index: int32(index), Expired: header.Arrived < expiredBefore, Start: records.Start(index), shelf: s}
+	return Record{Header: *header, At: at, Index: int32(index), Expired: header.Arrived < expiredBefore, Start: records.Start(index), shelf: s}
 }
 
 // Key is the same for all copies of a record.

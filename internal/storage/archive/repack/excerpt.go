@@ -101,7 +101,7 @@ func (x *excerpt) addBlock(shelf *packs.Shelf, pack *content.Pack, at content.Lo
 		header := block.Records.Header(i)
 		for _, t := range byID[header.Turn] {
 			if t.listing.Holds(header, block.Records.Start(i)) {
-				record := shelf.Record(at, block.Records, i, expiredBefore)
+				record := new(shelf.Record(at, block.Records, i, expiredBefore))
 				t.records, x.skeletons[record] = append(t.records, record), new(x.Add(block.Records, i, block.Recipes, page))
 			}
 		}

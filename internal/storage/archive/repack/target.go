@@ -26,8 +26,6 @@ const (
 	// packBytes is the size of a repacked pack before compression. A larger one compresses better, but a read
 	// that misses the cache decompresses all of it.
 	packBytes = 320 << 10
-	// recentAddresses is enough for a whole volume.
-	recentAddresses = 400_000
 	// idleTurn is how long after its latest record a turn's running facts are dropped with its move.
 	idleTurn = 10 * time.Minute
 )
@@ -109,7 +107,7 @@ func (j *job) makeRoom(ctx context.Context, next *session, expiredBefore int64) 
 	secret := content.Secret(j.began.Secret)
 	t := &target{
 		volume:    state.Volume{ID: content.NewVolumeID(j.Keeper.Now()), Effort: j.Effort, StrippedBefore: expiredBefore},
-		addresses: content.NewAddresses(recentAddresses), outliner: content.Outliner{IsSearchable: dialect.IsSearchable, Secret: secret},
+		addresses: content.NewAddresses(content.RecentAddresses / 2), outliner: content.Outliner{IsSearchable: dialect.IsSearchable, Secret: secret},
 		oldest: next.last, out: store.Loader{To: j.Keeper.Engine},
 	}
 	t.encoder, j.target = content.NewEncoder(t.volume.ID, 0, content.Coarse, secret, t.addresses), t
@@ -157,10 +155,7 @@ func (j *job) finishPack(ctx context.Context, atLeast int) error {
 	plain := t.encoder.Finish()
 	t.packing.Go(func() error {
 		stored := plain.Compress(content.Making{Effort: j.Effort})
-		pack, err := content.OpenPack(at.Volume, at.Pack, stored)
-		if err != nil {
-			return err
-		}
+		pack := plain.Open(at.Volume, at.Pack, len(stored))
 		block, err := packs.Decode(pack, at)
 		if err != nil {
 			return err
@@ -168,8 +163,8 @@ func (j *job) finishPack(ctx context.Context, atLeast int) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.volume.Packs, t.volume.Bytes = t.volume.Packs+1, t.volume.Bytes+int64(len(stored))
-		t.volume.CountBlock(block.Records)
-		t.postings.AddPack(pack)
+		t.volume.AddBlock(block.Records)
+		t.postings.AddBlock(block)
 		return t.out.Add(ctx, j.Directory.Shelf.Key(at.Volume, at.Pack), stored)
 	})
 	return cmp.Or(ctx.Err(), j.Pause(ctx))

@@ -23,14 +23,8 @@ type Volume struct {
 	// Written is how many packs are known to have been written. One of them that is missing was lost.
 	Written uint32 `json:"written,omitempty"`
 	// Locations counts the pairs of a turn and a block that holds some of it.
-	Locations  int   `json:"locations"`
-	Records    int64 `json:"records"`
-	WireBytes  int64 `json:"wireBytes"`
-	PlainBytes int64 `json:"plainBytes"`
-	Bytes      int64 `json:"bytes"`
-	// First and Last are the times of arrival, in Unix milliseconds.
-	First int64 `json:"first"`
-	Last  int64 `json:"last"`
+	Locations int `json:"locations"`
+	Counts
 	// StrippedBefore says that records which arrived earlier have had their content removed.
 	StrippedBefore int64 `json:"strippedBefore,omitempty"`
 	// These describe its stored word index. IndexVersion is 0 while there is none.
@@ -62,17 +56,32 @@ func (v Volume) IsRetired() bool { return v.Retired.Generation > 0 }
 // StoredBytes is the size of its packs and its word index.
 func (v Volume) StoredBytes() int64 { return v.Bytes + v.IndexBytes }
 
-// CountBlock adds a block of the volume's next pack.
-func (v *Volume) CountBlock(records *content.Records) {
-	v.PlainBytes += int64(records.PlainBytes())
+// Counts sums some packs.
+type Counts struct {
+	Records    int64 `json:"records"`
+	WireBytes  int64 `json:"wireBytes"`
+	PlainBytes int64 `json:"plainBytes"`
+	Bytes      int64 `json:"bytes"`
+	// First and Last are the times of arrival, in Unix milliseconds.
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+}
+
+// Add adds more packs.
+func (c *Counts) Add(more Counts) {
+	if c.Records == 0 || more.Records > 0 && more.First < c.First {
+		c.First = more.First
+	}
+	c.Last, c.Records, c.WireBytes = max(c.Last, more.Last), c.Records+more.Records, c.WireBytes+more.WireBytes
+	c.PlainBytes, c.Bytes = c.PlainBytes+more.PlainBytes, c.Bytes+more.Bytes
+}
+
+// AddBlock adds all of a block but its stored size.
+func (c *Counts) AddBlock(records *content.Records) {
+	c.PlainBytes += int64(records.PlainBytes())
 	for i := range records.Len() {
 		arrived := records.Header(i).Arrived
-		if v.Records == 0 || arrived < v.First {
-			v.First = arrived
-		}
-		v.Last = max(v.Last, arrived)
-		v.Records++
-		v.WireBytes += int64(records.WireBytes(i))
+		c.Add(Counts{Records: 1, WireBytes: int64(records.WireBytes(i)), First: arrived, Last: arrived})
 	}
 }
 

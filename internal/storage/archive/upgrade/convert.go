@@ -78,7 +78,7 @@ func liveness(ctx context.Context, shelf *packs.Shelf, h *head, v volume) (func(
 
 // convert writes the live records of a volume as a volume of format 2 that copies from no other.
 func convert(ctx context.Context, shelf *packs.Shelf, h *head, v volume, alive func() error) error {
-	const recentAddresses, smallPack = 400_000, 128 << 10
+	const smallPack = 128 << 10
 	id := convertedID(v.ID)
 	if err := shelf.Engine.Drop(ctx, shelf.Prefix(id)); err != nil {
 		return err
@@ -92,7 +92,7 @@ func convert(ctx context.Context, shelf *packs.Shelf, h *head, v volume, alive f
 		grain, making = content.Fine, content.Making{}
 	}
 	outliner := content.Outliner{IsSearchable: dialect.IsSearchable, Secret: content.NewSecret()}
-	encoder := content.NewEncoder(id, 0, grain, outliner.Secret, content.NewAddresses(recentAddresses))
+	encoder := content.NewEncoder(id, 0, grain, outliner.Secret, content.NewAddresses(content.RecentAddresses))
 	out := store.Loader{To: shelf.Engine}
 	finishPack := func(atLeast int) error {
 		if encoder.PackBytes() < atLeast {

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// recentAddresses is half of what memory holds. It is enough for some 20,000 open conversations, and the
-	// store answers for any more.
-	recentAddresses = 400_000
 	// saveEvery bounds what a crash makes the next process store again.
 	saveEvery = 5 * time.Minute
 )
@@ -34,7 +31,7 @@ type memory struct {
 }
 
 func newMemory(s *state.State) *memory {
-	return &memory{generation: s.Generation, secret: content.Secret(s.Secret), addresses: content.NewAddresses(recentAddresses), saved: time.Now()}
+	return &memory{generation: s.Generation, secret: content.Secret(s.Secret), addresses: content.NewAddresses(content.RecentAddresses), saved: time.Now()}
 }
 
 // written reports whether a body is outside the packs that wait. It needs the lock.
@@ -103,7 +100,7 @@ func (w *Writer) Forget(ctx context.Context) error {
 	var known []content.Known
 	if m != nil {
 		known = m.addresses.TakeUnsaved(true, written(w.queue))
-		m.addresses.Drop(func(content.BodyID) bool { return true })
+		m.addresses.Clear()
 	}
 	w.mu.Unlock()
 	if len(known) == 0 {

@@ -31,6 +31,7 @@ type prepared struct {
 
 func prepare(records []otlp.Record) (accepted []prepared, rejected Rejected) {
 	accepted = make([]prepared, 0, len(records))
+	facts := make([]dialect.Facts, len(records))
 	var logs logIdentities
 	for i := range records {
 		r := &records[i]
@@ -47,8 +48,8 @@ func prepare(records []otlp.Record) (accepted []prepared, rejected Rejected) {
 		if r.Signal == otlp.Logs {
 			header.ID = logs.identify(r)
 		}
-		facts := dialect.Extract(r)
-		accepted = append(accepted, prepared{r, header, &facts})
+		facts[i] = dialect.Extract(r)
+		accepted = append(accepted, prepared{r, header, &facts[i]})
 	}
 	return accepted, rejected
 }

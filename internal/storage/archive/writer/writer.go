@@ -14,7 +14,6 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive/addresses"
-	"github.com/lenscol/lenscol/internal/storage/archive/fold"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
 	"github.com/lenscol/lenscol/internal/storage/content"
@@ -25,13 +24,14 @@ import (
 type Writer struct {
 	Keeper *state.Keeper
 	Shelf  *packs.Shelf
-	Fold   *fold.Fold
+	// HoldBack returns when there is room for more records.
+	HoldBack func(context.Context) error
 	// VolumeBytes is how much text seals a volume.
 	VolumeBytes int
 	// Go runs work that closing must wait for. It logs a failure under that name.
 	Go func(name string, work func(context.Context) error)
-	// Committed is called after each pack.
-	Committed func()
+	// Committed is given each pack once it is durable, with the facts of its records.
+	Committed func([]packs.Block, []*dialect.Facts)
 
 	mu     sync.Mutex
 	volume *openVolume
@@ -70,7 +70,7 @@ func (w *Writer) Append(ctx context.Context, records []otlp.Record) (Rejected, e
 	if len(accepted) == 0 {
 		return rejected, nil
 	}
-	if err := w.Fold.HoldBack(ctx); err != nil {
+	if err := w.HoldBack(ctx); err != nil {
 		return rejected, fmt.Errorf("%w: earlier spans are still being summarised: %w", store.ErrUnavailable, err)
 	}
 	// A volume can be sealed under its writer, by a repack or by another process.
@@ -238,7 +238,7 @@ func (w *Writer) giveUp(err error) {
 	first, isWritten := w.queue[0], written(w.queue)
 	for i, c := range w.queue {
 		if i == 0 || c.volume.memory != w.queue[i-1].volume.memory {
-			c.volume.memory.addresses.Drop(func(id content.BodyID) bool { return !isWritten(id) })
+			c.volume.memory.addresses.Keep(isWritten)
 		}
 		c.err = err
 		close(c.done)
@@ -259,9 +259,15 @@ func (w *Writer) writePack(ctx context.Context, c *commit) (*state.State, error)
 		return nil, err
 	}
 	s, err := w.checkStillOpen(ctx, c)
+	pack := c.plain.Open(id, c.number, len(stored))
+	blocks := make([]packs.Block, len(c.plain))
+	for i, at := range pack.Locations() {
+		if err == nil {
+			blocks[i], err = packs.Decode(pack, at)
+		}
+	}
 	if err == nil {
-		w.Fold.Offer(id, c.number, stored, c.facts)
-		w.Committed()
+		w.Committed(blocks, c.facts)
 	}
 	return s, err
 }
