@@ -1,5 +1,7 @@
 package content
 
+import "iter"
+
 // Excerpt holds copies of chosen records and their own text. With thousands of conversations open, each has
 // a little of every block, so reading many of them is cheapest in one pass over the blocks, into an excerpt.
 type Excerpt struct {
@@ -102,4 +104,15 @@ func (x *Excerpt) Own(id BodyID, e *Extent) ([]byte, error) {
 		return body.own[e.Offset:][:e.SourceLength], nil
 	}
 	return x.Library.Own(id, e)
+}
+
+// OwnText yields the text that a record was the first to have.
+func (x *Excerpt) OwnText(s *Skeleton) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, body := range s.bodies {
+			if !yield(x.bodies[s.at.Body(body)].own) {
+				return
+			}
+		}
+	}
 }

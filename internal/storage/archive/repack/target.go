@@ -56,48 +56,84 @@ type move struct {
 	lost bool
 }
 
-func (j *job) copyAll(ctx context.Context, sessions []*session) (err error) {
-	var turns []*directory.Listing
-	for _, s := range sessions {
-		turns = append(turns, s.turns...)
-	}
-	expiredBefore, done := j.Keeper.ContentCutoff(j.began), 0
-	x := new(excerpt)
-	for _, s := range sessions {
-		if err := j.makeRoom(ctx, s, expiredBefore); err != nil {
+func (j *job) copyAll(ctx context.Context, sessions []*session) error {
+	expiredBefore := j.Keeper.ContentCutoff(j.began)
+	for done := 0; done < len(sessions); {
+		some := j.together(sessions[done:])
+		var turns []*directory.Listing
+		for _, s := range some {
+			turns = append(turns, s.turns...)
+		}
+		x, err := j.readExcerpt(ctx, turns, expiredBefore)
+		if err != nil {
 			return err
 		}
-		j.target.encoder.StartGroup()
-		for _, l := range s.turns {
-			if x.turns[l] == nil {
-				*x = excerpt{} // or two would be in memory
-				if x, err = j.readExcerpt(ctx, turns[done:], expiredBefore); err != nil {
-					return err
-				}
+		oldest := some[0].last
+		x.orderByLikeness(some)
+		for _, s := range some {
+			if err := j.makeRoom(ctx, oldest, expiredBefore); err != nil {
+				return err
 			}
-			if err := j.copyTurn(ctx, x, x.turns[l]); err != nil {
+			if err := j.copySession(ctx, x, s, expiredBefore); err != nil {
 				return err
 			}
 			done++
+			j.Progress.Tell(done, len(sessions))
 		}
-		if err := j.finishPack(ctx, packBytes); err != nil {
-			return err
-		}
-		j.Progress.Tell(done, len(turns))
 	}
 	return j.finishTarget(ctx)
 }
 
-// makeRoom starts another volume if this one is full. Under a retention it also keeps ages apart, since a
-// volume gives its space back only when most of it has expired.
-func (j *job) makeRoom(ctx context.Context, next *session, expiredBefore int64) error {
+// together returns the first sessions: as many as fit in an excerpt and are of one age, and at least one.
+func (j *job) together(sessions []*session) []*session {
+	size := 0
+	for i, s := range sessions {
+		for _, l := range s.turns {
+			size += j.plainBytes(l)
+		}
+		if i > 0 && (size >= excerptBytes || j.isLargeShare(size) || !j.ofOneAge(sessions[0].last, s.last)) {
+			return sessions[:i]
+		}
+	}
+	return sessions
+}
+
+// ofOneAge keeps ages apart under a retention, since a volume gives its space back only when most of it has expired.
+func (j *job) ofOneAge(earlier, later int64) bool {
+	retention := j.Keeper.Retention(j.began)
+	period := cmp.Or(retention.Content, retention.Turns)
+	return period == 0 || later-earlier < period.Milliseconds()/4
+}
+
+// isLargeShare does the same under a cap on size. Compression takes such a volume to about an eighth of the cap.
+func (j *job) isLargeShare(plainBytes int) bool {
+	maxBytes := j.Keeper.Retention(j.began).MaxBytes
+	return maxBytes > 0 && int64(plainBytes) > maxBytes/2
+}
+
+// copySession reads more into the excerpt if the session is too long for one.
+func (j *job) copySession(ctx context.Context, x *excerpt, s *session, expiredBefore int64) error {
+	j.target.encoder.StartGroup()
+	for i, l := range s.turns {
+		if x.turns[l] == nil {
+			*x = excerpt{} // or two would be in memory
+			more, err := j.readExcerpt(ctx, s.turns[i:], expiredBefore)
+			if err != nil {
+				return err
+			}
+			*x = *more
+		}
+		if err := j.copyTurn(ctx, x, x.turns[l]); err != nil {
+			return err
+		}
+	}
+	return j.finishPack(ctx, packBytes)
+}
+
+// makeRoom starts another volume if this one is full, or too old for sessions that were left at that time.
+func (j *job) makeRoom(ctx context.Context, left, expiredBefore int64) error {
 	if t := j.target; t != nil {
-		retention := j.Keeper.Retention(j.began)
-		period := cmp.Or(retention.Content, retention.Turns)
-		t.mu.Lock()
-		large := retention.MaxBytes > 0 && t.volume.Bytes > retention.MaxBytes/8
-		t.mu.Unlock()
-		if t.plainBytes < 2*j.VolumeBytes && !large && (period == 0 || next.last-t.oldest < period.Milliseconds()/4) {
+		if t.plainBytes < 2*j.VolumeBytes && j.ofOneAge(t.oldest, left) && !j.isLargeShare(t.plainBytes) {
 			return nil
 		}
 		if err := j.finishTarget(ctx); err != nil {
@@ -108,7 +144,7 @@ func (j *job) makeRoom(ctx context.Context, next *session, expiredBefore int64) 
 	t := &target{
 		volume:    state.Volume{ID: content.NewVolumeID(j.Keeper.Now()), Effort: j.Effort, StrippedBefore: expiredBefore},
 		addresses: content.NewAddresses(content.RecentAddresses / 2), outliner: content.Outliner{IsSearchable: dialect.IsSearchable, Secret: secret},
-		oldest: next.last, out: store.Loader{To: j.Keeper.Engine},
+		oldest: left, out: store.Loader{To: j.Keeper.Engine},
 	}
 	t.encoder, j.target = content.NewEncoder(t.volume.ID, 0, content.Coarse, secret, t.addresses), t
 	if t.packing.SetLimit(1); j.Effort == content.Utmost { // nothing else needs the processor
