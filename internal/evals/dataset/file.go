@@ -206,7 +206,9 @@ func (c Columns) readCSV(file []byte) (rows []row, err error) {
 		file = bytes.ReplaceAll(file, []byte("\r"), []byte("\n"))
 	}
 	header, reader := c.findHeader(file)
-	if header == nil && len(bytes.TrimSpace(file)) > 0 {
+	if header == nil && bytes.Contains(file, []byte("\n{\"")) {
+		return nil, refusal.Invalid("the file starts with what is not JSON: remove the lines above its first object")
+	} else if header == nil && len(bytes.TrimSpace(file)) > 0 {
 		return nil, c.noInput()
 	}
 	for header != nil {

@@ -45,6 +45,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestFaultyFilesNameTheLine(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                     "no items",
+		"# tests\n{\"input\":1}\n":             "starts with what is not JSON",
 		"input,expected\n":                     "no items",
 		"question,answer\nq,a\n":               `nothing under "input"`,
 		`{"prompt": "q"}`:                      `nothing under "input"`,

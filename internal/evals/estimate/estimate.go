@@ -42,16 +42,20 @@ func MeanRate(values []float64) Estimate {
 	return Rate(mean*float64(len(values)), float64(len(values)))
 }
 
-// Mean estimates the mean of any values, by Student's t. There must be some.
+// Mean estimates the mean of any values, by Student's t. There must be some. If all are above 0, as costs are, the
+// interval stops there.
 func Mean(values []float64) Estimate {
+	if slices.Min(values) > 0 {
+		return meanAbove(0, values)
+	}
+	return meanAbove(math.Inf(-1), values)
+}
+
+func meanAbove(least float64, values []float64) Estimate {
 	mean, squares := moments(values)
 	n := float64(len(values))
 	if n < 2 {
 		return Estimate{Mean: mean}
-	}
-	least := math.Inf(-1)
-	if slices.Min(values) > 0 {
-		least = 0
 	}
 	return within(mean, mean, t95(n-1)*math.Sqrt(squares/(n-1)/n), least, math.Inf(1))
 }

@@ -51,7 +51,7 @@ func Paired(differences []float64, ofRates bool) Change {
 		c.PFall, c.PRise = max(least, tBelow(t, n-1)), max(least, tBelow(-t, n-1))
 	}
 	if !ofRates {
-		c.Estimate = Mean(differences)
+		c.Estimate = meanAbove(math.Inf(-1), differences)
 		return c
 	}
 	// Agresti and Min add half a pair of each kind, which keeps the interval honest where few pairs differ.

@@ -223,6 +223,9 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 	if err != nil {
 		return nil, err
 	}
+	if begun, err := s.Get(ctx, instance, spec.Name); err == nil && !request.Replace && begun.Dataset == spec.Dataset {
+		spec.Version = cmp.Or(spec.Version, begun.Version)
+	}
 	set, err := s.Datasets.Items(ctx, instance, spec.Dataset, dataset.Read{Version: spec.Version})
 	if err != nil {
 		return nil, err
@@ -240,10 +243,17 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 		if e, err = ref.GetOrZero(tx); err != nil {
 			return err
 		} else if e.ID == "" {
-			*e = Experiment{Spec: spec, ID: rand.Text(), DatasetID: set.Dataset.ID, Created: time.Now().UTC(), Tries: len(set.Items) * spec.Repeats}
+			*e = Experiment{Spec: spec, ID: rand.Text(), DatasetID: set.Dataset.ID, Created: time.Now().UTC()}
 			e.Version = set.Version
 		} else if err := e.resume(spec); err != nil {
 			return err
+		}
+		// Items may have been erased since it was begun.
+		if e.Tries = len(set.Items) * spec.Repeats; e.Done >= e.Tries {
+			e.State = Finished
+			ref.Put(tx, e)
+			leases.At(e.ID).Delete(tx)
+			return nil
 		}
 		if e.State != Running && e.Model != "" {
 			leases.At(e.ID).Put(tx, leases.New(s.Runner, leased{instance, e.Name}))
@@ -273,7 +283,7 @@ func suits(spec Spec, items []dataset.Item) (err error) {
 
 // resume refuses another spec, as one run would then hold the answers of two.
 func (e *Experiment) resume(spec Spec) error {
-	if spec.Version = cmp.Or(spec.Version, e.Version); len(spec.Checks) == 0 {
+	if len(spec.Checks) == 0 {
 		spec.Checks = nil
 	}
 	if e.Concurrency, e.BudgetUSD, e.Resumed = spec.Concurrency, spec.BudgetUSD, true; e.State == Finished {
