@@ -316,7 +316,7 @@ func TestEvalsAcrossKillsAndProcesses(t *testing.T) {
 }
 
 func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lenstest.Server) {
-	const turns, budget = 80, 0.05
+	const turns, budget = 80, 0.02
 	// Each provider stalls once it has given some replies, until the processes have been killed.
 	var stalled sync.WaitGroup
 	killed := make(chan struct{})
