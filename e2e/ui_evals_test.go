@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/router/routertest"
@@ -98,12 +99,11 @@ func uiJudgeAndReview(t *testing.T, b *browser, c *apiClient) {
 	b.sees(".exchange", "question 24")
 	b.audit()
 	b.press("c")
-	b.press("so short\r\u001b")
+	b.press("so short" + kb.Enter + kb.Escape)
 	for _, key := range []string{"f", "p", "s", "f"} {
-		b.await(`document.readyState === "complete"`)
 		b.navigates(func() { b.press(key) })
 	}
-	b.sees("#left", "20 left")
+	b.sees("#waiting", "20 left")
 	require.Contains(t, string(c.ok(http.MethodGet, c.v1+"/turns/"+turnNumbered(24), nil)), "so short")
 	b.open("/evaluator?name=odd")
 	b.sees("#figures", "66.7%", "3 labels by people")
