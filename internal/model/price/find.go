@@ -58,7 +58,7 @@ func (c *Catalogue) listing(seller *provider, name string) (*provider, *model) {
 			seller = aws
 		}
 	}
-	forms := plainerForms(name)
+	forms := append(plainerForms(name), name+"-preview")
 	if m := c.modelOf(seller, forms); m != nil {
 		return seller, m
 	}

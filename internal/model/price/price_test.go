@@ -35,6 +35,8 @@ func TestOffersAreFound(t *testing.T) {
 	const sonnet = "anthropic.claude-sonnet-4-5-20250929-v1:0"
 	for offer, want := range map[Offer]string{
 		{Model: "gpt-4.1-mini-2025-04-14"}:                                 "openai/gpt-4.1-mini",
+		{Model: "gemini-3-pro"}:                                            "google/gemini-3-pro-preview",
+		{Model: "claude-opus-5-6-20261201"}:                                "anthropic/claude-opus-5-6",
 		{Model: "openai/GPT-4o"}:                                           "openai/gpt-4o",
 		{Model: "openai:gpt-5"}:                                            "openai/gpt-5",
 		{Model: "text-embedding-3-small"}:                                  "openai/text-embedding-3-small",
