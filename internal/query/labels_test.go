@@ -142,6 +142,7 @@ func TestPromptVersionsAreDerived(t *testing.T) {
 		"You help Ada Lovelace. Today is Monday, 2 March 2026, 09:00 CET.\nuser: ada\nAlways confirm \"refunds\".",
 		"You help Bo. Today is Friday, 10 April 2026, 17:30 UTC.\nuser: bo\nAlways confirm \"refunds\".",
 		"You help Bo. Today is Friday, 10 April 2026, 17:30 UTC.\nuser: bo\nNever confirm \"refunds\".",
+		"Summarise logs for another agent, tersely.",
 	} {
 		f.send(span{
 			turn: i + 1, id: rootID, agent: "a", start: noon.Add(time.Duration(i-9) * time.Minute), took: time.Second, model: "priced", flattened: i == 1,
@@ -149,7 +150,9 @@ func TestPromptVersionsAreDerived(t *testing.T) {
 		})
 	}
 	versions := must(f.PromptVersions(f.ctx, ListRequest{})).Items
-	require.Len(t, versions, 2)
+	require.Len(t, versions, 3)
+	assert.Empty(t, versions[0].Previous)
+	versions = versions[1:]
 	assert.Equal(t, []any{int64(1), int64(2), versions[1].Name, noon.Add(-7 * time.Minute)},
 		[]any{versions[0].Turns, versions[1].Turns, versions[0].Previous, versions[0].FirstSeen})
 	assert.Subset(t, versions[0].Changes, []Stretch{{conversation.Removed, "Always"}, {conversation.Added, "Never"}})

@@ -19,7 +19,7 @@ type PromptVersionList struct {
 // PromptVersion is a version that was sent, or one derived from a call's instructions.
 type PromptVersion struct {
 	Recurrence
-	// Previous is the version that began before it in the same agent.
+	// Previous is the version that began before it, under the same name or in the same agent.
 	Previous string `json:"previous,omitempty"`
 	// Changes lead from the instructions of Previous to its own, as the latest turn of each had them. With no
 	// Previous, all is added. They are absent if either text is gone.
@@ -30,27 +30,48 @@ type PromptVersion struct {
 func (in *Instance) PromptVersions(ctx context.Context, r ListRequest) (PromptVersionList, error) {
 	found, more, err := in.recurrences(ctx, r, "prompt")
 	slices.SortStableFunc(found, func(a, b Recurrence) int { return a.FirstSeen.Compare(b.FirstSeen) })
-	type version struct{ name, text string }
-	list, latest := PromptVersionList{make([]PromptVersion, len(found)), more}, map[[2]string]version{}
+	list, texts := PromptVersionList{make([]PromptVersion, len(found)), more}, make([]string, len(found))
 	for i := 0; i < len(found) && err == nil; i++ {
 		item := &list.Items[i]
-		var text string
-		text, err = in.instructionsOf(ctx, found[i].Examples[0], found[i].Name)
-		// Versions of two named prompts do not follow each other.
-		var family [2]string
-		if name, _, named := strings.Cut(found[i].Name, "@"); named {
-			family[0] = name
-		} else if len(found[i].Agents) > 0 {
-			family[1] = found[i].Agents[0].Name
+		item.Recurrence = found[i]
+		if texts[i], err = in.instructionsOf(ctx, item.Examples[0], item.Name); texts[i] != "" {
+			item.Changes = []Stretch{{conversation.Added, validText(texts[i])}}
 		}
-		before := latest[family]
-		if item.Recurrence, item.Previous = found[i], before.name; text != "" && (before.name == "" || before.text != "") {
-			item.Changes = stretchesOf(conversation.DiffWords(before.text, text))
+		for j, tried := i-1, 0; j >= 0 && tried < fewNames && item.Previous == ""; j-- {
+			if promptFamily(&found[j]) == promptFamily(&found[i]) {
+				item.follow(found[j].Name, texts[j], texts[i])
+				tried++
+			}
 		}
-		latest[family] = version{item.Name, text}
 	}
 	slices.Reverse(list.Items)
 	return list, err
+}
+
+// promptFamily is the same for versions that may follow each other: those of one name, or else of one agent.
+func promptFamily(r *Recurrence) [2]string {
+	if name, _, named := strings.Cut(r.Name, "@"); named || len(r.Agents) == 0 {
+		return [2]string{name}
+	}
+	return [2]string{"", r.Agents[0].Name}
+}
+
+// follow makes an earlier version the previous one, unless this is derived and shares too little with it: a
+// sub-agent's prompt is no version of its caller's.
+func (v *PromptVersion) follow(name, before, after string) {
+	var changes []Stretch
+	if before != "" && after != "" {
+		changes = stretchesOf(conversation.DiffWords(before, after))
+	}
+	shared := 0
+	for _, s := range changes {
+		if s.Change == conversation.Same {
+			shared += len(s.Text)
+		}
+	}
+	if changes == nil || !strings.HasPrefix(v.Name, dialect.DerivedPrompt) || 3*shared >= min(len(before), len(after)) {
+		v.Previous, v.Changes = name, changes
+	}
 }
 
 // instructionsOf returns those of a turn's call that used a version, or "".
@@ -84,6 +105,9 @@ func (in *Instance) instructionsOf(ctx context.Context, turnID, version string) 
 		if message.IsInstruction() {
 			texts = append(texts, message.Text())
 		}
+	}
+	if len(texts) > 1 && strings.HasPrefix(version, dialect.DerivedPrompt) { // it is derived from the first alone
+		texts = texts[:1]
 	}
 	return strings.Join(texts, "\n"), nil
 }
