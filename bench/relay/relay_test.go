@@ -146,7 +146,8 @@ func quantile(values []float64, share float64) float64 {
 func BenchmarkFirstToken(b *testing.B) {
 	const calls, warmUp = 1000, 200
 	r := start(b)
-	targets := append(r.relays(smallStream)[:2], target{name: "the mock itself", url: r.mock + chatPath, body: smallStream})
+	targets := r.relays(smallStream)[:2]
+	targets = append(targets, target{name: "the mock itself", url: r.mock + chatPath, body: smallStream})
 	connections, millis := make([]*connection, len(targets)), make([][]float64, len(targets))
 	for i := range targets {
 		var err error

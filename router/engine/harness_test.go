@@ -70,9 +70,10 @@ func (r *rig) open(config Config) *Engine {
 		defer r.mu.Unlock()
 		for _, span := range traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().All() {
 			for name, value := range span.Attributes().All() {
-				if name == "gen_ai.usage.cost" {
+				switch name {
+				case "gen_ai.usage.cost":
 					r.cost += value.Double()
-				} else if name == "gen_ai.usage.input_tokens" || name == "gen_ai.usage.output_tokens" {
+				case "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens":
 					r.tokens += value.Int()
 				}
 			}

@@ -9,7 +9,7 @@ import (
 	"github.com/lenscol/lenscol/router/task"
 )
 
-// NoReader, as the reader, leaves every task to the rules.
+// NoReader is the reader that leaves every task to the rules.
 const NoReader = "none"
 
 // readers returns the backends that may read a task which the rules could not. One that the operator names

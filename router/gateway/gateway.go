@@ -143,13 +143,13 @@ func (g *gateway) relay(w http.ResponseWriter, r *http.Request, api llm.API, hol
 	}
 	caller.Session, caller.Replay = cmp.Or(caller.Session, r.PathValue("session")), cmp.Or(caller.Replay, r.PathValue("replay"))
 	call, err := g.calls.Open(r.Context(), caller, request)
-	defer call.Close()
 	// The wait for the reply may have outlasted the server's own deadline.
 	control := http.NewResponseController(w)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if describe(w.Header(), call, request); err != nil {
 		return err
 	}
+	defer call.Close()
 	if call.Streams() {
 		stream(w, control, api, call)
 	} else {

@@ -116,7 +116,7 @@ type Options struct {
 func (call *Call) Send(ctx context.Context, options Options) (*Response, error) {
 	c, header := call.client, call.header(options.Header)
 	for tries := 1; ; tries++ {
-		answer, err := c.Service.Send(ctx, c.endpoints[call.API], header, call.body(options.MaxTokens)...)
+		answer, err := c.Send(ctx, c.endpoints[call.API], header, call.body(options.MaxTokens)...)
 		if err == nil {
 			return call.receive(answer, options.MaxTokens)
 		}

@@ -42,7 +42,7 @@ type Call struct {
 }
 
 // Open makes a call, and returns once its reply is whole or has begun to stream. Until then it retries and
-// falls back. The call is never nil and must be closed. The error is an *Error.
+// falls back. Unless it fails, with an *Error, the call must be closed. It is never nil, and has the turn and the cost.
 func (s *Service) Open(ctx context.Context, caller Caller, request *llm.Request) (*Call, error) {
 	c := &Call{Caller: caller, service: s, request: request, mode: s.modeOf(request.Model)}
 	if c.Private = c.Private || c.mode == task.Private; c.Turn.TraceID == "" {
@@ -61,18 +61,17 @@ func (s *Service) Open(ctx context.Context, caller Caller, request *llm.Request)
 		cancel(nil)
 		s.open.Done()
 	}
-	// A panic must not leave a reservation or a slot held.
+	// A call that fails, or panics, must leave no reservation or slot held.
 	opened := false
 	defer func() {
 		if !opened {
 			c.Close()
 		}
 	}()
-	err := c.begin()
-	if opened = true; err != nil {
+	if err := c.begin(); err != nil {
 		return c, c.finish(err)
 	}
-	if !c.Streams() {
+	if opened = true; !c.Streams() {
 		return c, c.finish(nil)
 	}
 	return c, nil

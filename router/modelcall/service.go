@@ -117,7 +117,9 @@ func (s *Service) Ask(ctx context.Context, caller Caller, prompt llm.Prompt, pro
 		return Result{}, Explain(err)
 	}
 	call, err := s.Open(ctx, caller, request)
-	defer call.Close()
+	if err == nil {
+		defer call.Close()
+	}
 	for err == nil && call.Streams() {
 		if _, err = call.Next(); err == nil {
 			progress(call.Reply())
