@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,7 +75,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	} {
 		requests = append(requests, apiRequest{auth.Read, get, c.v1 + target, nil})
 	}
-	return append(requests, c.evalRequests()...)
+	return slices.Concat(requests, c.evalRequests(), c.alertRequests())
 }
 
 func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
@@ -91,6 +92,7 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 		c.withKey(stranger).problem(http.StatusForbidden, r.method, r.target, r.body)
 		for scope, key := range keys {
 			c.restoreDeleted(r)
+			c.readyAlerts(r)
 			if scope == "" || scope == r.scope || scope == auth.Full && r.scope != "" {
 				c.withKey(key).ok(r.method, r.target, r.body)
 			} else {

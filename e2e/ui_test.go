@@ -37,6 +37,7 @@ func uiScreens(t *testing.T, b *browser) {
 	b.run(t, "missing content", uiMissingContent, "--mask", "email")
 	b.run(t, "settings", uiSettings)
 	b.run(t, "access", uiAccess)
+	b.run(t, "alerts", uiAlerts, "--allow-host", "127.0.0.1")
 	b.run(t, "forms", uiForms)
 	b.run(t, "diagnostics", uiDiagnostics)
 	b.run(t, "figures equal their lists", uiFiguresEqualLists)

@@ -15,6 +15,7 @@ tags:
   - {name: explore, description: "Search, totals and explanations. Needs the scope `read` or `full`. A parameter that is not listed is refused."}
   - {name: evals, description: "Data sets, evaluators, review and experiments. Reading needs the scope `read`, and changing `full`."}
   - {name: manage, description: One instance's data and settings.}
+  - {name: alerts, description: "Alerts, and where their notices go. A change needs the scope `full`."}
   - {name: owner, description: The whole server. Needs the owner's key.}
   - {name: server, description: Needs no key.}
 
@@ -1121,6 +1122,172 @@ paths:
         "200":
           description: The prices in force.
           content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/alerts:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    get:
+      tags: [alerts]
+      operationId: ListAlerts
+      summary: List the alerts and their states
+      responses:
+        "200":
+          description: By name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AlertList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [alerts]
+      operationId: CreateAlert
+      summary: Add an alert
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/AlertRule"}}}
+      responses:
+        "201":
+          description: The alert.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Alert"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/alerts/{alertName}:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+      - {name: alertName, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    get:
+      tags: [alerts]
+      operationId: GetAlert
+      summary: Get an alert
+      responses:
+        "200":
+          description: The alert.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Alert"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [alerts]
+      operationId: PutAlert
+      summary: Add an alert, or replace its rule
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/AlertRule"}}}
+      responses:
+        "200":
+          description: The alert.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Alert"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [alerts]
+      operationId: DeleteAlert
+      summary: Delete an alert
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/alerts/{alertName}/silence:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+      - {name: alertName, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    put:
+      tags: [alerts]
+      operationId: SilenceAlert
+      summary: Hold back an alert's notices
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Silence"}}}
+      responses:
+        "200":
+          description: The alert.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Alert"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [alerts]
+      operationId: EndSilence
+      summary: End a silence
+      responses:
+        "200":
+          description: The alert.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Alert"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/alert-history:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    get:
+      tags: [alerts]
+      operationId: GetAlertHistory
+      summary: List when alerts fired and cleared
+      parameters:
+        - {name: alert, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: The latest, newest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EpisodeList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/alert-backtest:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    post:
+      tags: [alerts]
+      operationId: BacktestAlert
+      summary: See when a rule would have fired
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/AlertRule"}}}
+      responses:
+        "200":
+          description: Over the last two weeks. Nothing is stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Backtest"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/destinations:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    get:
+      tags: [alerts]
+      operationId: ListDestinations
+      summary: List where notices go
+      responses:
+        "200":
+          description: By name, without secrets.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DestinationList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [alerts]
+      operationId: AddDestination
+      summary: Add a destination
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Destination"}}}
+      responses:
+        "201":
+          description: The destination.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Destination"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/destinations/{destinationName}:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+      - {name: destinationName, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    delete:
+      tags: [alerts]
+      operationId: RemoveDestination
+      summary: Remove a destination
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/destinations/{destinationName}/test:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+      - {name: destinationName, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    post:
+      tags: [alerts]
+      operationId: TestDestination
+      summary: Send a test notice
+      responses:
+        "200":
+          description: It has an error if the notice did not arrive.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Destination"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/storage:
@@ -2602,6 +2769,99 @@ components:
         models: {type: array, items: {type: string}}
         privateOnly: {type: boolean}
         replay: {type: boolean}
+    AlertRule:
+      type: object
+      description: It has one of above, below, unusual, noData and newProblem.
+      properties:
+        name: {type: string}
+        metric: {type: string, description: "Such as failedTurns, failureRate, costUsd, latencyMs.p95, score.NAME or budgetShare."}
+        filter: {type: string, description: "A query string of the filters of stats, without times."}
+        groupBy: {type: string}
+        window: {type: string, description: "From 1m to 31d, or today."}
+        tz: {type: string}
+        above: {type: number}
+        below: {type: number}
+        unusual: {type: boolean}
+        noData: {type: boolean}
+        newProblem: {type: boolean}
+        minTurns: {type: integer}
+        notify: {type: array, items: {type: string}}
+    Alert:
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        metric: {type: string, description: "Such as failedTurns, failureRate, costUsd, latencyMs.p95, score.NAME or budgetShare."}
+        filter: {type: string, description: "A query string of the filters of stats, without times."}
+        groupBy: {type: string}
+        window: {type: string, description: "From 1m to 31d, or today."}
+        tz: {type: string}
+        above: {type: number}
+        below: {type: number}
+        unusual: {type: boolean}
+        noData: {type: boolean}
+        newProblem: {type: boolean}
+        minTurns: {type: integer}
+        notify: {type: array, items: {type: string}}
+        state: {type: string, enum: [ok, firing]}
+        firing: {type: array, items: {$ref: "#/components/schemas/Episode"}}
+        silencedUntil: {type: string, format: date-time}
+        error: {type: string, description: Why the last check could not be made.}
+    AlertList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+    Silence:
+      type: object
+      required: [for]
+      properties:
+        for: {type: string, description: "A period, such as 2h."}
+    Episode:
+      type: object
+      required: [id, alert, firedAt, value, summary]
+      properties:
+        id: {type: string}
+        alert: {type: string}
+        group: {type: string}
+        firedAt: {type: string, format: date-time}
+        clearedAt: {type: string, format: date-time}
+        value: {type: number}
+        usual: {type: number}
+        summary: {type: string}
+        turns: {type: string, description: The path of the page that lists the turns.}
+        told: {type: object, additionalProperties: {type: string, enum: [firing, cleared]}}
+    EpisodeList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Episode"}}
+    Backtest:
+      type: object
+      required: [from, to, fired, items]
+      properties:
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time}
+        fired: {type: integer}
+        items: {type: array, items: {$ref: "#/components/schemas/Episode"}}
+    Destination:
+      type: object
+      required: [name, kind, url]
+      properties:
+        name: {type: string}
+        kind: {type: string, enum: [webhook, slack, email, alertmanager]}
+        url: {type: string, description: Replies give only its scheme and host.}
+        from: {type: string}
+        to: {type: array, items: {type: string}}
+        secret: {type: string, readOnly: true, description: Only in the reply that adds a webhook.}
+        deliveredAt: {type: string, format: date-time, readOnly: true}
+        error: {type: string, readOnly: true}
+        failingSince: {type: string, format: date-time, readOnly: true}
+    DestinationList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Destination"}}
     NewKey:
       type: object
       required: [scope]

@@ -3,6 +3,7 @@ package lensapi
 import (
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
@@ -30,7 +31,7 @@ func (s *server) operations() []operation {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	read, ingest, full := ownInstance(auth.Read), ownInstance(auth.Ingest), ownInstance(auth.Full)
 	anyKey, owner := httpkit.AnyKey, httpkit.Owner
-	return append(s.evalOperations(), []operation{
+	return slices.Concat(s.evalOperations(), s.alertOperations(), []operation{
 		{get, "/health/liveness", nil, answer(s.liveness)},
 		{get, "/health/readiness", nil, answer(s.readiness)},
 		{get, "/openapi.yaml", nil, serveOpenAPIYAML},
@@ -89,7 +90,7 @@ func (s *server) operations() []operation {
 		{get, "/api/v1/storage", owner, answer(s.storage)},
 		{post, "/api/v1/compact", owner, answer(s.compact)},
 		{get, "/api/v1/backup", owner, s.backup},
-	}...)
+	})
 }
 
 func (s *server) routes(listening net.Addr) http.Handler {

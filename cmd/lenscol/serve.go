@@ -36,6 +36,8 @@ type serveOptions struct {
 	otlpHTTP, otlpGRPC, api, routerHTTP, metrics string
 	routerFile                                   string
 	retention, contentRetention, maxSize         string
+	publicURL                                    string
+	allowHosts                                   []string
 	tlsCert, tlsKey                              string
 	masking                                      mask.Config
 	logLevel                                     string
@@ -78,6 +80,8 @@ func newServeCommand() *cobra.Command {
 	flags.StringSliceVar(&o.masking.KeepAttributes, "keep-attribute", nil, "keep the values of these `keys` when content is removed")
 	flags.StringVar(&o.tlsCert, "tls-cert", "", "serve TLS on every port but that of the metrics, with this certificate `file`")
 	flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's key `file`")
+	flags.StringVar(&o.publicURL, "public-url", "", "the `URL` at which browsers reach the UI, if it is not that of --http")
+	flags.StringSliceVar(&o.allowHosts, "allow-host", nil, "let alerts' notices reach these `hosts` or ranges, though they are not public")
 	flags.StringVar(&o.metrics, "metrics", "", "serve Prometheus metrics at this `address`")
 	flags.StringVar(&o.logLevel, "log-level", "warn", "log from this `level`: debug, info, warn or error")
 	flags.StringArrayVar(&o.overrides, "config", nil, "merge a collector config `file` over the one that these flags make")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"reflect"
@@ -25,9 +26,11 @@ func (o *serveOptions) collectorConfig() string {
 	config := section{
 		"extensions": section{
 			"lensstore": set(section{
-				"directory": o.data,
-				"mongodb":   o.mongodb,
-				"retention": set(section{"turns": o.retention, "content": o.contentRetention, "max_size": o.maxSize}),
+				"directory":   o.data,
+				"mongodb":     o.mongodb,
+				"public_url":  cmp.Or(o.publicURL, o.url(o.api)),
+				"allow_hosts": o.allowHosts,
+				"retention":   set(section{"turns": o.retention, "content": o.contentRetention, "max_size": o.maxSize}),
 				"masking": set(section{
 					"rules": o.masking.Rules, "patterns": o.masking.Patterns,
 					"attributes": o.masking.Attributes, "no_content": o.masking.NoContent, "keep_attributes": o.masking.KeepAttributes,

@@ -3,6 +3,7 @@ package lensstore
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"go.opentelemetry.io/collector/config/configopaque"
@@ -31,6 +32,10 @@ type Config struct {
 	Masking   mask.Config `mapstructure:"masking"`
 	// Prices adds to the built-in table and overrides it, by model.
 	Prices map[string]price.Price `mapstructure:"prices"`
+	// PublicURL is where browsers reach the UI, for the links in notices.
+	PublicURL string `mapstructure:"public_url"`
+	// AllowHosts lets notices reach hosts and ranges that are not public.
+	AllowHosts []string `mapstructure:"allow_hosts"`
 }
 
 // Retention says when data is deleted. A zero means never.
@@ -87,6 +92,9 @@ func (c *Config) Validate() error {
 		return errors.New("name the data folder in directory")
 	case c.MinFreeDisk < 0:
 		return errors.New("min_free_disk cannot be negative")
+	}
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("the public URL must have a scheme and a host, as https://lens.example.com has")
 	}
 	_, err := price.New(c.Prices)
 	return errors.Join(err, c.Retention.ForArchive().Validate())

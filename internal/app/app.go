@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/alerts"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/deletion/holders"
@@ -46,6 +47,9 @@ type Config struct {
 	Masking   mask.Config
 	Prices    map[string]price.Price
 	Logger    *zap.Logger
+	// PublicURL is where browsers reach the UI, and AllowHosts what notices may reach though it is not public.
+	PublicURL  string
+	AllowHosts []string
 	// Now is the clock of retention. It is time.Now unless it is set.
 	Now func() time.Time
 }
@@ -70,6 +74,7 @@ type App struct {
 	Scores   *scores.Keeper
 	Evals    *evals.Evals
 	Deletion deletion.Store
+	Alerts   *alerts.Keeper
 	// Router is set while this process runs one. It starts after the doors that show it, as it sends to a pipeline.
 	Router atomic.Pointer[engine.Engine]
 
@@ -132,7 +137,7 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 	if a.Records.Shared() {
 		a.runner.Every(pricing.RefreshEvery, "read the prices", a.Pricing.Refresh)
 	}
-	return nil
+	return a.startAlerts(config)
 }
 
 func (a *App) modelCalls() *modelcall.Service {

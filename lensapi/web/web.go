@@ -85,6 +85,7 @@ func New(options Options) http.Handler {
 	mux.Handle("POST /settings/keys", s.signedIn(isOwner, s.createKey))
 	mux.Handle("POST /settings/keys/revoke", s.signedIn(isOwner, s.revokeKey))
 	s.routeEvals(mux)
+	s.alertRoutes(mux)
 	return mux
 }
 

@@ -1,0 +1,194 @@
+package alerts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/units"
+	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
+)
+
+const (
+	historyFor  = 90 * units.Day
+	backtestFor = 14 * units.Day
+)
+
+// Episode is one time that an alert fired, for one group.
+type Episode struct {
+	ID    string `json:"id"`
+	Alert string `json:"alert"`
+	// Group is absent if the alert has no grouping, or the group's turns are gone.
+	Group     string    `json:"group,omitzero"`
+	FiredAt   time.Time `json:"firedAt"`
+	ClearedAt time.Time `json:"clearedAt,omitzero"`
+	// Value is the metric's when it fired, and Summary says that in words.
+	Value   float64  `json:"value"`
+	Usual   *float64 `json:"usual,omitzero"`
+	Summary string   `json:"summary"`
+	// Turns is the path of the page that lists the turns behind it.
+	Turns string `json:"turns,omitzero"`
+	// Told has the last state that each destination acknowledged.
+	Told map[string]string `json:"told,omitempty"`
+}
+
+// episode is an Episode as it is stored, without its group's name. That is looked up among the turns when it is
+// needed, so it goes when they are erased or expire.
+type episode struct {
+	Episode
+	Rule   Rule   `json:"rule"`
+	Digest string `json:"digest,omitzero"`
+}
+
+var episodes = records.Declare(records.Type[episode]{Name: "alert episode"})
+
+func episodeID(at time.Time, rest string) string { return fmt.Sprintf("%016x%s", at.UnixNano(), rest) }
+
+func newEpisode(w *watch, b breach, now time.Time) *episode {
+	e := &episode{Rule: w.Rule, Digest: b.digest, Episode: Episode{
+		ID: episodeID(now, digestOf(w.Name+"\x00"+b.digest)), Alert: w.Name, FiredAt: now.UTC(), Value: b.value, Usual: b.usual, Summary: w.Describe(),
+	}}
+	if !w.NoData {
+		e.Summary += ": " + w.Format(b.value)
+	}
+	if b.usual != nil {
+		e.Summary += ", usually " + w.Format(*b.usual)
+	}
+	if w.Metric == BudgetShare {
+		e.Group = b.group.Name
+	}
+	return e
+}
+
+// behind returns the filter of the turns behind an episode. The group may be nil.
+func (w *watch) behind(g *query.Group, end time.Time) url.Values {
+	values, _ := url.ParseQuery(w.Filter) // compile wrote it
+	if g != nil && w.GroupBy != "" {
+		for i, part := range w.GroupBy.Parts() {
+			param, value := part.Parameter(namesOf(g)[i])
+			if values.Has(param) {
+				param = query.FieldOf(param).AlsoParam()
+			}
+			values.Add(param, value)
+		}
+	}
+	if w.Metric == "failedTurns" || w.Metric == "failureRate" {
+		values.Set("outcome", "FAILED")
+	}
+	start := w.start(end)
+	if w.NoData {
+		start = start.Add(-w.lookBack())
+	}
+	values.Set("from", start.UTC().Format(time.RFC3339))
+	values.Set("to", end.Add(time.Second).UTC().Format(time.RFC3339))
+	return values
+}
+
+func (w *watch) shown(e Episode, g *query.Group) Episode {
+	if e.Turns = "/turns?" + w.behind(g, e.FiredAt).Encode(); g != nil {
+		e.Group = g.Name
+	}
+	return e
+}
+
+// groupOf finds an episode's group among the turns. It returns nil if they are gone or cannot be read now.
+func (in *Instance) groupOf(ctx context.Context, w *watch, e *episode) *query.Group {
+	if w.GroupBy == "" {
+		return nil
+	}
+	found, _ := newJudge(w, in.Queries.Instance(in.id)).between(ctx, w.start(e.FiredAt).Add(-w.lookBack()), e.FiredAt)
+	return found[e.Digest]
+}
+
+func (in *Instance) named(ctx context.Context, e *episode) Episode {
+	w, err := e.Rule.compile()
+	if err != nil || w.Metric == BudgetShare {
+		return e.Episode
+	}
+	return w.shown(e.Episode, in.groupOf(ctx, w, e))
+}
+
+// History returns the latest episodes of one alert, or of all if the name is empty, the newest first.
+func (in *Instance) History(ctx context.Context, name string) ([]Episode, error) {
+	var found []*episode
+	err := episodes.Scan(ctx, in.Records, records.Range{Instance: in.id, Reverse: true}, func(_ string, e *episode) error {
+		if name == "" || e.Alert == name {
+			found = append(found, e)
+		}
+		return store.StopIf(len(found) == limits.PageItems)
+	})
+	list := make([]Episode, len(found))
+	for i, e := range found {
+		list[i] = in.named(ctx, e)
+	}
+	return list, err
+}
+
+func (k *Keeper) trim(ctx context.Context) error {
+	instances, err := k.Keyring.Instances(ctx)
+	before := k.Now().Add(-historyFor)
+	for _, instance := range instances {
+		old, unread := episodes.List(ctx, k.Records, records.Range{Instance: instance.ID, To: episodeID(before, "")})
+		old = slices.DeleteFunc(old, func(e *episode) bool { return e.ClearedAt.IsZero() || e.ClearedAt.After(before) })
+		err = errors.Join(err, unread, records.Each(old, func(e *episode) error {
+			return k.Records.Update(func(tx *records.Tx) error {
+				episodes.At(instance.ID, e.ID).Delete(tx)
+				return nil
+			})
+		}))
+	}
+	return err
+}
+
+// Backtest is when a rule would have fired.
+type Backtest struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Fired counts the episodes, and Items are the latest of them, the newest first.
+	Fired int       `json:"fired"`
+	Items []Episode `json:"items"`
+}
+
+// Backtest checks a rule over the last two weeks, once a window and at least once an hour. It stores nothing.
+func (in *Instance) Backtest(ctx context.Context, rule Rule) (Backtest, error) {
+	w, err := rule.compile()
+	if err != nil {
+		return Backtest{}, err
+	}
+	if w.Metric == BudgetShare {
+		return Backtest{}, invalid("metric", "budgetShare has no past to test")
+	}
+	step, now := min(w.length, time.Hour), in.Now().UTC()
+	test := Backtest{From: now.Add(-min(backtestFor/step, limits.BacktestChecks) * step), To: now, Items: []Episode{}}
+	j, open, indexOf := newJudge(w, in.Queries.Instance(in.id)), map[string]firing{}, map[string]int{}
+	// Checks fall on whole steps, so that the last of a day sees all of it.
+	for at := test.From.Truncate(step); at.Before(now); {
+		if at = at.Add(step); at.After(now) {
+			at = now
+		}
+		found, err := j.breaches(ctx, at)
+		if err != nil {
+			return Backtest{}, err
+		}
+		started, _ := w.advance(open, found, at)
+		// No check lies between two steps, so what is calm now is taken to stay so.
+		_, ended := w.advance(open, found, at.Add(w.clearAfter()))
+		for _, id := range ended {
+			test.Items[indexOf[id]].ClearedAt = at
+		}
+		for _, b := range started {
+			e := newEpisode(w, b, at)
+			open[b.digest], indexOf[e.ID] = firing{Episode: e.ID}, len(test.Items)
+			test.Items = append(test.Items, w.shown(e.Episode, b.group))
+		}
+	}
+	slices.Reverse(test.Items)
+	test.Fired, test.Items = len(test.Items), test.Items[:min(len(test.Items), limits.PageItems)]
+	return test, nil
+}
