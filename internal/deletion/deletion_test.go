@@ -22,7 +22,8 @@ import (
 func storeOn(a *archive.Archive) Store {
 	return Store{
 		Archive: a, Aliases: func(id string) []string { return []string{id, "masked-" + id} },
-		Erased: func(context.Context, string) error { return nil },
+		Erased:      func(context.Context, string) error { return nil },
+		ForgetUsers: func(context.Context, string, []string) error { return nil },
 	}
 }
 
