@@ -64,8 +64,8 @@ type csvTurnRow struct {
 	TurnLabels
 }
 
-// TurnFigures and MoreTurnFigures are the middle of a turn's row.
 type (
+	// TurnFigures is the middle of a turn's row.
 	TurnFigures struct {
 		StartedAt       time.Time `parquet:"started_at,timestamp(microsecond)"`
 		DurationMs      *int64    `parquet:"duration_ms,optional"`
@@ -81,6 +81,7 @@ type (
 		Findings        []string  `parquet:"findings,list"`
 		Feedback        string    `parquet:"feedback,optional"`
 	}
+	// MoreTurnFigures follows it.
 	MoreTurnFigures struct {
 		CacheWriteTokens int64 `parquet:"cache_write_tokens"`
 		ReasoningTokens  int64 `parquet:"reasoning_tokens"`

@@ -10,7 +10,7 @@ import (
 	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
-// AnyValue, as the value of a built-in label's filter, asks for the turns that have the label.
+// AnyValue asks a built-in label's filter for the turns that have the label.
 const AnyValue = "*"
 
 // where puts a filter as the columns take it.

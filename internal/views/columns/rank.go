@@ -27,9 +27,9 @@ type Ranked struct {
 // Compare is negative if a comes before b.
 func (o Order) Compare(a, b Ranked) int {
 	if o.Measure == "" && o.Rising {
-		return a.Ref.Compare(b.Ref)
+		return a.Compare(b.Ref)
 	}
-	return cmp.Or(cmp.Compare(b.Rank, a.Rank), b.Ref.Compare(a.Ref))
+	return cmp.Or(cmp.Compare(b.Rank, a.Rank), b.Compare(a.Ref))
 }
 
 // shortlist keeps the first few of many items.
