@@ -67,6 +67,7 @@ func TestAMonthEqualsDuckDB(t *testing.T) {
 	m.SQL(fmt.Sprintf(`update turns set usd = usd + 0.2 where trace_id = '%s';
 		delete from calls where trace_id in (select trace_id from turns where "user" = 'u7-3'); delete from turns where "user" = 'u7-3'`, late.Get("trace_id").Str))
 	m.Check(t)
+	c.ok(http.MethodPost, "/api/v1/compact", nil)
 	c.server.Restart()
 	m.Check(t)
 }

@@ -130,6 +130,9 @@ func (a *Archive) reclaim(ctx context.Context, always bool) error {
 	if err != nil || !wanted {
 		return err
 	}
+	if err := a.eachInstance(ctx, func(in *Instance) error { return in.purgeColumns(ctx) }); err != nil {
+		return err
+	}
 	if err := a.engine.Reclaim(ctx); err != nil {
 		return err
 	}

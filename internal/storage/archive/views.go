@@ -3,6 +3,7 @@ package archive
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -70,6 +71,27 @@ func (in *Instance) Columns(ctx context.Context) (*columns.Columns, error) {
 	c := columns.New(in.keeper.Engine, in.keeper.Space, in.archive.columns)
 	c.OnDamage = in.rebuilder(ColumnsView)
 	return c, in.ready(ctx, ColumnsView)
+}
+
+// purgeColumns takes the rows of erased turns out of the blocks that an erasure left them in.
+func (in *Instance) purgeColumns(ctx context.Context) error {
+	c := columns.New(in.keeper.Engine, in.keeper.Space, in.archive.columns)
+	tainted, err := c.Tainted(ctx)
+	for tainted && err == nil {
+		err = in.keeper.Update(ctx, func(s *state.State, batch *store.Batch) error {
+			if tainted = repair.Ready(in.keeper, s, ColumnsView) == nil; !tainted {
+				return nil // a rebuild drops them all
+			}
+			return c.Purge(ctx, batch)
+		})
+		if tainted && err == nil {
+			tainted, err = c.Tainted(ctx)
+		}
+	}
+	if errors.Is(err, store.ErrDamaged) {
+		return repair.MarkStale(ctx, in.keeper, ColumnsView)
+	}
+	return err
 }
 
 // rebuilder has a view that a read finds damaged made again, and tells the reader so.

@@ -13,8 +13,6 @@ import (
 type revised struct {
 	*block
 	died []deadRow
-	// purge says that its dead rows must leave the disk now.
-	purge bool
 }
 
 func (r *revised) live() int { return r.rows - len(r.died) }
@@ -29,6 +27,32 @@ func (c *Columns) Apply(ctx context.Context, changes []catalog.Change, batch *st
 	if err != nil {
 		return err
 	}
+	return c.apply(ctx, blocks, changes, slices.ContainsFunc(changes, purges), batch)
+}
+
+// Tainted reports that some blocks still hold dead rows that must leave the disk.
+func (c *Columns) Tainted(ctx context.Context) (bool, error) {
+	blocks, _, err := c.manifest(ctx)
+	return slices.ContainsFunc(blocks, func(b *block) bool { return b.tainted }), err
+}
+
+// Purge adds to batch the writes that take those rows out of some of them, as Apply would.
+func (c *Columns) Purge(ctx context.Context, batch *store.Batch) error {
+	blocks, _, err := c.manifest(ctx)
+	if err != nil {
+		return err
+	}
+	return c.apply(ctx, blocks, nil, true, batch)
+}
+
+func purges(change catalog.Change) bool {
+	return change.Old != nil && (change.New == nil || change.Purge)
+}
+
+// purgedAtOnce is how many rows one batch writes again for a purge. One user's turns may lie in every block.
+const purgedAtOnce = sealedRows
+
+func (c *Columns) apply(ctx context.Context, blocks []*block, changes []catalog.Change, purge bool, batch *store.Batch) error {
 	old, err := supersede(ctx, blocks, changes)
 	if err != nil {
 		return err
@@ -51,8 +75,10 @@ func (c *Columns) Apply(ctx context.Context, changes []catalog.Change, batch *st
 	}
 	blocks = nil
 	var thinned []*revised
-	for _, r := range old[:kept] {
-		if r.purge || len(r.died) > r.rows/4 {
+	room := purgedAtOnce * one(purge)
+	for _, r := range slices.Backward(old[:kept]) {
+		if r.tainted && room > 0 || len(r.died) > r.rows/4 {
+			room -= r.live()
 			thinned = append(thinned, r)
 			continue
 		}
@@ -62,6 +88,7 @@ func (c *Columns) Apply(ctx context.Context, changes []catalog.Change, batch *st
 		}
 		blocks = append(blocks, r.block)
 	}
+	slices.Reverse(blocks)
 	for _, part := range []struct {
 		old   []*revised
 		added []*catalog.Entry
@@ -88,7 +115,7 @@ func supersede(ctx context.Context, blocks []*block, changes []catalog.Change) (
 	purged := map[uint64]bool{}
 	for _, change := range changes {
 		if change.Old != nil {
-			if old = append(old, *change.Old); change.New == nil || change.Purge {
+			if old = append(old, *change.Old); purges(change) {
 				purged[turnDigest(*change.Old)] = true
 			}
 		}
@@ -116,7 +143,7 @@ func supersede(ctx context.Context, blocks []*block, changes []catalog.Change) (
 				}
 			}
 		}
-		r.purge = len(purged) > 0 && slices.ContainsFunc(r.died, func(d deadRow) bool { return purged[d.turn] })
+		r.tainted = r.tainted || len(purged) > 0 && slices.ContainsFunc(r.died, func(d deadRow) bool { return purged[d.turn] })
 		all[i] = r
 	}
 	return all, nil

@@ -27,6 +27,8 @@ type block struct {
 	*Columns
 	id                uint64
 	rows, cells, dead int
+	// tainted says that its dead rows must leave the disk.
+	tainted bool
 	// first and last are the earliest start and the latest.
 	first, last int64
 	// listed holds the directory for as long as the snapshot lives.

@@ -3,13 +3,15 @@
 //
 // Rows lie in blocks, which never change. New rows make a new block, which takes in the small blocks before it until
 // it is large enough to be sealed. A turn that changes gets a new row, and its old one is marked dead. A block is
-// written again without its dead rows when they are many, or at once when a turn in it is erased or loses its content.
+// written again without its dead rows when they are many, or when a turn in it is erased or loses its content: at once
+// or, if many blocks have such turns, by Purge.
 //
 // # Keys
 //
 // Every key starts with the table's byte and the instance's space. Then:
 //
-//	(nothing)        the manifest: for each block, id[8] int(rows) int(cells) int(dead rows) int(first start) int(last - first)
+//	(nothing)        the manifest: for each block, id[8] int(rows) int(cells) int(dead rows) int(needs a purge) int(first start)
+//	                 int(last - first)
 //	id[8] 0          a block's directory: for each column, text(name) int(rows that have it) int(distinct texts)
 //	                 text(home) text(data)
 //	id[8] 1          its dead rows: for each, int(row) and 8 bytes made from the turn's id
@@ -41,7 +43,7 @@ import (
 )
 
 // Version is raised when stored blocks no longer read as they should.
-const Version = 1
+const Version = 2
 
 // The columns of a turn besides its labels, which go by their keys.
 const (
@@ -153,7 +155,7 @@ func (c *Columns) manifest(ctx context.Context) (blocks []*block, value []byte, 
 	}
 	r := packed.NewReader(value)
 	for r.More() {
-		b := &block{Columns: c, id: r.Uint64(), rows: r.Count(), cells: r.Count(), dead: r.Count(), first: r.Varint()}
+		b := &block{Columns: c, id: r.Uint64(), rows: r.Count(), cells: r.Count(), dead: r.Count(), tainted: r.Count() != 0, first: r.Varint()}
 		if b.last = b.first + r.Varint(); r.Failed() || b.rows == 0 || b.rows > mostRows || b.dead > b.rows {
 			return nil, nil, errDamaged
 		}
@@ -164,7 +166,7 @@ func (c *Columns) manifest(ctx context.Context) (blocks []*block, value []byte, 
 
 func encodeManifest(blocks []*block) (value []byte) {
 	for _, b := range blocks {
-		value = appendCounts(binary.BigEndian.AppendUint64(value, b.id), b.rows, b.cells, b.dead)
+		value = appendCounts(binary.BigEndian.AppendUint64(value, b.id), b.rows, b.cells, b.dead, one(b.tainted))
 		value = binary.AppendVarint(binary.AppendVarint(value, b.first), b.last-b.first)
 	}
 	return value

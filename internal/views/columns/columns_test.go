@@ -428,6 +428,28 @@ func TestErasedLabelsLeaveTheBlocks(t *testing.T) {
 	assert.Less(t, len(w.stored()), 12, "replaced blocks are deleted")
 }
 
+func TestAnErasureAcrossBlocksIsPurgedInSteps(t *testing.T) {
+	w := newWorld(t, enginetest.Badger(t))
+	var erased []*catalog.Entry
+	var changes []catalog.Change
+	for i := range 3 {
+		w.add(sealedRows + 9)
+		erased = append(erased, w.sorted()[i*sealedRows+2000])
+		changes = append(changes, catalog.Change{Old: new(erased[i].Ref())})
+	}
+	w.apply(changes...)
+	w.read(w.checkTotals)
+	steps := 0
+	for ; must(w.Tainted(w.ctx)); steps++ {
+		var batch store.Batch
+		require.NoError(t, w.Purge(w.ctx, &batch))
+		require.NoError(t, w.engine.Write(w.ctx, &batch))
+	}
+	assert.Equal(t, 2, steps)
+	assert.False(t, slices.ContainsFunc(erased, w.holds))
+	w.read(w.checkTotals)
+}
+
 func TestATrickleMakesFewBlocks(t *testing.T) {
 	w := newWorld(t, enginetest.Badger(t))
 	for range 300 {
