@@ -24,7 +24,7 @@ lint:
 
 # make bench PEER=path/to/victoria-traces PORTKEY=path/to/gateway/build/start-server.js
 bench:
-	go test ./bench -run '^$$' -bench '$(or $(ONLY),Peer|MongoDB|Month|Evals)' -benchtime 1x -timeout 0 $(if $(PEER),-peer "$(abspath $(PEER))") $(ARGS)
+	go test ./bench -run '^$$' -bench '$(or $(ONLY),Peer|Open|Attachments|MongoDB|TwoProcesses|Month|Evals)' -benchtime 1x -timeout 0 $(if $(PEER),-peer "$(abspath $(PEER))") $(ARGS)
 	$(if $(ONLY),,$(MAKE) bench-relay)
 
 bench-relay:

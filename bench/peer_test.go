@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"net"
 	"net/http"
@@ -34,19 +35,28 @@ const (
 
 type workload struct {
 	name, corpus, dialect string
-	copies                int
+	// live is how many conversations are open at once.
+	copies, live int
 }
 
 var (
-	support = workload{"support ×20", "support", "genai", 20}
-	coding  = workload{"coding", "coding", "genai", 1}
+	support = workload{"support ×20", "support", "genai", 20, 64}
+	coding  = workload{"coding", "coding", "genai", 1, 64}
 	// The peer drops the spans of its longest histories, for their many attributes, so its reads are not compared.
-	flattenedCoding = workload{"coding, OpenInference", "coding", "openinference", 1}
-	workloads       = []workload{support, coding, {"support ×20, OpenInference", "support", "openinference", 20}, flattenedCoding}
+	flattenedCoding = workload{"coding, OpenInference", "coding", "openinference", 1, 64}
+	openChats       = workload{"support ×60, 12,000 open", "support", "genai", 60, 12_000}
+	openRuns        = workload{"coding ×5, 1,500 open", "coding", "genai", 5, 1500}
+	workloads       = []workload{
+		openChats, openRuns, {"support ×60, 64 open", "support", "genai", 60, 64}, {"coding ×5, 64 open", "coding", "genai", 5, 64},
+		{"support ×20, OpenInference", "support", "openinference", 20, 64}, flattenedCoding,
+	}
 )
 
 func (w workload) args(b *testing.B, firstCopy int) []string {
-	return []string{"-dialect", w.dialect, "-copies", strconv.Itoa(w.copies), "-first-copy", strconv.Itoa(firstCopy), lenstest.Corpus(b, w.corpus)}
+	return []string{
+		"-dialect", w.dialect, "-copies", strconv.Itoa(w.copies), "-live", strconv.Itoa(w.live), "-first-copy", strconv.Itoa(firstCopy),
+		lenstest.Corpus(b, w.corpus),
+	}
 }
 
 // rareWords returns words that the model wrote in one conversation only, and that no one else wrote elsewhere.
@@ -168,7 +178,7 @@ func BenchmarkPeer(b *testing.B) {
 	}
 	var t table
 	for _, w := range workloads {
-		b.Run(w.corpus+"-"+w.dialect, func(b *testing.B) {
+		b.Run(fmt.Sprintf("%s-%s-%d", w.corpus, w.dialect, w.live), func(b *testing.B) {
 			var words []string
 			if w.dialect == "genai" { // the peer would need a clause for each flattened attribute
 				words = w.rareWords(b)

@@ -48,6 +48,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 		{"", http.MethodPut, c.v1 + "/keys/" + spare.ID + "/allowance", `{}`},
 		{"", http.MethodDelete, c.v1 + "/keys/" + spare.ID, nil},
 		{"", post, "/api/v1/compact", nil},
+		{"", post, "/api/v1/reindex", nil},
 		{"", http.MethodPut, "/api/v1/prices/models/m", `{"inputPerMTok":1,"outputPerMTok":2}`},
 		{"", get, "/api/v1/prices", nil},
 		{"", http.MethodDelete, "/api/v1/prices/models/m", nil},

@@ -63,5 +63,9 @@ func killRepeatedly(t *testing.T, seed uint64, kills int) {
 	runOnStore(t, "reindex", "--data", server.Data)
 	server.Restart()
 	tr.requireCounted(server)
+	stop := inBackground(t, tr.sender(server))
+	require.Contains(t, server.Run("reindex", "--data", server.Data, "--url", server.API), "Reindexed the running server")
+	stop()
+	tr.requireCounted(server)
 	t.Logf("%d kills, %d spans acknowledged, %d sessions erased", kills, len(tr.acknowledged), erasures)
 }

@@ -99,7 +99,9 @@ func moveThroughMongoDB(t *testing.T, c *cluster.Cluster) {
 	migrated := serveMongoDB(t, c.URI("migrated"))
 	tr.sender(migrated)(t.Context())
 	tr.requireCounted(migrated)
-	require.Contains(t, failOnStore(t, "reindex", "--mongodb", c.URI("migrated")), "stop every one first")
+	require.Contains(t, failOnStore(t, "verify", "--mongodb", c.URI("migrated")), "stop every one first")
+	require.Contains(t, runOnStore(t, "reindex", "--mongodb", c.URI("migrated")), "Reindexed")
+	tr.requireCounted(migrated)
 
 	file, promised := backUpUnderLoad(t, serveMongoDB(t, c.URI("saved")))
 	data := t.TempDir()

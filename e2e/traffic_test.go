@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -138,7 +139,9 @@ func inBackground(t *testing.T, steps ...func(context.Context)) (stop func()) {
 	}
 }
 
-// sender returns a step that deals one session's spans to the servers at random, some of them twice.
+var openSessions = flag.Int("open-sessions", 2, "how many sessions each sender of made-up traffic interleaves")
+
+// sender returns a step that deals the spans of a few sessions to the servers at random, interleaved, some of them twice.
 func (tr *traffic) sender(servers ...*lenstest.Server) func(context.Context) {
 	var urls []string
 	for _, server := range servers {
@@ -147,10 +150,15 @@ func (tr *traffic) sender(servers ...*lenstest.Server) func(context.Context) {
 	key := servers[0].Key
 	return func(ctx context.Context) {
 		tr.mu.Lock()
-		session := tr.sessions
-		tr.sessions++
+		first := tr.sessions
+		tr.sessions += *openSessions
 		tr.mu.Unlock()
-		random, spans := rand.New(rand.NewPCG(tr.seed, uint64(session))), spansOfSession(session)
+		var sessions []int
+		var spans []trafficSpan
+		for session := first; session < first+*openSessions; session++ {
+			sessions, spans = append(sessions, session), append(spans, spansOfSession(session)...)
+		}
+		random := rand.New(rand.NewPCG(tr.seed, uint64(first)))
 		spans = append(spans, spans[:2]...)
 		random.Shuffle(len(spans), func(i, j int) { spans[i], spans[j] = spans[j], spans[i] })
 		for some := range slices.Chunk(spans, 4) {
@@ -160,7 +168,7 @@ func (tr *traffic) sender(servers ...*lenstest.Server) func(context.Context) {
 		}
 		tr.mu.Lock()
 		defer tr.mu.Unlock()
-		tr.whole = append(tr.whole, session)
+		tr.whole = append(tr.whole, sessions...)
 	}
 }
 

@@ -56,6 +56,14 @@ func (s *server) compact(r *http.Request) (storage, error) {
 	return s.storage(r)
 }
 
+// reindex goes on if the caller leaves, as upkeep then finishes it.
+func (s *server) reindex(r *http.Request) (storage, error) {
+	if err := s.app.Archive.Reindex(r.Context(), nil); err != nil {
+		return storage{}, err
+	}
+	return s.storage(r)
+}
+
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
 	return s.streamed(w, r, "application/zstd", func(out *httpkit.Stream) error { return transfer.Backup(r.Context(), s.app.Engine, out) })
 }

@@ -1314,6 +1314,20 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Storage"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/reindex:
+    post:
+      tags: [owner]
+      operationId: Reindex
+      summary: Rebuild summaries and indexes from the spans
+      description: |
+        Answers when it has finished. Ingest goes on meanwhile, and turns can be read. Lists and stats answer 503
+        and say how far the work has come.
+      responses:
+        "200":
+          description: The store afterwards.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Storage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/backup:
     get:
       tags: [owner]

@@ -89,6 +89,7 @@ func (s *server) operations() []operation {
 		{del, "/api/v1/prices/catalogue", owner, answer(s.resetCatalogue)},
 		{get, "/api/v1/storage", owner, answer(s.storage)},
 		{post, "/api/v1/compact", owner, answer(s.compact)},
+		{post, "/api/v1/reindex", owner, answer(s.reindex)},
 		{get, "/api/v1/backup", owner, s.backup},
 	})
 }

@@ -24,8 +24,12 @@ type storeFlags struct {
 func addStoreFlags(cmd *cobra.Command) *storeFlags {
 	f := &storeFlags{cmd: cmd}
 	cmd.Flags().StringVar(&f.data, "data", lensstore.DefaultDirectory, "the data `folder`, whose server must be stopped")
-	cmd.Flags().StringVar(&f.mongodb, "mongodb", "", "the `URI` of a MongoDB store, or $"+mongoEnv)
+	f.addMongoDB()
 	return f
+}
+
+func (f *storeFlags) addMongoDB() {
+	f.cmd.Flags().StringVar(&f.mongodb, "mongodb", "", "the `URI` of a MongoDB store, or $"+mongoEnv)
 }
 
 // uri is empty if the store is the data folder's. A folder that was named wins over the environment.

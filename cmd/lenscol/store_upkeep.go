@@ -41,10 +41,6 @@ func newCompactCommand() *cobra.Command {
 	return upkeepCommand("compact", "Repack a stopped store, and clear what was erased or has expired from its files", changing((*upkeep).compact))
 }
 
-func newReindexCommand() *cobra.Command {
-	return upkeepCommand("reindex", "Rebuild a stopped store's summaries and indexes from its spans", changing((*upkeep).reindex))
-}
-
 // changing runs do on a whole store that is open for writing.
 func changing(do func(*upkeep, context.Context) error) func(*upkeep, context.Context) error {
 	return func(u *upkeep, ctx context.Context) error {
@@ -93,18 +89,4 @@ func (u *upkeep) compact(ctx context.Context) error {
 		fmt.Fprintf(u.out, "Compacted: %s on disk, from %s.\n", humanize.Bytes(uint64(after.DiskBytes)), humanize.Bytes(uint64(before.DiskBytes)))
 	}
 	return err
-}
-
-func (u *upkeep) reindex(ctx context.Context) error {
-	if err := u.archive.RequireStopped(ctx); err != nil {
-		return err
-	}
-	if err := u.stage(ctx, "Reindexing", u.archive.Reindex); err != nil {
-		return err
-	}
-	if err := u.engine.Reclaim(ctx); err != nil { // or the old index would stay on disk beside the new
-		return err
-	}
-	fmt.Fprintln(u.out, "Reindexed.")
-	return nil
 }

@@ -61,6 +61,9 @@ func (d *Door) Explain(r *http.Request, err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
+	if passing, ok := errors.AsType[forCaller](err); ok {
+		return Refuse(http.StatusServiceUnavailable, "%s", passing.ForCaller())
+	}
 	p := d.Own(err)
 	switch {
 	case p != nil && p.Status != http.StatusInternalServerError:
@@ -107,4 +110,10 @@ func (d *Door) answerPanic(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler) // The reply has begun, and must not look whole.
 	}
 	d.fail(w, r, errUnexpected)
+}
+
+// forCaller is a failure that will pass, with a message that holds nothing private.
+type forCaller interface {
+	error
+	ForCaller() string
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
 	"github.com/lenscol/lenscol/internal/storage/store"
-	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 )
 
 // failing is an engine whose writes fail once a number of them have passed.
@@ -45,14 +45,6 @@ func (f *failing) Drop(ctx context.Context, prefixes ...[]byte) error {
 }
 
 const never = 1 << 60
-
-func openBadger(t *testing.T) *badger.Engine {
-	t.Helper()
-	engine, err := badger.Open(t.TempDir(), badger.Options{})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, engine.Close()) })
-	return engine
-}
 
 func openArchive(t *testing.T, engine store.Engine) *archive.Archive {
 	t.Helper()
@@ -96,7 +88,7 @@ func TestWorkStoppedAtAnyWriteIsFinishedLater(t *testing.T) {
 			t.Parallel()
 			for writes, finished := int64(0), false; !finished; writes++ {
 				t.Run(fmt.Sprint(writes), func(t *testing.T) {
-					engine := &failing{Engine: openBadger(t)}
+					engine := &failing{Engine: enginetest.Badger(t)}
 					engine.writesLeft.Store(never)
 					in := openArchive(t, engine).Instance("default")
 					archivetest.Send(t, in, otlp.Traces, request(numbered(1), numbered(2), numbered(3)))
@@ -125,7 +117,7 @@ func TestWorkStoppedAtAnyWriteIsFinishedLater(t *testing.T) {
 
 func TestAFailedCommitCostsOnlyItsRequest(t *testing.T) {
 	for _, lands := range []bool{false, true} {
-		engine := &failing{Engine: openBadger(t), lands: lands}
+		engine := &failing{Engine: enginetest.Badger(t), lands: lands}
 		engine.writesLeft.Store(never)
 		in := openArchive(t, engine).Instance("default")
 		archivetest.Send(t, in, otlp.Traces, request(numbered(1)))
@@ -152,7 +144,7 @@ func TestAFailedCommitCostsOnlyItsRequest(t *testing.T) {
 }
 
 func TestDamagedTextCostsOnlyItsBodies(t *testing.T) {
-	engine := openBadger(t)
+	engine := enginetest.Badger(t)
 	first := openArchive(t, engine).Instance("default")
 	hurt, whole := numbered(1), numbered(2)
 	hurt.prompt = "Nothing else is like this one, so its text is its own."
@@ -177,8 +169,8 @@ func TestDamagedTextCostsOnlyItsBodies(t *testing.T) {
 }
 
 func TestAHeldTurnOutlivesARepack(t *testing.T) {
-	engine := openBadger(t)
-	writer, reader := openArchive(t, shared{engine}).Instance("default"), openArchive(t, shared{engine}).Instance("default")
+	engine := enginetest.Badger(t)
+	writer, reader := openArchive(t, enginetest.Shared{Engine: engine}).Instance("default"), openArchive(t, enginetest.Shared{Engine: engine}).Instance("default")
 	archivetest.Send(t, writer, otlp.Traces, request(numbered(1)))
 	_, err := writer.Catalog(t.Context())
 	require.NoError(t, err)
@@ -192,7 +184,7 @@ func TestAHeldTurnOutlivesARepack(t *testing.T) {
 
 // The seal of a volume goes with it, so the writer must notice some other way.
 func TestAWriterWhoseVolumeWasDroppedStartsAnother(t *testing.T) {
-	engine := shared{openBadger(t)}
+	engine := enginetest.Shared{Engine: enginetest.Badger(t)}
 	idle, other := openArchive(t, engine).Instance("default"), openArchive(t, engine).Instance("default")
 	archivetest.Send(t, idle, otlp.Traces, request(numbered(1)))
 	require.NoError(t, other.Archive().Compact(t.Context(), nil))
@@ -203,14 +195,14 @@ func TestAWriterWhoseVolumeWasDroppedStartsAnother(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	engine := openBadger(t)
+	engine := enginetest.Badger(t)
 	require.NoError(t, engine.Write(t.Context(), &store.Batch{Changes: []store.Entry{{Key: []byte("Mformat"), Value: []byte("99")}}}))
 	_, err := archive.Open(t.Context(), engine, archive.Options{})
 	require.ErrorContains(t, err, "use a newer lenscol")
 }
 
 func TestARepackKeepsTheTurnsThatADamagedIndexHasLost(t *testing.T) {
-	engine := openBadger(t)
+	engine := enginetest.Badger(t)
 	in := openArchive(t, engine).Instance("default")
 	archivetest.Send(t, in, otlp.Traces, request(numbered(1), numbered(2), numbered(3)))
 	require.NoError(t, in.Erase(t.Context(), []otlp.TraceID{numbered(3).turn}))
@@ -236,7 +228,7 @@ func (o outrun) Write(ctx context.Context, batch *store.Batch) error {
 }
 
 func TestLargeChangesShrinkUntilTheyWinTheRace(t *testing.T) {
-	in := openArchive(t, outrun{openBadger(t)}).Instance("default")
+	in := openArchive(t, outrun{enginetest.Badger(t)}).Instance("default")
 	calls, ids := make([]call, 200), make([]otlp.TraceID, 200)
 	for number := range calls {
 		calls[number] = numbered(number)

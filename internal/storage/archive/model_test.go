@@ -1,12 +1,15 @@
 package archive_test
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,48 +17,25 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/storage/archive"
-	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
+	"github.com/lenscol/lenscol/internal/storage/changelog"
+	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/store"
-	"github.com/lenscol/lenscol/internal/storage/store/badger"
+	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
-var modelSeeds = flag.Int("seeds", 3, "how many seeds the model-based test runs")
+var modelSeeds = flag.Int("seeds", 2, "how many seeds the model-based test runs on each engine")
 
-// call is a model call, as a test sends it.
-type call struct {
-	turn    otlp.TraceID
-	id      otlp.SpanID
-	session string
-	prompt  string
-	tokens  int64
-}
+var retention = archive.Retention{Turns: 3 * time.Hour, Content: 2 * time.Hour}
 
-func request(calls ...call) []byte {
-	traces := ptrace.NewTraces()
-	spans := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
-	for _, c := range calls {
-		span := spans.AppendEmpty()
-		span.SetTraceID(pcommon.TraceID(c.turn))
-		span.SetSpanID(pcommon.SpanID(c.id))
-		span.SetParentSpanID([8]byte{0xff})
-		span.SetStartTimestamp(pcommon.Timestamp(1e18 + c.tokens))
-		span.SetEndTimestamp(pcommon.Timestamp(1e18 + 2*c.tokens))
-		attrs := span.Attributes()
-		attrs.PutStr("gen_ai.operation.name", "chat")
-		attrs.PutStr("session.id", c.session)
-		attrs.PutStr("gen_ai.input.messages", c.prompt)
-		attrs.PutInt("gen_ai.usage.input_tokens", c.tokens)
-	}
-	body, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
-	return body
-}
+const turnCount, vocabulary, reader = 40, 600, "model"
 
 type modelSpan struct {
 	call
@@ -66,6 +46,10 @@ type modelSpan struct {
 type model struct {
 	turns  map[otlp.TraceID]map[otlp.SpanID]modelSpan
 	erased map[otlp.TraceID]bool
+	// events holds the tokens of a coding agent's calls by their second, and 0 for its prompts.
+	events map[int]int64
+	// unlogged holds what the log must still tell of each turn.
+	unlogged map[otlp.TraceID]changelog.Kind
 }
 
 func (m *model) add(c call, now time.Time) {
@@ -75,78 +59,96 @@ func (m *model) add(c call, now time.Time) {
 	if m.turns[c.turn] == nil {
 		m.turns[c.turn] = map[otlp.SpanID]modelSpan{}
 	}
-	m.turns[c.turn][c.id] = modelSpan{c, now}
+	m.turns[c.turn][c.id], m.unlogged[c.turn] = modelSpan{c, now}, changelog.Changed
 }
 
 func (m *model) expire(cutoff time.Time) {
-	maps.DeleteFunc(m.turns, func(_ otlp.TraceID, spans map[otlp.SpanID]modelSpan) bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(spans)), func(s modelSpan) bool { return !s.arrived.Before(cutoff) })
-	})
+	for id, spans := range m.turns {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(spans)), func(s modelSpan) bool { return !s.arrived.Before(cutoff) }) {
+			m.unlogged[id] = changelog.Expired
+			delete(m.turns, id)
+		}
+	}
 }
 
-// shared makes Badger behave as a database that other processes write too.
-type shared struct{ store.Engine }
+// eventTokens returns those of each turn of the coding agent.
+func (m *model) eventTokens() (turns []int64) {
+	prompted := false
+	for _, second := range slices.Sorted(maps.Keys(m.events)) {
+		if isPrompt := m.events[second] == 0; turns == nil || isPrompt && prompted {
+			turns = append(turns, 0)
+		}
+		turns[len(turns)-1] += m.events[second]
+		prompted = prompted || m.events[second] == 0
+	}
+	return turns
+}
 
-func (shared) Exclusive() bool { return false }
+// process is an archive that can be killed: from some write on, none of its writes lands.
+type process struct {
+	*archive.Archive
+	engine *failing
+}
 
-// world is one store, the archives open on it, and the model that they must agree with.
+// world is one store, the processes on it, and the model that they must agree with.
 type world struct {
 	*testing.T
 	model
 	random    *rand.Rand
-	dir       string
-	processes int
-	engine    *badger.Engine
-	archives  []*archive.Archive
+	engine    store.Engine
+	processes []process
 	clock     atomic.Int64
 	histories [5][]string
+	// scores holds what Amend adds to each turn.
+	scores sync.Map
 }
-
-var retention = archive.Retention{Turns: 3 * time.Hour, Content: 2 * time.Hour}
-
-const turnCount, vocabulary = 40, 600
 
 func (w *world) now() time.Time { return time.UnixMilli(w.clock.Load()) }
 
-func (w *world) open() {
-	var err error
-	w.engine, err = badger.Open(w.dir, badger.Options{})
+func (w *world) amend(_ context.Context, _ string, entries []*catalog.Entry) error {
+	for _, e := range entries {
+		if value, scored := w.scores.Load(e.ID); scored {
+			e.Scores = []turn.Score{{Name: "helpful", Value: value.(float64), HasValue: true}}
+		}
+	}
+	return nil
+}
+
+func (w *world) start() process {
+	engine := &failing{Engine: w.engine}
+	engine.writesLeft.Store(never)
+	a, err := archive.Open(w.Context(), engine, archive.Options{
+		Now: w.now, Manual: true, Retention: retention, VolumeBytes: 6000, Amend: w.amend, Readers: []string{reader},
+	})
 	require.NoError(w, err)
-	var engine store.Engine = w.engine
-	if w.processes > 1 {
-		engine = shared{engine}
-	}
-	for range w.processes {
-		a, err := archive.Open(w.Context(), engine, archive.Options{Now: w.now, Manual: true, Retention: retention, VolumeBytes: 6000})
-		require.NoError(w, err)
-		w.archives = append(w.archives, a)
-	}
+	return process{a, engine}
 }
 
-func (w *world) close() {
-	for _, a := range w.archives {
-		require.NoError(w, a.Close())
-	}
-	w.archives = nil
-	require.NoError(w, w.engine.Close())
-}
-
-func (w *world) any() *archive.Instance {
-	return w.archives[w.random.IntN(len(w.archives))].Instance("default")
-}
-
-func (w *world) anyTurn() otlp.TraceID { return otlp.TraceID{1, byte(w.random.IntN(turnCount))} }
+func (w *world) anyProcess() *process   { return &w.processes[w.random.IntN(len(w.processes))] }
+func (w *world) any() *archive.Instance { return w.anyProcess().Instance("default") }
+func (w *world) anyTurn() otlp.TraceID  { return otlp.TraceID{1, byte(w.random.IntN(turnCount))} }
 
 // newCalls makes calls of one turn, whose span ids are few enough that many are resends.
 func (w *world) newCalls(turn otlp.TraceID) (calls []call) {
 	session := int(turn[1]) % len(w.histories)
 	for range 1 + w.random.IntN(6) {
 		history := &w.histories[session]
-		*history = append((*history)[max(0, len(*history)-8):], fmt.Sprint("Please tell me more about word", w.random.IntN(vocabulary), " today"))
-		prompt, _ := json.Marshal(*history)
-		calls = append(calls, call{turn, otlp.SpanID{byte(1 + w.random.IntN(20))}, fmt.Sprint("s", session), string(prompt), 1 + w.random.Int64N(1000)})
+		if len(*history) > 24 {
+			*history = (*history)[12:]
+		}
+		*history = append(*history, fmt.Sprint("Please tell me more about word", w.random.IntN(vocabulary), " today,\n", strings.Repeat("and then more. ", w.random.IntN(8))))
+		calls = append(calls, call{turn, otlp.SpanID{byte(1 + w.random.IntN(20))}, fmt.Sprint("s", session), promptOfHistory(*history), 1 + w.random.Int64N(1000)})
 	}
 	return calls
+}
+
+func promptOfHistory(history []string) string {
+	var messages []map[string]string
+	for _, text := range history {
+		messages = append(messages, map[string]string{"role": "user", "content": text})
+	}
+	prompt, _ := json.Marshal(messages)
+	return string(prompt)
 }
 
 // ingest sends three turns at once, sometimes while a repack runs.
@@ -165,8 +167,8 @@ func (w *world) ingest() {
 			failures <- err
 		})
 	}
-	if in := w.any(); w.random.IntN(12) == 0 {
-		running.Go(func() { failures <- in.Archive().Compact(w.Context(), nil) })
+	if p := w.anyProcess(); w.random.IntN(12) == 0 {
+		running.Go(func() { failures <- p.Compact(w.Context(), nil) })
 	}
 	running.Wait()
 	close(failures)
@@ -175,23 +177,63 @@ func (w *world) ingest() {
 	}
 }
 
+// sendEvent sends a prompt or a call of the coding agent, in any order, to an instance that keeps everything.
+func (w *world) sendEvent() {
+	second := w.random.IntN(60)
+	attrs := map[string]any{"event.name": "codex.user_prompt", "conversation.id": "c", "prompt": "go on"}
+	if w.events[second] = int64(second % 4); w.events[second] > 0 {
+		attrs = map[string]any{"event.name": "codex.sse_event", "event.kind": "response.completed", "conversation.id": "c", "input_token_count": second % 4}
+	}
+	sendLog(w.T, w.anyProcess().Instance("agent"), otlp.TraceID{}, second, attrs)
+}
+
+// kill stops a process some writes into its upkeep, and starts another when its lease has run out.
+func (w *world) kill() {
+	p := w.anyProcess()
+	work := []func(context.Context, archive.Progress) error{p.Compact, p.Compact, p.Reindex}[w.random.IntN(3)]
+	p.engine.lands = w.random.IntN(2) == 0
+	p.engine.writesLeft.Store(w.random.Int64N(30))
+	_ = work(w.Context(), nil) // it may have had writes enough
+	p.engine.writesLeft.Store(-2)
+	require.NoError(w, p.Close())
+	*p = w.start()
+	w.passTime(time.Minute)
+}
+
+func (w *world) passTime(duration time.Duration) {
+	w.clock.Add(duration.Milliseconds())
+	for range 2 { // the first may only rebuild
+		require.NoError(w, w.anyProcess().Upkeep(w.Context()))
+		w.clock.Add(10)
+	}
+	require.NoError(w, w.any().Expire(w.Context()))
+	w.expire(w.now().Add(-retention.Turns))
+}
+
 func (w *world) step() {
 	w.clock.Add(10)
-	switch choice := w.random.IntN(40); {
+	switch choice := w.random.IntN(44); {
 	case choice < 1:
-		w.close()
-		w.open()
-	case choice < 2 && w.processes == 1:
-		require.NoError(w, w.any().Archive().Reindex(w.Context(), nil))
-	case choice < 3:
+		p := w.anyProcess()
+		require.NoError(w, p.Close())
+		*p = w.start()
+	case choice < 4:
+		w.kill()
+	case choice < 6:
 		id := w.anyTurn()
 		require.NoError(w, w.any().Erase(w.Context(), []otlp.TraceID{id}))
 		delete(w.turns, id)
-		w.erased[id] = true
-	case choice < 14:
-		w.clock.Add((30*time.Minute + time.Second).Milliseconds())
-		require.NoError(w, w.any().Archive().Upkeep(w.Context()))
-		w.expire(w.now().Add(-retention.Turns))
+		w.erased[id], w.unlogged[id] = true, changelog.Erased
+	case choice < 9:
+		id := w.anyTurn()
+		if w.scores.Store(id, float64(choice)); w.turns[id] != nil {
+			w.unlogged[id] = changelog.Changed
+		}
+		require.NoError(w, w.any().Touch(w.Context(), []otlp.TraceID{id}))
+	case choice < 16:
+		w.passTime(30*time.Minute + time.Second)
+	case choice < 23:
+		w.sendEvent()
 	default:
 		w.ingest()
 	}
@@ -226,14 +268,24 @@ func (w *world) checkTurns() {
 	}
 }
 
-func (w *world) checkSummaries() {
-	got, want := map[otlp.TraceID]int64{}, map[otlp.TraceID]int64{}
-	summaries, err := w.any().Catalog(w.Context())
+func (w *world) entries(instance string) (all []*catalog.Entry) {
+	summaries, err := w.anyProcess().Instance(instance).Catalog(w.Context())
 	require.NoError(w, err)
 	require.NoError(w, summaries.Scan(w.Context(), catalog.Walk{Window: catalog.Always}, func(e *catalog.Entry) bool {
-		got[e.ID] += e.Tokens.Input
+		all = append(all, e)
 		return true
 	}))
+	return all
+}
+
+func (w *world) checkSummaries() {
+	got, want := map[otlp.TraceID]int64{}, map[otlp.TraceID]int64{}
+	for _, e := range w.entries("default") {
+		got[e.ID] += e.Tokens.Input
+		if value, scored := w.scores.Load(e.ID); scored {
+			require.Equal(w, []turn.Score{{Name: "helpful", Value: value.(float64), HasValue: true}}, e.Scores)
+		}
+	}
 	for id, spans := range w.turns {
 		for _, span := range spans {
 			want[id] += span.tokens
@@ -243,6 +295,12 @@ func (w *world) checkSummaries() {
 	usage, err := w.any().Usage(w.Context())
 	require.NoError(w, err)
 	require.EqualValues(w, len(want), usage.Turns)
+
+	var tokens []int64
+	for _, e := range w.entries("agent") {
+		tokens = append(tokens, e.Tokens.Input)
+	}
+	require.Equal(w, w.eventTokens(), tokens)
 }
 
 func (w *world) checkSearch() {
@@ -266,39 +324,104 @@ func (w *world) checkSearch() {
 	}
 }
 
-func TestAgainstAModel(t *testing.T) {
-	for seed := range *modelSeeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := &world{T: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), dir: t.TempDir(), processes: 1 + seed%2}
-			w.turns, w.erased = map[otlp.TraceID]map[otlp.SpanID]modelSpan{}, map[otlp.TraceID]bool{}
-			w.clock.Store(1.8e12)
-			w.open()
-			defer w.close()
-			for range 120 {
-				if w.step(); w.random.IntN(3) == 0 {
-					w.checkTurns()
-					w.checkSummaries()
-					w.checkSearch()
-				}
-			}
-			report, err := w.any().Archive().Verify(t.Context(), nil)
-			require.NoError(t, err)
-			require.Empty(t, report.Damage)
-			require.Positive(t, report.Records)
-		})
-	}
+// checkLog reads on from where it was. The last that it hears of each turn is the last that happened to it.
+func (w *world) checkLog() {
+	heard := map[otlp.TraceID]changelog.Kind{}
+	require.NoError(w, jobs.Reader{Name: reader, Engine: w.engine}.CatchUp(w.Context(), "default", func(changes []changelog.Change) error {
+		for _, change := range changes {
+			heard[change.Turn] = change.Kind
+		}
+		return nil
+	}))
+	require.Equal(w, w.unlogged, heard)
+	clear(w.unlogged)
 }
 
-func TestInstancesShareNothing(t *testing.T) {
-	a := archivetest.New(t)
-	id := otlp.TraceID{1}
-	archivetest.Send(t, a.Instance("one"), otlp.Traces, request(call{turn: id, id: otlp.SpanID{1}, prompt: "a private word"}))
-	_, err := a.Instance("two").Turn(t.Context(), id)
-	require.ErrorIs(t, err, archive.ErrNotFound)
-	for instance, want := range map[string]int{"one": 1, "two": 0} {
-		candidates, err := a.Instance(instance).Candidates(t.Context(), "private")
-		require.NoError(t, err)
-		refs, _ := candidates.Refs()
-		require.Len(t, refs, want)
+// views returns all that the catalog stores, and what the columns answer.
+func (w *world) views() map[string]string {
+	all, prices := map[string]string{}, must(price.New(nil))
+	for _, instance := range []string{"default", "agent"} {
+		queries := query.New(query.Sources{Archive: w.anyProcess().Archive, Prices: prices, Aliases: func(id string) []string { return []string{id} }})
+		stats, err := queries.Instance(instance).Stats(w.Context(), query.StatsRequest{GroupBy: []query.Grouping{"agent", "model"}})
+		require.NoError(w, err)
+		require.EqualValues(w, len(w.entries(instance)), stats.Turns)
+		all[instance] = string(must(json.Marshal([]any{stats.Turns, stats.Tokens, stats.Scores, stats.Groups})))
 	}
+	for _, table := range catalog.Tables {
+		require.NoError(w, w.engine.Scan(w.Context(), store.Range{Prefix: []byte{byte(table)}}, func(key, value []byte) error {
+			all[strconv.Quote(string(key))] = strconv.Quote(string(value))
+			return nil
+		}))
+	}
+	return all
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *world) check() {
+	w.checkTurns()
+	w.checkSummaries()
+	w.checkSearch()
+	w.checkLog()
+}
+
+func (w *world) run(steps int) {
+	require.NoError(w, w.processes[0].Instance("agent").SetRetention(w.Context(), archive.Retention{}))
+	for range steps {
+		if w.step(); w.random.IntN(4) == 0 {
+			w.check()
+		}
+	}
+	w.passTime(time.Minute)
+	w.check()
+	before := w.views()
+	require.NoError(w, w.anyProcess().Reindex(w.Context(), nil))
+	require.Equal(w, before, w.views())
+
+	require.NoError(w, w.anyProcess().Compact(w.Context(), nil))
+	report, err := w.anyProcess().Verify(w.Context(), nil)
+	require.NoError(w, err)
+	require.Empty(w, report.Damage)
+	require.Positive(w, report.Records)
+	for _, pack := range packValues(w.T, w.engine) {
+		for id := range w.erased {
+			require.False(w, bytes.Contains(pack, id[:]), "turn %s is erased", id)
+		}
+	}
+	require.NoError(w, w.anyProcess().Repair(w.Context(), nil))
+	require.Equal(w, before, w.views())
+	w.checkTurns()
+}
+
+func TestAgainstAModel(t *testing.T) {
+	tests := map[string]enginetest.Test{}
+	for seed := range *modelSeeds {
+		tests[fmt.Sprint("seed ", seed)] = func(t *testing.T, engine store.Engine) {
+			w := &world{T: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), engine: engine, model: model{
+				turns: map[otlp.TraceID]map[otlp.SpanID]modelSpan{}, erased: map[otlp.TraceID]bool{}, events: map[int]int64{}, unlogged: map[otlp.TraceID]changelog.Kind{},
+			}}
+			steps := 60
+			if engine.Exclusive() {
+				steps = 150
+			}
+			if w.clock.Store(1.8e12); seed%2 == 1 {
+				w.engine = enginetest.Shared{Engine: engine}
+			}
+			for range 1 + seed%2 {
+				w.processes = append(w.processes, w.start())
+			}
+			defer func() {
+				for _, p := range w.processes {
+					require.NoError(t, p.Close())
+				}
+			}()
+			w.run(steps)
+		}
+	}
+	enginetest.Run(t, tests)
 }

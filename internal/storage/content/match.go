@@ -135,9 +135,12 @@ func (e *Encoder) learn(id BodyID, body *part, runs []run) {
 // learnPrefixes remembers the whole body, and the ends of its last new chunks. The last two of those are its tip.
 func (e *Encoder) learnPrefixes(id BodyID, body *part, runs []run) {
 	const tips, closingBytes = 2, 32
+	// A short reply is sent again in its loose pieces, and nothing would tell that it had been.
+	inPieces := body.len() < shortBody && !runs[0].known && len(e.copied) > 0
 	learn := func(c *chunk, tip bool) {
 		source, length := Source{Body: id, Tip: tip}, c.to-body.from
-		if e.addresses.put(c.prefix, source); tip && length >= shortestRecalled || c.to == body.to && !runs[0].known && length >= shortestSaved {
+		e.addresses.put(c.prefix, source)
+		if !inPieces && (tip && length >= shortestRecalled || c.to == body.to && !runs[0].known && length >= shortestSaved) {
 			e.addresses.save(Known{c.prefix, source, uint32(length)})
 		}
 	}

@@ -33,7 +33,8 @@ func (k *Keeper) WithLease(ctx context.Context, work func(Lease) error) error {
 	k.leased.Lock()
 	defer k.leased.Unlock()
 	l := Lease{k, rand.Text()}
-	err := k.Update(ctx, func(s *State, _ *store.Batch) error {
+	// A write that is cancelled may land all the same, and nobody would give that lease up.
+	err := k.Update(context.WithoutCancel(ctx), func(s *State, _ *store.Batch) error {
 		if k.Engine.Exclusive() || s.Lease.Until < k.Now() {
 			s.Lease.Holder = l.holder
 		}

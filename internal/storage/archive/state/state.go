@@ -175,4 +175,7 @@ func (r rebuilding) Error() string {
 	return fmt.Sprintf("%s is being rebuilt from the stored spans, and is %d%% done", r.what, r.percent)
 }
 
+// ForCaller says that the message is fit for whoever asked.
+func (r rebuilding) ForCaller() string { return r.Error() }
+
 func (rebuilding) Unwrap() error { return ErrRebuilding }

@@ -1,0 +1,167 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lenscol/lenscol/internal/lenstest"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo"
+	"github.com/lenscol/lenscol/internal/storage/store/mongo/cluster"
+)
+
+// replayThrough sends a workload to a balancer. pick is told how many requests and bytes came before, and
+// returns the server for this one.
+func replayThrough(b *testing.B, w workload, pick func(requests, bytes int64) (s *lenstest.Server, done func())) lenstest.LoadReport {
+	var requests, bytes atomic.Int64
+	balancer := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err == nil {
+			s, done := pick(requests.Add(1), bytes.Add(int64(len(body))))
+			defer done()
+			_, err = call(http.MethodPost, s.OTLP+"/v1/traces", s.Key, body, "Content-Type", protobuf)
+		}
+		if err != nil {
+			reply.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer balancer.Close()
+	return lenstest.Agentload(b, "", append([]string{"send", "-url", balancer.URL}, w.args(b, 0)...)...)
+}
+
+// costOf replays a workload, and restarts the server after each so many bytes, if that is not 0.
+func costOf(b *testing.B, w workload, restartEvery int64) (microsPerSpan, saving, wireBytes float64) {
+	s := lenstest.Start(b)
+	var cpu time.Duration
+	stop := func() {
+		get(b, s.API+ownAPI+"/search?q=nowherewritten", s.Key)
+		s.Stop()
+		cpu += s.CPU()
+	}
+	var serving sync.RWMutex
+	var restarts atomic.Int64
+	sent := replayThrough(b, w, func(_, bytes int64) (*lenstest.Server, func()) {
+		if done := restarts.Load(); restartEvery > 0 && bytes > (done+1)*restartEvery && restarts.CompareAndSwap(done, done+1) {
+			serving.Lock()
+			stop()
+			s.Restart()
+			serving.Unlock()
+		}
+		serving.RLock()
+		return s, serving.RUnlock
+	})
+	stop()
+	s.Run("compact", "--data", s.Data)
+	return float64(cpu.Microseconds()) / sent.Spans, sent.WireBytes / lenstest.DiskBytes(b, s.Data), sent.WireBytes
+}
+
+// BenchmarkOpen shows what more open conversations, or restarts in their midst, do to the cost of a span.
+func BenchmarkOpen(b *testing.B) {
+	var t table
+	for _, w := range []workload{openChats, openRuns} {
+		b.Run(w.corpus, func(b *testing.B) {
+			cpu, saving, wire := costOf(b, w, 0)
+			compare := func(name string, w workload, restartEvery int64) {
+				otherCPU, otherSaving, _ := costOf(b, w, restartEvery)
+				t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu)
+				t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
+			}
+			compare("a restart every tenth", w, int64(wire/10))
+			w.copies, w.live = 3*w.copies, 3*w.live
+			compare("three times as many", w, 0)
+		})
+	}
+	t.print("as it is", "changed", "ratio")
+}
+
+// BenchmarkTwoProcesses sends interleaved chats to one process on MongoDB, and to two in turn.
+func BenchmarkTwoProcesses(b *testing.B) {
+	lenstest.NeedProgram(b, "mongod")
+	database, err := cluster.Start(b.Context(), cluster.Options{Dir: b.TempDir(), Members: []int{1}})
+	require.NoError(b, err)
+	defer database.Stop()
+	w := workload{"support ×20, 4,000 open", "support", "genai", 20, 4000}
+	var figures [2][3]float64
+	for i := range figures {
+		uri := database.URI(fmt.Sprint("processes", i+1))
+		var servers []*lenstest.Server
+		for range i + 1 {
+			servers = append(servers, lenstest.StartEnv(b, []string{"LENS_API_KEY=the-key-of-this-benchmark"}, "--mongodb", uri))
+		}
+		sent := replayThrough(b, w, func(requests, _ int64) (*lenstest.Server, func()) {
+			return servers[requests%int64(len(servers))], func() {}
+		})
+		get(b, servers[0].API+ownAPI+"/search?q=nowherewritten", servers[0].Key)
+		for _, s := range servers {
+			s.Stop()
+		}
+		stopped := sent.WireBytes / documentBytes(b, uri)
+		servers[0].Run("compact", "--mongodb", uri)
+		figures[i] = [...]float64{sent.Spans / sent.Seconds, stopped, sent.WireBytes / documentBytes(b, uri)}
+	}
+	var t table
+	for i, name := range []string{"spans/s acknowledged", "wire ÷ keys and values after a stop", "the same after `compact`"} {
+		t.add("MongoDB, "+w.name+": "+name, figures[0][i], figures[1][i], figures[1][i]/figures[0][i])
+	}
+	t.print("one process", "two", "ratio")
+}
+
+// documentBytes leaves out the files, in which MongoDB keeps freed space for later.
+func documentBytes(b *testing.B, uri string) float64 {
+	engine, err := mongo.Open(context.Background(), uri)
+	require.NoError(b, err)
+	defer engine.Close()
+	var size store.Size
+	require.NoError(b, engine.Scan(b.Context(), store.Range{}, func(key, value []byte) error {
+		size.Add(key, value)
+		return nil
+	}))
+	return float64(size.Bytes)
+}
+
+// BenchmarkAttachments sends chats that each resend a document or an image, one after another and interleaved.
+func BenchmarkAttachments(b *testing.B) {
+	var t table
+	for _, kind := range []struct {
+		name         string
+		chats, batch int
+		attachment   func(*traffic) string
+	}{
+		{"1,500 chats with a document of 70 KB", 1500, 25, func(t *traffic) string { return t.prose(17_000) }},
+		{"60 chats with an image of 2 MB", 60, 1, func(t *traffic) string { return t.image(1_500_000) }},
+	} {
+		const turns = 10
+		var disk, peak [2]float64
+		for interleaved := range 2 {
+			sent, histories := newTraffic(kind.batch), make([][]string, kind.chats)
+			for chat := range histories {
+				histories[chat] = []string{message("user", kind.attachment(sent))}
+			}
+			for number := range kind.chats * turns {
+				chat := [...]int{number / turns, number % kind.chats}[interleaved]
+				reply := message("assistant", sent.prose(60))
+				histories[chat] = append(histories[chat], message("user", sent.prose(20)))
+				sent.call(number, "reader", fmt.Sprint("chat", chat), histories[chat], reply)
+				histories[chat] = append(histories[chat], reply)
+			}
+			s := lenstest.Start(b)
+			sent.send(b, s, protobufDoor, 8)
+			_, peak[interleaved] = s.Memory()
+			s.Stop()
+			s.Run("compact", "--data", s.Data)
+			disk[interleaved] = lenstest.DiskBytes(b, s.Data)
+		}
+		t.add(kind.name+": MB after `compact`", disk[0]/1e6, disk[1]/1e6, disk[1]/disk[0])
+		t.add(kind.name+": peak memory, MB", peak[0]/1e6, peak[1]/1e6, peak[1]/peak[0])
+	}
+	t.print("one after another", "interleaved", "ratio")
+}
