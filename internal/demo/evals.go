@@ -22,9 +22,11 @@ import (
 
 // The names of what Evals adds.
 const (
-	Dataset, Before, After = "demo-returns", "demo-full-prompt", "demo-short-prompt"
-	Judge                  = "demo-resolved"
-	ownTurns               = "sessionIdPrefix=demo-"
+	Dataset  = "demo-returns"
+	Before   = "demo-full-prompt"
+	After    = "demo-short-prompt"
+	Judge    = "demo-resolved"
+	ownTurns = "sessionIdPrefix=demo-"
 )
 
 // Evals adds to the demo's sessions a data set of their failed turns, two experiments of which the second regresses,

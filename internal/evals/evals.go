@@ -86,10 +86,12 @@ func (e *Evals) DeleteDataset(ctx context.Context, instance, name string) error 
 func (e *Evals) Forget(ctx context.Context, in *holders.Instance, removals []changelog.Change) error {
 	var owners []dataset.Owner
 	for _, change := range removals {
-		if change.Kind == changelog.Erased {
+		switch change.Kind {
+		case changelog.Erased:
 			owners = append(owners, dataset.OfTurn(change.Turn.String()))
-		} else if change.Kind == changelog.SessionErased {
+		case changelog.SessionErased:
 			owners = append(owners, dataset.OfSession(change.Session))
+		case changelog.Changed, changelog.Expired:
 		}
 	}
 	return e.erase(ctx, in.ID, owners)

@@ -124,7 +124,7 @@ func Compile(spec Spec, withItems bool) (c *Check, err error) {
 		err = errors.New("needs a model to judge with")
 	case !kind.Judges && spec.Model != "":
 		err = errors.New("uses no model")
-	case blank && kind.rubric == "" && !(kind.fromItem && withItems):
+	case blank && kind.rubric == "" && (!kind.fromItem || !withItems):
 		err = errors.New("needs a value")
 	case kind.Judges:
 		c.Depth = query.ToDocuments

@@ -151,11 +151,11 @@ func (s *Service) Agreement(ctx context.Context, instance string, e *evaluator.E
 // votesFor returns how many more people passed a turn than failed it.
 func votesFor(all scores.Opinions, name string) (votes int) {
 	for _, o := range all {
-		if o.Author.Kind != dialect.AuthorPerson || o.Name != name || !o.HasValue {
-			continue
-		} else if o.Value >= passMark {
+		switch {
+		case o.Author.Kind != dialect.AuthorPerson || o.Name != name || !o.HasValue:
+		case o.Value >= passMark:
 			votes++
-		} else {
+		default:
 			votes--
 		}
 	}
