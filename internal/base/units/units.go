@@ -29,6 +29,7 @@ var (
 	errNoSize     = errors.New("must be a size: a number and a unit, such as 10GB or 512MiB")
 	errSizeUnit   = errors.New("needs a unit to be a size, as in 10GB")
 	errComma      = errors.New("has a comma, which could mark decimals or thousands: write 1.5 or 1500")
+	errPoint      = errors.New("has a point that could mark decimals or thousands: write 1.5 or 1500")
 	errZero       = errors.New("must be more than zero")
 )
 
@@ -49,7 +50,9 @@ var periodUnits = func() map[string]time.Duration {
 var (
 	calendarUnit = regexp.MustCompile(`^(mo|mos|mon|mth|mths|months?|y|yrs?|years?)$`)
 	quantity     = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?(\pL*) ?`)
-	sizeUnit     = regexp.MustCompile(`^(?:([kmgtp]i?)b?|(kilo|mega|giga|tera)bytes?|b|bytes?)$`)
+	// roundThousands is how much of Europe writes 1500, and how nobody writes 1.5.
+	roundThousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d\d0$`)
+	sizeUnit       = regexp.MustCompile(`^(?:([kmgtp]i?)b?|(kilo|mega|giga|tera)bytes?|b|bytes?)$`)
 )
 
 // tidy undoes what editors, spreadsheets and the clipboard add around and between words.
@@ -80,6 +83,8 @@ func ParsePeriod(text string) (total time.Duration, err error) {
 			return 0, errCalendar
 		case !known:
 			return 0, errNoPeriod
+		case unit >= time.Minute && roundThousands.MatchString(part[1]): // clocks do print 1.500s
+			return 0, errPoint
 		}
 		count, _ := strconv.ParseFloat(part[1], 64) // too many digits give +Inf
 		if count*float64(unit)+float64(total) >= math.MaxInt64 {
@@ -122,6 +127,9 @@ func ParseSize(text string) (int64, error) {
 		return 0, errNoSize
 	}
 	number := part[1]
+	if roundThousands.MatchString(number) {
+		return 0, errPoint
+	}
 	if unit != nil {
 		number += unit[1] + unit[2][:min(1, len(unit[2]))]
 	}
