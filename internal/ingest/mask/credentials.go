@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"encoding/base64"
 	"math/bits"
 	"regexp"
 	"strconv"
@@ -93,15 +94,17 @@ func printableBut(others string) byteSet {
 }
 
 var (
-	alphanumeric = alphanumericOr("")
-	keyBytes     = alphanumericOr("-_")
-	tokenBytes   = alphanumericOr("-_.~+/=")
-	nameBytes    = alphanumericOr("-_.")
-	valueBytes   = printableBut("\"'`\\&,;)]}>")
-	userBytes    = printableBut("\"'`\\/?#,<>")
-	backslashes  = setOf(func(b byte) bool { return b == '\\' })
-	blanks       = setOf(func(b byte) bool { return b == ' ' || b == '\t' })
-	spaces       = setOf(func(b byte) bool { return b <= ' ' })
+	alphanumeric  = alphanumericOr("")
+	keyBytes      = alphanumericOr("-_")
+	tokenBytes    = alphanumericOr("-_.~+/=")
+	pathBytes     = alphanumericOr("-_:/")
+	nameBytes     = alphanumericOr("-_.")
+	valueBytes    = printableBut("\"'`\\&,;)]}>")
+	passwordBytes = printableBut("\"'`\\,;")
+	userBytes     = printableBut("\"'`\\/?#,<>")
+	backslashes   = setOf(func(b byte) bool { return b == '\\' })
+	blanks        = setOf(func(b byte) bool { return b == ' ' || b == '\t' })
+	spaces        = setOf(func(b byte) bool { return b <= ' ' })
 )
 
 // end returns where the run of a set's bytes that starts at a place ends.
@@ -140,7 +143,8 @@ var keyPrefixes = func() (table [32 * 32][]keyPrefix) {
 			table[letters] = append(table[letters], keyPrefix{prefix, rest, shortest})
 		}
 	}
-	add("sk- nvapi- tvly- glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- lsv2_ pcsk_ github_pat_", &keyBytes, 20)
+	add("sk- nvapi- tvly- glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- lsv2_ pcsk_ github_pat_ tgp_v1_ jina_ GOCSPX-", &keyBytes, 20)
+	add("bedrock-api-key-", &tokenBytes, 40)
 	add("sk_ sk_live_ sk_test_ rk_live_ whsec_ gsk_ fw_ lens_", &alphanumeric, 20)
 	add("hf_ r8_ ghp_ gho_ ghu_ ghs_ ghr_ npm_ xai- pplx- csk-", &alphanumeric, 30)
 	return table
@@ -199,11 +203,29 @@ func (s *search) webToken(at int) {
 	s.add(from, end)
 }
 
-// scheme finds what follows "Bearer ".
+// scheme finds what follows "Bearer " or "Basic ", and Bedrock's API keys by their capital B.
 func (s *search) scheme(at int) {
-	if from := at + len("Bearer "); strings.HasPrefix(s.text[at:], "Bearer ") && looksRandom(s.text[from:tokenBytes.near(s.text, from)], 8) {
-		s.add(from, tokenBytes.end(s.text, from))
+	token := func(from int) string { return s.text[from:tokenBytes.near(s.text, from)] }
+	from := at
+	switch rest := s.text[at:]; {
+	case strings.HasPrefix(rest, "Bearer ") && looksRandom(token(at+len("Bearer ")), 8):
+		from += len("Bearer ")
+	case strings.HasPrefix(rest, "Basic ") && s.isLogin(token(at+len("Basic "))):
+		from += len("Basic ")
+	case strings.HasPrefix(rest, "BSKQmVkcm9ja") && at > 0 && s.text[at-1] == 'A':
+		from--
+	default:
+		return
 	}
+	s.add(from, tokenBytes.end(s.text, from))
+}
+
+// isLogin tells user:password in base64 from the next word of a sentence.
+func (s *search) isLogin(encoded string) bool {
+	login, err := base64.StdEncoding.DecodeString(encoded)
+	_, password, _ := strings.Cut(string(login), ":")
+	return err == nil && len(encoded) >= 12 && !strings.ContainsFunc(string(login), func(r rune) bool { return r < ' ' || r > '~' }) &&
+		s.isSecret(password, namesPassword, asLiteral)
 }
 
 var (
@@ -235,6 +257,7 @@ func (s *search) urlPassword(colon int) {
 		}
 		from++
 	}
+	s.webhook(from)
 	rest := s.text[from:]
 	authority := rest[:userBytes.end(rest, 0)]
 	end := strings.LastIndexByte(authority, '@')
@@ -246,10 +269,25 @@ func (s *search) urlPassword(colon int) {
 	}
 	user, password, hasPassword := strings.Cut(authority[:end], ":")
 	switch {
-	case hasPassword && s.isSecret(password[:min(len(password), reach/4)], namesPassword, true):
+	case hasPassword && s.isSecret(password[:min(len(password), reach/4)], namesPassword, asArgument):
 		s.add(from+len(user)+1, from+end)
 	case password == "" && looksRandom(user, 16):
 		s.add(from, from+len(user))
+	}
+}
+
+// secretPaths start the URLs whose path is the credential.
+var secretPaths = [...]string{"hooks.slack.com/services/", "discord.com/api/webhooks/", "api.telegram.org/bot"}
+
+func (s *search) webhook(host int) {
+	for _, start := range secretPaths {
+		from := host + len(start)
+		if !strings.HasPrefix(s.text[host:], start) {
+			continue
+		}
+		if path := s.text[from:pathBytes.near(s.text, from)]; looksRandom(path, 32) && !s.isExample(path) {
+			s.add(from, pathBytes.end(s.text, from))
+		}
 	}
 }
 
@@ -271,27 +309,68 @@ func (s *search) assignment(at int) {
 	}
 	isMember := text[at] == ':' && strings.ContainsAny(text[end:at], `"'`)
 	if isMember {
-		s.quotedValues(spaces.near(text, at+1), kind, true)
+		if kind == namesAnyKey && endsInWords(name, "token") && s.quotesRandom(spaces.near(text, at+1)) {
+			kind = namesToken
+		}
+		s.quotedValues(spaces.near(text, at+1), kind, asLiteral)
 		return
 	}
 	from := blanks.near(text, at+1)
 	tight := text[at] == '=' && end == at && from == at+1
 	inQuery := tight && start > 0 && (text[start-1] == '?' || text[start-1] == '&' || strings.HasPrefix(name, "u0026"))
 	// Only a program's own text has a variable where the value could be.
-	certain := inQuery || tight && (strings.HasPrefix(name, "--") || name == strings.ToUpper(name) || start > 0 && text[start-1] == ';')
-	if kind == namesAnyKey && inQuery && (!s.inContent || looksRandom(text[from:valueBytes.near(text, from)], 8)) {
-		kind = namesToken
+	how := asWord
+	isVariable := tight && (name[0] == '-' || name == strings.ToUpper(name))
+	switch {
+	case inQuery:
+		how = asParameter
+	case isVariable, tight && inConnectionString(text[:start], kind):
+		how = asArgument
 	}
-	if _, _, isString := quotedAt(text[:min(len(text), from+8)], from); isString {
-		s.quotedValues(from, kind, certain || !s.inContent)
+	inside, _, isString := quotedAt(text[:min(len(text), from+8)], from)
+	if kind == namesAnyKey && how >= asArgument {
+		valueAt := max(from, inside.from)
+		kind = s.argumentNaming(name, text[valueAt:valueBytes.near(text, valueAt)], inQuery, isVariable)
+	}
+	if isString {
+		// A program passes SECRET_KEY='abc' just as a shell does.
+		if how == asWord && !s.inContent || how == asArgument && endsInWords(name, "key") {
+			how = asLiteral
+		}
+		s.quotedValues(from, kind, how)
 		return
 	}
 	if endsInWords(name, "authorization") {
 		if scheme := alphanumeric.near(text, from); scheme > from && scheme < len(text) && text[scheme] == ' ' && isScheme(text[from:scheme]) {
-			from, certain = scheme+1, true
+			from, how = scheme+1, asLiteral
 		}
 	}
-	s.bareValue(from, kind, certain)
+	s.bareValue(from, kind, how)
+}
+
+// inConnectionString takes what stands before a name: "Uid=sa;", or "user=app " as PostgreSQL has it.
+func inConnectionString(before string, kind naming) bool {
+	previous, spaced := strings.CutSuffix(before, " ")
+	if !spaced {
+		return strings.HasSuffix(before, ";")
+	}
+	start := nameBytes.start(previous, len(previous))
+	return kind == namesPassword && start < len(previous) && strings.HasSuffix(previous[:start], "=")
+}
+
+// argumentNaming reads a name such as TOKEN, OPENAI_KEY or Pwd by the value that a URL, a flag or the environment gives it.
+func (s *search) argumentNaming(name, value string, inQuery, isVariable bool) naming {
+	switch {
+	case inQuery && (!s.inContent || looksRandom(value, 8)):
+		return namesToken
+	case strings.HasPrefix(value, "/") || strings.HasPrefix(value, "~") || strings.HasPrefix(value, "."): // a key's file, or the shell's PWD
+		return namesAnyKey
+	case (endsInWords(name, "pwd") || endsInWords(name, "pass")) && !isCount(value) && !strings.HasPrefix(name, "PWD"):
+		return namesPassword
+	case isVariable && (looksRandom(value, 16) && !strings.ContainsAny(value, ":./") || endsInWords(name, "token") && looksRandom(value, 8)):
+		return namesToken
+	}
+	return namesAnyKey
 }
 
 func isScheme(word string) bool {
@@ -304,75 +383,65 @@ func isCursor(name string) bool {
 	return strings.Contains(name, "next") || strings.Contains(name, "page") || strings.Contains(name, "continuation")
 }
 
-// flag finds the value after "--api-key " and the like, and the password after curl's -u.
-func (s *search) flag(at int) {
-	text := s.text
-	if at == 0 || text[at-1] > ' ' && !isQuote(text[at-1]) || at+2 >= len(text) || text[at+1] != '-' && text[at+1] != 'u' {
+func (s *search) bareValue(from int, kind naming, how usage) {
+	if !s.isSecret(s.text[from:valueBytes.near(s.text, from)], kind, how) {
 		return
 	}
-	end := nameBytes.near(text, at)
-	from := argumentGap.near(text, end)
-	if gap := text[end:from]; !strings.ContainsAny(gap, " ,") || from == len(text) || text[from] == '-' {
-		return
-	}
-	if name := text[at:end]; name == "-u" || name == "--user" {
-		login := text[from:valueBytes.near(text, from)]
-		if user, password, _ := strings.Cut(login, ":"); !isCount(password) && !strings.HasPrefix(password, "/") && !strings.ContainsAny(user, "$/") {
-			s.bareValue(from+len(user)+1, namesPassword, true)
-		}
-	} else if kind := flagNaming(name); kind != namesNothing {
-		s.bareValue(from, kind, !s.inContent)
-	}
-}
-
-// argumentGap lies between two arguments of a command line, or of a printed list.
-var argumentGap = setOf(func(b byte) bool { return b == ' ' || b == ',' || b == '\\' || isQuote(b) })
-
-// flagNaming reads an argument that may be a flag whose value is the next argument.
-func flagNaming(argument string) naming {
-	kind, _ := namingOf(argument)
-	switch {
-	case !strings.HasPrefix(argument, "--") || strings.HasPrefix(argument, "--no-") || kind == namesHeaders:
-		return namesNothing
-	case argument == "--token":
-		return namesToken
-	}
-	return kind
-}
-
-func (s *search) bareValue(from int, kind naming, certain bool) {
-	if s.isSecret(s.text[from:valueBytes.near(s.text, from)], kind, certain) {
+	if kind == namesPassword && how == asArgument {
+		s.add(from, passwordBytes.end(s.text, from))
+	} else {
 		s.add(from, valueBytes.end(s.text, from))
 	}
 }
 
+// quotesRandom tells what a sign-in returns under "token" from a token of a model's text.
+func (s *search) quotesRandom(at int) bool {
+	text := s.text[:min(len(s.text), at+reach/2)]
+	value, _, _ := quotedAt(text, at)
+	return looksRandom(text[value.from:value.to], 24)
+}
+
 // quotedValues finds the insides of a string, or of a list of them, which may be cut short or be inside another string.
-func (s *search) quotedValues(at int, kind naming, certain bool) {
+func (s *search) quotedValues(at int, kind naming, how usage) {
 	rest, inList := strings.CutPrefix(s.text[at:], "[")
 	for more := true; more; more = more && inList {
 		value, end, isString := quotedAt(s.text, spaces.near(s.text, len(s.text)-len(rest)))
 		if !isString {
 			return
 		}
-		if s.isSecret(s.text[value.from:min(value.to, value.from+reach/2)], kind, certain) {
+		if s.isSecret(s.text[value.from:min(value.to, value.from+reach/2)], kind, how) {
 			s.found = append(s.found, value)
 		}
 		rest, more = strings.CutPrefix(s.text[end:], ",")
 	}
 }
 
-// isSecret judges the start of a value. Certain says that its place leaves no doubt that it is a value.
-func (s *search) isSecret(value string, kind naming, certain bool) bool {
+// usage is how a value is written, and so how sure it is to be in use.
+type usage uint8
+
+const (
+	// asWord may be a variable, or the next word of a sentence.
+	asWord usage = iota
+	// asLiteral is surely a value, but as often that of a test or an example.
+	asLiteral
+	// asArgument is in a command line, the environment, a connection string or a URL's login.
+	asArgument
+	// asParameter is in a URL's query, where & ends it.
+	asParameter
+)
+
+// isSecret judges the start of a value.
+func (s *search) isSecret(value string, kind naming, how usage) bool {
 	switch {
 	case value == "" || s.isExample(value):
 		return false
-	case kind == namesPassword && s.inContent && !isStrong(value):
+	case kind == namesPassword && s.inContent && !isStrong(value) && (how < asArgument || standsForPassword(value)):
 		return false
 	case kind == namesAnyKey:
-		return !s.inContent && certain && looksRandom(value, 32)
+		return !s.inContent && how != asWord && looksRandom(value, 32)
 	case kind == namesToken && isCount(value):
 		return false
-	case certain:
+	case how != asWord:
 		return !s.inContent || strings.Count(value, " ") < 2 // more is a description
 	}
 	return looksRandom(value, 6)
@@ -381,7 +450,7 @@ func (s *search) isSecret(value string, kind naming, certain bool) bool {
 var (
 	// reference is a variable, a template's field, or what was masked before.
 	reference = regexp.MustCompile(`^(\w+ )?([$%]\W|\$[A-Z_]+$|%s|[{<]|\[[A-Z_]+\]?|\*\*\*|\.\.\.)`)
-	example   = regexp.MustCompile(`(?i)your|xxx|\.\.\.|example|placeholder|^(none|null|true|false|str|string)$`)
+	example   = regexp.MustCompile(`(?i)^\(|your|xxx|\.\.\.|example|placeholder|^(none|null|true|false|str|string|\$[a-z_]+)$`)
 )
 
 func (s *search) isExample(value string) bool {
@@ -390,12 +459,19 @@ func (s *search) isExample(value string) bool {
 
 var percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 
+var passwordStandIn = regexp.MustCompile(`(?i)^(p[a@]ss\W?(word|wd)?|pwd|secret)$`)
+
+// standsForPassword reports the word that documentation writes in a password's place, as in user:pass@host.
+func standsForPassword(value string) bool {
+	return passwordStandIn.MatchString(percentEscape.ReplaceAllString(value, "%"))
+}
+
 // isStrong tells a password that is in use from those that examples are written with, and from a link to reset one.
 func isStrong(value string) bool {
 	if scheme, rest, _ := strings.Cut(value, " "); isScheme(scheme) {
 		value = rest
 	}
-	word := percentEscape.ReplaceAllString(value[:valueBytes.end(value, 0)], "%")
+	word := percentEscape.ReplaceAllString(value[:passwordBytes.end(value, 0)], "%")
 	return (len(word) >= 16 || looksRandom(word, 10)) && !strings.Contains(word, "://")
 }
 

@@ -32,6 +32,14 @@ var anywhere = []string{
 	"401: «sk-proj-" + random + "_x» is revoked", "«sk-ant-api03-" + random + "»", "«hf_" + random + "»", "«ghp_" + random + "»", "«sk_live_" + random + "»",
 	"key «AIza" + random[:35] + "»", "«AKIA" + "ABCDEFGH12345678»", "«xoxb-12-" + random + "»",
 	"«eyJ" + random + ".eyJ" + random + "." + random + "» expired",
+	"postgres://admin:«hunter2»@db.test/app", "https://bob:«correcthorse»@git.test", "/login?u=a&password=«swordfish»", "Uid=sa;Pwd=«swordfish»;",
+	"curl -u admin:«admin123» x", "curl --user=admin:«admin123» x", "psql --password=«swordfish»", "tool --password «hunter2» -v", "tool -password '«swordfish»'",
+	"PGPASSWORD=«swordfish» psql", "export DB_PASSWORD='«swordfish»'", "DB_PASS=«hunter2»", "MYSQL_PWD=«hunter2» mysql", "java -Ddb.password=«swordfish» -jar a",
+	"mysql -uroot -p«hunter2» shop", "mysqldump -h db -p'«swordfish»' shop", "sshpass -p «swordfish» ssh -p 22 a", "docker login -u me -p «swordfish» r.test", "redis-cli -a «swordfish» ping",
+	"TOKEN=«abc123def» ./run", "tool --token=«abc123def»", "vault login -token=«abc123def»", `AZURE_OPENAI_KEY="«` + random + `»"`, `{"password": "«p@ss)w0rd-Long»"}`,
+	"[('Authorization', 'Basic «YWRhOmFiYzEyM2RlZmdo»')]", "?q=key%20«sk-proj-" + random + "»", "«ABSKQmVkcm9ja" + random + "=»", "«tgp_v1_" + random + "»", "«GOCSPX-" + random + "»",
+	"DB_PASSWORD=«ab1&c)def» x", "host=db user=app password=«swordfish» dbname=x", `{"token": "«` + random + `»"}`,
+	"https://hooks.slack.com/services/«T01/B01/" + random + "» failed", "https://api.telegram.org/bot«12345:" + random + "»",
 	"-----BEGIN RSA PRIVATE KEY-----\n«" + random + "\n" + random + "==»\n-----END RSA PRIVATE KEY-----",
 }
 
@@ -65,6 +73,9 @@ func TestCodeAndProseAreLeftAlone(t *testing.T) {
 		"Authorization: Bearer $TOKEN", "Authorization: Bearer ${token}", "API_KEY=$API_KEY", "https://host:8080/a@b", "ssh://git@host/repo", "if password == other2:",
 		"Your password: please reset it", "the --password flag", `{"next_page_token": "abc123def", "max_token": "400", "token": "hello"}`,
 		`{"password": "The password to set"}`, "sk-estimator-doc-link-span-tooltip", "task-" + random, "sorted(a, key=len)", "docker run -u 1000:1000 x",
+		"docker run -u app:app -p 80:80 x", "mysql -u root -p shop", "mysql -p; mkdir -p out2", "find . -print", "PWD=/home/ada2", "FIRST_PASS=1", "SORT_KEY=name",
+		"--key=certs/server-2026-01.pem", "Basic authentication", "override_settings(SECRET_KEY='abcd')", "DB_PASSWORD=$db_password",
+		"connect(user=user, password=given)", "https://hooks.slack.com/services/T000/B000/XXXXXXXXXXXXXXXXXXXXXXXX",
 	} {
 		assert.Equal(t, text, m.Content(text))
 	}

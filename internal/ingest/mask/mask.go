@@ -247,7 +247,7 @@ func (m *Masker) editArguments(key string, list otlp.Value) (otlp.Value, bool) {
 	items, changed := slices.Collect(list.Items()), false
 	for i := 1; i < len(items); i++ {
 		if kind := flagNaming(items[i-1].Str()); kind != namesNothing && !strings.HasPrefix(items[i].Str(), "-") &&
-			new(search).isSecret(items[i].Str(), kind, true) {
+			new(search).isSecret(items[i].Str(), kind, asArgument) {
 			items[i], changed = otlp.StringValue(dialect.MarkerMasked), true
 		}
 	}

@@ -30,7 +30,7 @@ var endings = func() (table [32 * 32][]lastWords) {
 			"apitoken authtoken accesstoken refreshtoken idtoken bearertoken sessiontoken securitytoken",
 		namesPassword: "authorization cookie cookies password pgpassword passwd passphrase secret secretkey credential credentials connectionstring",
 		namesToken:    "token",
-		namesAnyKey:   "key sig signature pwd",
+		namesAnyKey:   "key sig signature pwd pass",
 		namesHeaders:  "headers",
 	} {
 		for spelling := range strings.FieldsSeq(spellings) {

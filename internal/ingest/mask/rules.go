@@ -43,9 +43,10 @@ func matching(pattern *regexp.Regexp) finder {
 	}
 }
 
-// startsWord allows for an escape such as \n before the word, in JSON that was cut short.
+// startsWord allows for an escape before the word: \n in JSON that was cut short, or %20 in a URL.
 func startsWord(text string, at int) bool {
-	return at == 0 || !isLetter(text[at-1]) && !isDigit(text[at-1]) || at >= 2 && text[at-2] == '\\'
+	return at == 0 || !isLetter(text[at-1]) && !isDigit(text[at-1]) || at >= 2 && text[at-2] == '\\' ||
+		at >= 3 && text[at-3] == '%' && isDigit(text[at-2])
 }
 
 // inAddress leaves out the scripts that are written without spaces, which would join an address to its sentence.
