@@ -102,6 +102,7 @@ var (
 	valueBytes    = printableBut("\"'`\\&,;)]}>")
 	passwordBytes = printableBut("\"'`\\,;")
 	userBytes     = printableBut("\"'`\\/?#,<>")
+	lineBytes     = setOf(func(b byte) bool { return b >= ' ' && b != '\\' && b != '`' && !isQuote(b) })
 	backslashes   = setOf(func(b byte) bool { return b == '\\' })
 	blanks        = setOf(func(b byte) bool { return b == ' ' || b == '\t' })
 	spaces        = setOf(func(b byte) bool { return b <= ' ' })
@@ -225,7 +226,7 @@ func (s *search) isLogin(encoded string) bool {
 	login, err := base64.StdEncoding.DecodeString(encoded)
 	_, password, _ := strings.Cut(string(login), ":")
 	return err == nil && len(encoded) >= 12 && !strings.ContainsFunc(string(login), func(r rune) bool { return r < ' ' || r > '~' }) &&
-		s.isSecret(password, namesPassword, asLiteral)
+		s.isSecret(password, namesPassword, asArgument)
 }
 
 var (
@@ -340,12 +341,25 @@ func (s *search) assignment(at int) {
 		s.quotedValues(from, kind, how)
 		return
 	}
+	if text[at] == ':' && endsInWords(name, "cookie") && s.cookies(from) {
+		return
+	}
 	if endsInWords(name, "authorization") {
 		if scheme := alphanumeric.near(text, from); scheme > from && scheme < len(text) && text[scheme] == ' ' && isScheme(text[from:scheme]) {
 			from, how = scheme+1, asLiteral
 		}
 	}
 	s.bareValue(from, kind, how)
+}
+
+// cookies finds the whole of a Cookie header, as the session's need not be the first in it.
+func (s *search) cookies(from int) bool {
+	equals := nameBytes.near(s.text, from)
+	found := equals > from && strings.HasPrefix(s.text[equals:], "=") && !s.isExample(s.text[equals+1:valueBytes.near(s.text, equals+1)])
+	if found {
+		s.add(from, lineBytes.end(s.text, from))
+	}
+	return found
 }
 
 // inConnectionString takes what stands before a name: "Uid=sa;", or "user=app " as PostgreSQL has it.
@@ -388,9 +402,21 @@ func (s *search) bareValue(from int, kind naming, how usage) {
 		return
 	}
 	if kind == namesPassword && how == asArgument {
-		s.add(from, passwordBytes.end(s.text, from))
+		s.add(from, passwordEnd(s.text, from))
 	} else {
 		s.add(from, valueBytes.end(s.text, from))
+	}
+}
+
+// passwordEnd reads on through the escapes that JSON has for & and for letters beyond ASCII.
+func passwordEnd(text string, at int) int {
+	for {
+		at = passwordBytes.end(text, at)
+		escaped := backslashes.near(text, at)
+		if escaped == at || !strings.HasPrefix(text[escaped:], "u0") {
+			return at
+		}
+		at = escaped
 	}
 }
 

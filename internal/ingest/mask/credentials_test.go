@@ -40,6 +40,7 @@ var anywhere = []string{
 	"[('Authorization', 'Basic «YWRhOmFiYzEyM2RlZmdo»')]", "?q=key%20«sk-proj-" + random + "»", "«ABSKQmVkcm9ja" + random + "=»", "«tgp_v1_" + random + "»", "«GOCSPX-" + random + "»",
 	"DB_PASSWORD=«ab1&c)def» x", "host=db user=app password=«swordfish» dbname=x", `{"token": "«` + random + `»"}`,
 	"https://hooks.slack.com/services/«T01/B01/" + random + "» failed", "https://api.telegram.org/bot«12345:" + random + "»",
+	"curl -s -uadmin:«admin123» x", "Cookie: «a=b; sid=abc123def»\nHost: a", "sent Basic «YWRhOmFiYzEyM2RlZg==» to it",
 	"-----BEGIN RSA PRIVATE KEY-----\n«" + random + "\n" + random + "==»\n-----END RSA PRIVATE KEY-----",
 }
 

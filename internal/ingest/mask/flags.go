@@ -21,6 +21,8 @@ func (s *search) flag(at int) {
 		} else if strings.HasPrefix(text[end:], "=") {
 			s.login(argumentGap.near(text, end+1))
 		}
+	case text[at+1] == 'u' && strings.HasPrefix(text[end:], ":") && s.follows(takesLoginJoined, at+len("-u")):
+		s.login(at + len("-u"))
 	case name == "-p" || name == "-a":
 		if hasNext && s.follows(takesPasswordNext, end) {
 			s.bareValue(from, namesPassword, asArgument)
@@ -59,6 +61,7 @@ func (s *search) login(from int) {
 // These match a command up to the flag by which it takes a password.
 var (
 	takesPasswordNext   = regexp.MustCompile(`(sshpass -p|((docker|podman|az|oc) login|mongo(sh|dump|restore))( [^\n\\;|&]*)? -p|redis-cli( [^\n\\;|&]*)? -a)$`)
+	takesLoginJoined    = regexp.MustCompile(`curl( [^\n\\;|&]*)? -u$`)
 	takesPasswordJoined = regexp.MustCompile(`(sshpass|(mysql|mariadb)[a-z-]*( [^\n\\;|&]*)?) -p$`)
 )
 
