@@ -13,6 +13,7 @@ security:
 tags:
   - {name: lens, description: Lens v1beta1. Needs a key of scope `read` or `full`.}
   - {name: explore, description: "Search, totals and explanations. Needs the scope `read` or `full`. A parameter that is not listed is refused."}
+  - {name: saved, description: "Saved charts, and dashboards of them. Reading needs the scope `read`, and changing `full`."}
   - {name: evals, description: "Data sets, evaluators, review and experiments. Reading needs the scope `read`, and changing `full`."}
   - {name: manage, description: One instance's data and settings.}
   - {name: alerts, description: "Alerts, and where their notices go. A change needs the scope `full`."}
@@ -200,6 +201,116 @@ paths:
         "200":
           description: The commonest first.
           content: {application/json: {schema: {$ref: "#/components/schemas/LabelList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/views:
+    get:
+      tags: [saved]
+      operationId: ListSavedViews
+      summary: List the saved views
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: All of them, by name.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/SavedView"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/views/{name}:
+    get:
+      tags: [saved]
+      operationId: GetSavedView
+      summary: Read the present numbers of a saved view
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: range, in: query, description: "Replaces the saved times: a period such as 7d, a month such as 2026-03, today, yesterday or all.", schema: {type: string}}
+        - {name: tz, in: query, description: The zone in which days begin., schema: {type: string}}
+      responses:
+        "200":
+          description: The numbers.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DrawnView"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [saved]
+      operationId: SetSavedView
+      summary: Create or replace a saved view
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SavedView"}}}
+      responses:
+        "200":
+          description: It is saved.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SavedView"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [saved]
+      operationId: DeleteSavedView
+      summary: Delete a saved view
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "204":
+          description: It is gone, also from its dashboards.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/dashboards:
+    get:
+      tags: [saved]
+      operationId: ListDashboards
+      summary: List the dashboards
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: All of them, by name.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Dashboard"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/dashboards/{name}:
+    get:
+      tags: [saved]
+      operationId: GetDashboard
+      summary: Read the present numbers of a dashboard
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: range, in: query, description: "Replaces the saved times: a period such as 7d, a month such as 2026-03, today, yesterday or all.", schema: {type: string}}
+        - {name: tz, in: query, description: The zone in which days begin., schema: {type: string}}
+      responses:
+        "200":
+          description: The numbers.
+          content: {application/json: {schema: {type: object, required: [name, views], properties: {name: {type: string}, views: {type: array, items: {$ref: "#/components/schemas/DrawnView"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [saved]
+      operationId: SetDashboard
+      summary: Create or replace a dashboard
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Dashboard"}}}
+      responses:
+        "200":
+          description: It is saved.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Dashboard"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [saved]
+      operationId: DeleteDashboard
+      summary: Delete a dashboard
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "204":
+          description: It is gone. Its views stay.
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/instances/{instanceId}/explain:
@@ -2304,6 +2415,61 @@ components:
               calls: {type: integer}
               tokens: {type: integer}
 
+    SavedView:
+      type: object
+      properties:
+        name: {type: string}
+        query: {type: string, description: "A query string of filters, and of measure, by, thenBy, shape, step, tz and limit."}
+    Dashboard:
+      type: object
+      properties:
+        name: {type: string}
+        views: {type: array, items: {type: string}, description: "The names of saved views, in order."}
+    DrawnView:
+      type: object
+      required: [name, query]
+      properties:
+        name: {type: string}
+        query: {type: string}
+        chart: {$ref: "#/components/schemas/Chart"}
+        fault: {type: string, description: "On a dashboard, why a view has no chart."}
+    Chart:
+      type: object
+      required: [title, shape, measures, total]
+      properties:
+        title: {type: string}
+        shape: {type: string, enum: [time, bars, table]}
+        measures:
+          type: array
+          items:
+            type: object
+            required: [name, title, unit]
+            properties: {name: {type: string}, title: {type: string}, unit: {type: string, enum: [count, number, share, ms, usd]}}
+        by: {type: array, items: {type: string}}
+        total: {$ref: "#/components/schemas/Datum"}
+        steps:
+          type: array
+          items: {type: object, required: [from, to], properties: {from: {type: string, format: date-time}, to: {type: string, format: date-time}}}
+        series: {type: array, items: {$ref: "#/components/schemas/Datum"}, description: "One for each step."}
+        groups:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Datum"
+              - type: object
+                required: [names]
+                properties:
+                  names: {type: array, items: {type: string}}
+                  series: {type: array, items: {$ref: "#/components/schemas/Datum"}}
+        note: {type: string, description: "Which groups were kept, if not all."}
+        more: {type: integer, description: "How many groups were left out."}
+    Datum:
+      type: object
+      required: [turns, values]
+      properties:
+        turns: {type: integer}
+        values: {type: array, items: {type: number, nullable: true}, description: "One for each measure, or null where it is not known."}
+        unpricedCalls: {type: integer}
     Stats:
       allOf:
         - $ref: "#/components/schemas/Figures"

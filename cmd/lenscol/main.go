@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		newDatasetsCommand(), newEvalCommand(), newExperimentsCommand(), newEvaluatorsCommand(), newReviewCommand(),
 		newKeysCommand(),
 		newPricesCommand(),
-		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(),
+		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(), newViewsCommand(), newDashboardsCommand(),
 		newInstancesCommand(),
 		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
 		newCompactCommand(), newVerifyCommand(), newRepairCommand(), newReindexCommand(),

@@ -25,6 +25,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/saved"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
@@ -71,6 +72,7 @@ type App struct {
 
 	Intake   *intake.Intake
 	Queries  *query.Service
+	Saved    *saved.Keeper
 	Scores   *scores.Keeper
 	Evals    *evals.Evals
 	Deletion deletion.Store
@@ -122,14 +124,15 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 	a.Scores = &scores.Keeper{Records: a.Records, Archive: a.Archive, Masker: a.Masker, Aliases: aliases, Now: config.Now}
 	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Scores: a.Scores, Diagnostics: a.Diagnostics}
 	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases, Scores: a.Scores})
+	a.Saved = &saved.Keeper{Records: a.Records, Queries: a.Queries, Aliases: aliases}
 	a.Evals = evals.Start(evals.Parts{
 		Engine: a.Engine, Records: a.Records, Archive: a.Archive, Keyring: a.Keyring, Intake: a.Intake, Queries: a.Queries,
 		Scores: a.Scores, Router: a.modelCalls, Runner: a.runner, Logger: config.Logger, Now: config.Now,
 	})
 	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
-		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals,
+		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals, a.Saved,
 	}}
-	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp, ForgetUsers: a.Evals.ForgetUsers}
+	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp, ForgetUsers: a.forgetUsers}
 
 	a.holders.Start(a.runner)
 	a.Scores.Start(a.runner)
@@ -138,6 +141,10 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 		a.runner.Every(pricing.RefreshEvery, "read the prices", a.Pricing.Refresh)
 	}
 	return a.startAlerts(config)
+}
+
+func (a *App) forgetUsers(ctx context.Context, instance string, users []string) error {
+	return errors.Join(a.Saved.ForgetUsers(ctx, instance, users), a.Evals.ForgetUsers(ctx, instance, users))
 }
 
 func (a *App) modelCalls() *modelcall.Service {

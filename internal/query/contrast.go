@@ -48,6 +48,8 @@ type Explanation struct {
 // Difference is one or two things that are commoner in the turns than in the others.
 type Difference struct {
 	Where map[Grouping]string `json:"where"`
+	// Traits are Where one by one, since it joins two tags or two tools.
+	Traits []Trait `json:"-"`
 	// Alike could stand for one of Where: exactly the same turns have it.
 	Alike map[Grouping]string `json:"alike,omitempty"`
 	// Turns and Others count those of each that have it.
@@ -56,6 +58,12 @@ type Difference struct {
 	// Rate is the share that match the filter of all that have it, and OtherRate of all that do not.
 	Rate      float64 `json:"rate"`
 	OtherRate float64 `json:"otherRate"`
+}
+
+// Trait is one name in a grouping.
+type Trait struct {
+	Of   Grouping
+	Name string
 }
 
 func (r *ExplainRequest) filters() (set, all Filter) {
@@ -103,6 +111,10 @@ func (in *Instance) Explain(ctx context.Context, r ExplainRequest) (e Explanatio
 		e.Items[i] = Difference{
 			Where: traitNames(c.Traits), Alike: traitNames(c.Alike), Turns: c.InSet, Others: c.Turns - c.InSet,
 			Rate: float64(c.InSet) / float64(c.Turns), OtherRate: float64(e.Turns-c.InSet) / float64(e.Turns+e.Others-c.Turns),
+		}
+		for _, t := range c.Traits {
+			of := groupingOf(t.Column)
+			e.Items[i].Traits = append(e.Items[i].Traits, Trait{of, of.field().spell(t.Name)})
 		}
 	}
 	switch {

@@ -64,13 +64,18 @@ func tokens(pick func(*query.Tokens) int64) func(*query.Figures) (float64, bool)
 	}
 }
 
-// ceiling is the top of a chart's axis, twice a round number. It is 0 if there is nothing to draw.
+// ceiling is the top of a chart's axis. It is 0 if there is nothing to draw.
 func (c chart) ceiling(points []query.Point) float64 {
 	var highest float64
 	for i := range points {
 		value, _ := c.series[0].value(&points[i].Figures)
 		highest = max(highest, value)
 	}
+	return axisEnd(highest, c.sort == "")
+}
+
+// axisEnd is twice a round number, or 0 for 0. isWhole keeps its half whole.
+func axisEnd(highest float64, isWhole bool) float64 {
 	if highest == 0 {
 		return 0
 	}
@@ -81,8 +86,8 @@ func (c chart) ceiling(points []query.Point) float64 {
 			return half * 2
 		}
 	}
-	if round == 0.5 && c.sort == "" {
-		return 2 // There are no half turns.
+	if round == 0.5 && isWhole {
+		return 2
 	}
 	return round * 2
 }
@@ -97,29 +102,20 @@ func (c chart) reading(p *query.Point) (text string) {
 	return text
 }
 
-// bar returns the times that one bar counts. The first and the last hold only a part of their step.
-func (o *overviewPage) bar(i int) (from, to time.Time) {
-	from, to = o.from, o.to
-	if i > 0 {
-		from = o.Series[i].Start
-	}
-	if i+1 < len(o.Series) {
-		to = o.Series[i+1].Start
-	}
-	return from, to
-}
-
-// labels gives the layout of each bar's label on the time axis, or "" for one without. A label that
+// timeLabels gives the layout of each step's label on the time axis, or "" for one without. A label that
 // names only a day stands where that day begins.
-func (o *overviewPage) labels(zone *time.Location) []string {
+func timeLabels(steps []query.ChartStep, zone *time.Location) []string {
 	const most, day = 5, 24 * time.Hour
-	layouts := make([]string, len(o.Series))
-	stride, byDay := (len(layouts)+most-1)/most, o.to.Sub(o.from) > 4*day
+	layouts := make([]string, len(steps))
+	if len(steps) == 0 {
+		return nil
+	}
+	stride, byDay := (len(layouts)+most-1)/most, steps[len(steps)-1].To.Sub(steps[0].From) > 4*day
 	for i := 0; i+stride/2 < len(layouts); i++ {
-		switch start := o.Series[i].Start.In(zone); {
+		switch start := steps[i].Start.In(zone); {
 		case !byDay:
 			layouts[i] = "short"
-		case start.Add(-o.step).Day() != start.Day() || o.step >= day:
+		case start.Add(-time.Nanosecond).Day() != start.Day():
 			layouts[i] = "day"
 		default:
 			continue

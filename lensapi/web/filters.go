@@ -152,7 +152,7 @@ func (v *visit) filterParams(without ...string) url.Values {
 // out plain traces, unless the URL chooses a kind or a session; hidesPlain reports that.
 func (v *visit) listParams(without ...string) (params url.Values, hidesPlain bool, err error) {
 	params = v.filterParams(append(without, pageParam)...)
-	if from, to, ok := calendarRange(params.Get("range"), time.Now().In(v.zone())); ok && !v.listsSessions() {
+	if from, to, ok := query.CalendarRange(params.Get("range"), time.Now().In(v.zone())); ok && !v.listsSessions() {
 		params.Del("range")
 		params.Set("from", spellTime(from))
 		params.Set("to", spellTime(to))

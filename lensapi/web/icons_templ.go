@@ -25,6 +25,8 @@ var icons = map[string]string{
 	"copy":      "M7 5.5h5A1.5 1.5 0 0 1 13.5 7v5a1.5 1.5 0 0 1-1.5 1.5H7A1.5 1.5 0 0 1 5.5 12V7A1.5 1.5 0 0 1 7 5.5zM2.5 10V4A1.5 1.5 0 0 1 4 2.5h6",
 	"download":  "M8 2.5v8M4.8 7.5 8 10.7l3.2-3.2M3 13.5h10",
 	"compare":   "M3.5 2.5h9a1 1 0 0 1 1 1v9a1 1 0 0 1-1 1h-9a1 1 0 0 1-1-1v-9a1 1 0 0 1 1-1zM8 2.5v11",
+	"chart":     "M3.5 13.5v-5M8 13.5v-11M12.5 13.5v-8",
+	"plus":      "M8 3v10M3 8h10",
 	"check":     "M3.2 8.5 6.5 11.8l6.3-7.3",
 	"cross":     "M4 4l8 8M12 4l-8 8",
 	"alert":     "M8 2.2 14.3 13.3H1.7zM8 6.6v3M8 11.4v.1",
@@ -66,7 +68,7 @@ func icon(name string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(icons[name]).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `icons.templ`, Line: 37, Col: 79}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `icons.templ`, Line: 39, Col: 79}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {

@@ -11,13 +11,18 @@ func link(path string, pairs ...string) string { return linkWith(path, url.Value
 
 // linkWith is link, starting from some parameters.
 func linkWith(path string, params url.Values, pairs ...string) string {
+	return (&url.URL{Path: path, RawQuery: withParams(params, pairs...).Encode()}).String()
+}
+
+// withParams returns a copy of some parameters, with those of link's pairs set or left out.
+func withParams(params url.Values, pairs ...string) url.Values {
 	params = maps.Clone(params)
 	for i := 0; i < len(pairs); i += 2 {
 		if params.Del(pairs[i]); pairs[i+1] != "" {
 			params.Set(pairs[i], pairs[i+1])
 		}
 	}
-	return (&url.URL{Path: path, RawQuery: params.Encode()}).String()
+	return params
 }
 
 // here links to the current page with some parameters changed.

@@ -3,30 +3,23 @@ package web
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/a-h/templ"
 
-	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/demo"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-const mostBars = 60
-
-var chartSteps = []query.Range{"1m", "5m", "15m", "30m", "1h", "3h", "6h", "12h", "1d", "2d", "1w"}
-
 type overviewPage struct {
 	query.Stats
 	// plain counts the plain traces that are left out.
 	plain int64
-	// The charts run from from to to, in steps of step.
-	from, to time.Time
-	step     time.Duration
+	// steps has one for each point of the series.
+	steps []query.ChartStep
 }
 
 func (s *site) overview(v *visit) error {
@@ -46,23 +39,13 @@ func (s *site) overview(v *visit) error {
 	}
 	return v.show("Overview", overviewView("Overview", results(func(v *visit) (templ.Component, error) {
 		o, err := v.loadOverview()
-		return dashboard(o), err
+		return overviewCards(o), err
 	})))
-}
-
-// firstStart is when the first turn in an order started, of those with a sound time. It is zero if there is none.
-func (v *visit) firstStart(order query.Order) (time.Time, error) {
-	sound := query.Filter{From: time.Unix(0, limits.EarliestTime), To: time.Now().Add(limits.ClockSkew)}
-	first, err := v.queries.Search(v.Context(), query.Search{Filter: sound, Order: order, Limit: 1})
-	if len(first.Items) == 0 {
-		return time.Time{}, err
-	}
-	return first.Items[0].StartedAt, nil
 }
 
 // usualRange is a week, or less for a young instance, or all time if the last week has nothing to show.
 func (v *visit) usualRange() (string, error) {
-	oldest, err := v.firstStart(query.Oldest)
+	oldest, err := v.queries.FirstStart(v.Context(), query.Oldest)
 	if err != nil {
 		return "", err
 	}
@@ -71,7 +54,7 @@ func (v *visit) usualRange() (string, error) {
 			return string(r), nil
 		}
 	}
-	newest, err := v.firstStart(query.Newest)
+	newest, err := v.queries.FirstStart(v.Context(), query.Newest)
 	if time.Since(newest) > 7*24*time.Hour {
 		return allTime, err
 	}
@@ -99,34 +82,15 @@ func (v *visit) loadOverview() (o *overviewPage, err error) {
 		return nil, err
 	}
 	o.Groups[query.GroupModel] = models.Groups[query.GroupModel]
-	if o.from, o.to, err = v.chartedTime(whole.Filter); err != nil || o.from.IsZero() || !o.to.After(o.from) {
+	from, to, err := v.queries.ChartedTime(v.Context(), whole.Filter)
+	if err != nil || from.IsZero() || !to.After(from) {
 		return o, err
 	}
-	charted := query.StatsRequest{Filter: whole.Filter, Step: stepFor(o.to.Sub(o.from)), Zone: v.zone()}
-	charted.Range, charted.From, charted.To = "", o.from, o.to
-	o.step, _ = charted.Step.Duration()
+	charted := query.StatsRequest{Filter: whole.Filter, Step: query.StepFor(to.Sub(from)), Zone: v.zone()}
+	charted.Range, charted.From, charted.To = "", from, to
 	stats, err := v.queries.Stats(v.Context(), charted)
-	o.Series = stats.Series
+	o.Series, o.steps = stats.Series, query.StepsOf(stats.Series, from, to)
 	return o, err
-}
-
-// chartedTime closes a filter's open ends. Imported traces may have ended long ago, and the charts then end with them.
-func (v *visit) chartedTime(f query.Filter) (from, to time.Time, err error) {
-	from, to = f.From, f.To
-	if to.IsZero() {
-		if to, err = v.firstStart(query.Newest); err != nil {
-			return from, to, err
-		}
-		to = to.Truncate(time.Second).Add(time.Second)
-	}
-	if reach, ok := f.Range.Duration(); ok {
-		now := time.Now().Truncate(time.Millisecond)
-		return now.Add(-reach), slices.MaxFunc([]time.Time{now, to}, time.Time.Compare), nil
-	}
-	if from.IsZero() {
-		from, err = v.firstStart(query.Oldest)
-	}
-	return from, to, err
 }
 
 // uncharted counts the turns of all time that no bar holds, since their clocks were broken.
@@ -138,31 +102,14 @@ func (o *overviewPage) uncharted() int64 {
 	return left
 }
 
-func stepFor(span time.Duration) query.Range {
-	for _, step := range chartSteps {
-		if d, _ := step.Duration(); span/d <= mostBars {
-			return step
-		}
-	}
-	return query.Range(fmt.Sprintf("%dw", span/(7*24*time.Hour)/mostBars+1))
-}
-
 // turnsLink leads to the turns on show, narrowed further.
 func turnsLink(ctx context.Context, pairs ...string) string {
 	return linkWith("/turns", visitOf(ctx).filterParams(pageParam), pairs...)
 }
 
-// narrowedLink is turnsLink for the turns that also have a name. A turn may have several models, tools,
-// sources or findings, so a filter on those stays beside it.
+// narrowedLink is turnsLink for the turns that also have a name.
 func narrowedLink(ctx context.Context, param, name string) string {
-	chosen := visitOf(ctx).params[param]
-	if len(chosen) == 0 || slices.ContainsFunc(chosen, func(value string) bool { return strings.EqualFold(value, name) }) {
-		return turnsLink(ctx, param, name)
-	}
-	params := visitOf(ctx).filterParams(pageParam)
-	also := query.FieldOf(param).AlsoParam()
-	params[also] = append(slices.Clone(params[also]), name)
-	return linkWith("/turns", params)
+	return linkWith("/turns", narrowed(visitOf(ctx).filterParams(pageParam), param, name))
 }
 
 // modelShare is what the models that the URL names cost themselves.

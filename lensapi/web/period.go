@@ -15,13 +15,7 @@ func (v *visit) zone() *time.Location {
 	return time.UTC
 }
 
-// The ranges that only pages know. A month is written 2026-03.
-const (
-	allTime     = "all"
-	today       = "today"
-	yesterday   = "yesterday"
-	monthLayout = "2006-01"
-)
+const allTime = query.AllTime
 
 var recentRanges = []option{
 	{"1h", "Last hour"}, {"24h", "Last 24 hours"}, {"7d", "Last 7 days"}, {"30d", "Last 30 days"}, {"90d", "Last 90 days"}, {allTime, "All time"},
@@ -37,11 +31,11 @@ func (v *visit) rangeOptions() []option {
 	if hasOwnDates(v.params) {
 		options = append(options, option{"", "Chosen dates"})
 	}
-	options = append(append(options, recentRanges...), option{today, "Today"}, option{yesterday, "Yesterday"})
+	options = append(append(options, recentRanges...), option{query.Today, "Today"}, option{query.Yesterday, "Yesterday"})
 	year, month, _ := time.Now().In(v.zone()).Date()
 	for back := range time.Month(months) {
 		first := time.Date(year, month-back, 1, 0, 0, 0, 0, time.UTC)
-		options = append(options, option{first.Format(monthLayout), first.Format("January 2006")})
+		options = append(options, option{first.Format(query.MonthLayout), first.Format("January 2006")})
 	}
 	return options
 }
@@ -54,29 +48,6 @@ func (v *visit) chosenRange() string {
 }
 
 func hasOwnDates(params url.Values) bool { return params.Has("from") || params.Has("to") }
-
-// calendarRange returns the bounds of today, yesterday or a month.
-func calendarRange(name string, now time.Time) (from, to time.Time, ok bool) {
-	year, month, day := now.Date()
-	switch first, err := time.Parse(monthLayout, name); {
-	case err == nil:
-		return startOfDay(first.Year(), first.Month(), 1, now.Location()), startOfDay(first.Year(), first.Month()+1, 1, now.Location()), true
-	case name == yesterday:
-		day--
-	case name != today:
-		return from, to, false
-	}
-	return startOfDay(year, month, day, now.Location()), startOfDay(year, month, day+1, now.Location()), true
-}
-
-// startOfDay allows for zones whose summer time skips midnight.
-func startOfDay(year int, month time.Month, day int, zone *time.Location) time.Time {
-	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
-	if start.Hour() > 12 {
-		_, start = start.ZoneBounds()
-	}
-	return start
-}
 
 // tidyDates lets chosen dates replace a range, which would cut them short, and reads them in the visitor's zone.
 func (v *visit) tidyDates(params url.Values) {

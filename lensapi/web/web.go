@@ -84,6 +84,7 @@ func New(options Options) http.Handler {
 	mux.Handle("GET /settings/keys", s.signedIn(isOwner, s.keysScreen))
 	mux.Handle("POST /settings/keys", s.signedIn(isOwner, s.createKey))
 	mux.Handle("POST /settings/keys/revoke", s.signedIn(isOwner, s.revokeKey))
+	s.routeAnalytics(mux)
 	s.routeEvals(mux)
 	s.alertRoutes(mux)
 	return mux

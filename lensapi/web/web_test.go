@@ -41,7 +41,7 @@ func TestCalendarRangesAreTheVisitors(t *testing.T) {
 		require.NoError(t, err)
 		now, err := time.Parse(time.RFC3339, c.now)
 		require.NoError(t, err)
-		from, to, _ := calendarRange(c.name, now.In(zone))
+		from, to, _ := query.CalendarRange(c.name, now.In(zone))
 		require.Equal(t, []string{c.from, c.to}, []string{spellTime(from), spellTime(to)}, c.zone)
 	}
 }

@@ -97,6 +97,14 @@ const (
 	// SeriesPoints bounds the steps of one series of stats: more than a screen has columns.
 	SeriesPoints = 2000
 
+	// SavedViews and Dashboards bound those of an instance, which are one record. SavedViewBytes bounds a view's query.
+	SavedViews     = 500
+	Dashboards     = 100
+	SavedViewBytes = 4 << 10
+
+	// DashboardViews bounds the views of one dashboard, each of which is a query whenever it is shown.
+	DashboardViews = 40
+
 	// FeedbackCommentBytes bounds the comment of posted feedback: many pages of text.
 	FeedbackCommentBytes = 64 << 10
 	// ScoresPerSubject bounds the history of a turn or a session, which one transaction must be able to erase.

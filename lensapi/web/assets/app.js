@@ -6,5 +6,6 @@ import "./parts.js";
 import "./live.js";
 import "./controls.js";
 import "./filters.js";
+import "./suggestions.js";
 import "./forms.js";
 import "./keyboard.js";
