@@ -171,16 +171,29 @@ func (a *Archive) progress(what string) Progress {
 func (a *Archive) Close() error {
 	a.stop()
 	a.running.Wait()
+	// Nothing is lost without the rest, so it must not hold up the stop for long.
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	var refiled int64
 	for _, in := range a.inUse() {
-		if _, lastWrite := in.writer.Status(); a.options.Manual && lastWrite.IsZero() {
-			continue
+		if _, lastWrite := in.writer.Status(); !a.options.Manual || !lastWrite.IsZero() {
+			_ = in.upkeep.Stop(ctx)
+			refiled += in.filer.Refiled.Load()
 		}
-		// Nothing is lost without this, so a store that cannot be reached must not hold up the stop.
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		_ = in.upkeep.Stop(ctx)
-		cancel()
 	}
+	a.tidy(ctx, refiled)
 	return nil
+}
+
+// tidy has the engine rewrite its files if replaced summaries are a good part of them, and that is quick.
+func (a *Archive) tidy(ctx context.Context, refiled int64) {
+	const summaryBytes, least, largestStore = 200, 5000, 512 << 20
+	if refiled < least || !a.engine.Exclusive() {
+		return
+	}
+	if status, err := a.engine.Status(ctx); err == nil && status.DiskBytes < min(largestStore, 50*summaryBytes*refiled) {
+		_ = a.engine.Reclaim(ctx)
+	}
 }
 
 // Instance returns the instance with that id, whether or not it holds data.

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
+	"github.com/lenscol/lenscol/internal/storage/archive/repair"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
 	"github.com/lenscol/lenscol/internal/storage/archive/upkeep"
 	"github.com/lenscol/lenscol/internal/storage/content"
@@ -84,11 +86,19 @@ func (in *Instance) rewriteSoon() {
 }
 
 func (in *Instance) rewrite(ctx context.Context) error {
-	if err := in.upkeep.Rebuild(ctx, nil); err != nil {
-		return err
+	var rebuildErr error
+	if now := in.keeper.Clock(); !now.Before(in.rebuildAt) {
+		rebuildErr = in.upkeep.Rebuild(ctx, nil)
+		// A view that breaks again as soon as it is rebuilt must not take all the time.
+		if s, err := in.keeper.Get(ctx); rebuildErr == nil && err == nil && repair.Needed(in.keeper, s) {
+			in.rebuildRest = min(2*in.rebuildRest+100*time.Millisecond, 10*time.Minute)
+			in.rebuildAt = in.keeper.Clock().Add(in.rebuildRest)
+		} else {
+			in.rebuildRest = 0
+		}
 	}
 	_, err := in.upkeep.Repack(ctx, false, nil, in.archive.repacking)
-	return err
+	return cmp.Or(rebuildErr, err)
 }
 
 // Upkeep does one round of what is due, for an archive that is Manual.

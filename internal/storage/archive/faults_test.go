@@ -3,9 +3,11 @@ package archive_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,8 +15,10 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
+	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
 // failing is an engine whose writes fail once a number of them have passed.
@@ -239,4 +243,51 @@ func TestLargeChangesShrinkUntilTheyWinTheRace(t *testing.T) {
 	usage, err := in.Usage(t.Context())
 	require.NoError(t, err)
 	require.EqualValues(t, 1, usage.Turns)
+}
+
+// flaky is an engine on which one write lands, and fails all the same.
+type flaky struct {
+	store.Engine
+	writesLeft atomic.Int64
+}
+
+func (f *flaky) Write(ctx context.Context, batch *store.Batch) error {
+	if err := f.Engine.Write(ctx, batch); err != nil || f.writesLeft.Add(-1) != -1 {
+		return err
+	}
+	return store.ErrUnavailable
+}
+
+func TestAWriteThatFailsAfterItLandedIsNotMadeTwice(t *testing.T) {
+	for writes := range int64(16) {
+		engine := &flaky{Engine: enginetest.Badger(t)}
+		engine.writesLeft.Store(never)
+		a := openArchive(t, engine)
+		archivetest.Send(t, a.Instance("default"), otlp.Traces, request(numbered(1), numbered(2)))
+		engine.writesLeft.Store(writes)
+		_ = a.Compact(t.Context(), nil)
+		_, err := a.Verify(t.Context(), nil)
+		require.NoError(t, err, writes)
+	}
+}
+
+type brokenView struct{}
+
+func (brokenView) Apply(context.Context, []catalog.Change, *store.Batch) error { panic("always") }
+
+func TestAViewThatAlwaysFailsHoldsUpNoErasure(t *testing.T) {
+	var clock atomic.Int64
+	clock.Store(1.8e12)
+	engine := enginetest.Badger(t)
+	a := must(archive.Open(t.Context(), engine, archive.Options{
+		Manual: true, Now: func() time.Time { return time.UnixMilli(clock.Load()) },
+		Views: []archive.View{{Name: "broken", In: func(store.Space) filing.Applier { return brokenView{} }}},
+	}))
+	defer a.Close()
+	archivetest.Send(t, a.Instance("default"), otlp.Traces, request(numbered(1), numbered(2)))
+	require.NoError(t, a.Instance("default").Erase(t.Context(), []otlp.TraceID{numbered(2).turn}))
+	clock.Add(time.Minute.Milliseconds())
+	require.NoError(t, a.Upkeep(t.Context()))
+	require.Equal(t, 1, must(counts["catalog"](t.Context(), a)))
+	require.NotContains(t, string(slices.Concat(packValues(t, engine)...)), "Question2")
 }

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -32,6 +33,9 @@ type Instance struct {
 	upkeep    *upkeep.Upkeep
 
 	folding, indexing, tending, rewriting chore
+	// These belong to the chore of rewriting.
+	rebuildAt   time.Time
+	rebuildRest time.Duration
 }
 
 func newInstance(a *Archive, id string) *Instance {

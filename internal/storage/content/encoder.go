@@ -15,7 +15,7 @@ type Grain struct {
 
 var (
 	// Fine suits packs as they are committed, in which a conversation has a little of each of many.
-	Fine = Grain{BlockRecords: 128, BlockBytes: 256 << 10, PageBytes: 14 << 10}
+	Fine = Grain{BlockRecords: 256, BlockBytes: 256 << 10, PageBytes: 14 << 10}
 	// Coarse suits packs that hold whole conversations.
 	Coarse = Grain{PageBytes: 1 << 20}
 )

@@ -43,6 +43,13 @@ func (w *write) erase(e *edit) {
 	w.s.WantPurge(w.Keeper.Now())
 }
 
+// eraseExpired has the volumes with expired turns repacked soon. Nothing says any more whose those turns were.
+func (w *write) eraseExpired() {
+	for volume := range w.s.Expired {
+		w.s.MarkErased(volume, w.Keeper.Now())
+	}
+}
+
 // remove leaves a turn's records dead, for a repack to leave behind.
 func (w *write) remove(e *edit) {
 	l := e.listing
@@ -134,6 +141,7 @@ func (f *Filer) EraseOwners(ctx context.Context, owners Owners) error {
 	return state.InPortions(ctx, f.Keeper.Update, marks, Portion, func(s *state.State, batch *store.Batch, marks []mark, _ bool) error {
 		w := f.begin(ctx, s, batch)
 		s.OwnersErased = f.Keeper.Now()
+		w.eraseExpired()
 		for _, m := range marks {
 			if batch.Put(m.key, binary.AppendVarint(nil, s.OwnersErased)); m.session != "" {
 				w.logged = append(w.logged, changelog.Change{Kind: changelog.SessionErased, Session: m.session})

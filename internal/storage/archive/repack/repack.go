@@ -67,11 +67,15 @@ func (r *Repacker) Run(ctx context.Context, order Order) (err error) {
 	if err == nil {
 		err = j.retire(ctx)
 	}
-	if j.target != nil {
-		_ = j.target.packing.Wait() // its failure is the one that is returned, or follows from it
-	}
 	// A server that is stopping leaves no half of a volume on the disk.
-	if dropErr := r.DropGarbage(context.WithoutCancel(ctx)); err == nil {
+	ctx = context.WithoutCancel(ctx)
+	if t := j.target; t != nil {
+		// Whoever has taken the lease has forgotten the volume, and its later packs would be in no list.
+		if _ = t.packing.Wait(); !t.mayBeListed {
+			err = errors.Join(err, r.Keeper.Engine.Drop(ctx, r.Directory.Shelf.Prefix(t.volume.ID), r.Index.Prefix(t.volume.ID)))
+		}
+	}
+	if dropErr := r.DropGarbage(ctx); err == nil {
 		return dropErr
 	}
 	return err

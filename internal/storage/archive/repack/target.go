@@ -3,6 +3,7 @@ package repack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -40,6 +41,8 @@ type target struct {
 	// plainBytes is its size so far, and oldest when its first session was left.
 	plainBytes int
 	oldest     int64
+	// mayBeListed says that a write which publishes it has been tried.
+	mayBeListed bool
 
 	// packing compresses, indexes and writes packs beside the copy.
 	packing  errgroup.Group
@@ -234,7 +237,8 @@ func (j *job) publish(ctx context.Context) error {
 	if err = cmp.Or(err, j.Index.WriteShards(ctx, &t.volume, t.postings.Shards())); err != nil {
 		return err
 	}
-	return j.Lease.Update(ctx, func(s *state.State, batch *store.Batch) error {
+	err = j.Lease.Update(ctx, func(s *state.State, batch *store.Batch) error {
+		t.mayBeListed = true
 		s.Garbage = slices.DeleteFunc(s.Garbage, func(v state.Volume) bool { return v.ID == t.volume.ID })
 		s.AddDead(t.volume.ID, t.volume.Locations)
 		err := j.Keeper.EditSealed(ctx, s, batch, func(v *state.Volume) bool {
@@ -245,6 +249,8 @@ func (j *job) publish(ctx context.Context) error {
 		j.Keeper.PutSealed(s, batch, t.volume)
 		return err
 	})
+	t.mayBeListed = t.mayBeListed && !errors.Is(err, state.ErrLeaseHeld)
+	return err
 }
 
 func (j *job) moveTurns(ctx context.Context) error {

@@ -119,32 +119,33 @@ func (k *Keeper) try(ctx context.Context, change Change) (lostRace bool, err err
 	if err != nil {
 		return false, err
 	}
-	if err = k.replace(ctx, old, change); err == nil || errors.Is(err, store.ErrConflict) {
-		return err != nil, err
+	var batch store.Batch
+	if err := k.prepare(ctx, old, change, &batch); err != nil {
+		// Another process's write can make reads disagree.
+		current, getErr := k.stored(ctx)
+		return getErr == nil && !bytes.Equal(old, current), err
 	}
-	// Another process's write can also make reads disagree.
-	current, getErr := k.stored(ctx)
-	return getErr == nil && !bytes.Equal(old, current), err
+	// After any other failure the write may have landed, and must not be made twice.
+	err = k.Engine.Write(ctx, &batch)
+	return errors.Is(err, store.ErrConflict), err
 }
 
-func (k *Keeper) replace(ctx context.Context, old []byte, change Change) error {
+func (k *Keeper) prepare(ctx context.Context, old []byte, change Change, batch *store.Batch) error {
 	s, isNew, err := k.read(ctx, old)
 	if err != nil {
 		return err
 	}
-	s.Version++
-	var batch store.Batch
-	if isNew {
-		k.putSettings(s, &batch)
+	if s.Version++; isNew {
+		k.putSettings(s, batch)
 	}
-	if err := change(s, &batch); err != nil {
+	if err := change(s, batch); err != nil {
 		return err
 	}
 	for _, changed := range batch.Changes {
 		batch.Unsynced = batch.Unsynced && store.Table(changed.Key[0]).Derived()
 	}
 	batch.Swap(k.key(), old, marshal(s))
-	return k.Engine.Write(ctx, &batch)
+	return nil
 }
 
 // WantRepair has the index made again if an error says that it has gone astray, and then says so in its place.

@@ -12,9 +12,6 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
-// convertedID names a volume's successor, so that a conversion that is cut short can find what it left.
-func convertedID(id content.VolumeID) content.VolumeID { return id ^ 1 }
-
 // eachPack visits a volume's packs, lost ones as nil.
 func eachPack(ctx context.Context, shelf *packs.Shelf, v volume, visit func(number uint32, pack *oldPack) error) error {
 	end, _, err := shelf.End(ctx, v.ID)
@@ -35,7 +32,7 @@ func eachPack(ctx context.Context, shelf *packs.Shelf, v volume, visit func(numb
 
 // liveness returns whether a record of a volume is live. Only format 1's directory knew which turns had expired.
 // If it has lost some, all are kept: retention removes them again, and erased ones have their marks.
-func liveness(ctx context.Context, shelf *packs.Shelf, h *head, v volume) (func(pack uint32, header *content.Header, r *otlp.Record) bool, error) {
+func liveness(ctx context.Context, shelf *packs.Shelf, h *head, v volume, alive func() error) (func(pack uint32, header *content.Header, r *otlp.Record) bool, error) {
 	all := func(uint32, *content.Header, *otlp.Record) bool { return true }
 	if h.Dead[v.ID] == 0 || h.Reindex {
 		return all, nil
@@ -50,8 +47,8 @@ func liveness(ctx context.Context, shelf *packs.Shelf, h *head, v volume) (func(
 				entries[id], ids, keys = &oldEntry{}, append(ids, id), append(keys, shelf.Space.Key(store.TableListings, id[:]))
 			}
 		}
-		if keys == nil {
-			return nil
+		if err := alive(); err != nil || keys == nil {
+			return err
 		}
 		values, err := shelf.Engine.Get(ctx, keys...)
 		for i, value := range values {
@@ -77,13 +74,9 @@ func liveness(ctx context.Context, shelf *packs.Shelf, h *head, v volume) (func(
 }
 
 // convert writes the live records of a volume as a volume of format 2 that copies from no other.
-func convert(ctx context.Context, shelf *packs.Shelf, h *head, v volume, alive func() error) error {
+func convert(ctx context.Context, shelf *packs.Shelf, h *head, v volume, id content.VolumeID, alive func() error) error {
 	const smallPack = 128 << 10
-	id := convertedID(v.ID)
-	if err := shelf.Engine.Drop(ctx, shelf.Prefix(id)); err != nil {
-		return err
-	}
-	isLive, err := liveness(ctx, shelf, h, v)
+	isLive, err := liveness(ctx, shelf, h, v, alive)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -143,16 +144,7 @@ func (u *upgrader) run(ctx context.Context, progress state.Progress) error {
 	}
 	for i, v := range volumes {
 		progress.Tell(i, len(volumes))
-		if err := u.dropGarbage(ctx); err != nil {
-			return err
-		}
-		if err := convert(ctx, u.shelf, h, v, alive); err != nil {
-			return err
-		}
-		var batch store.Batch
-		batch.Delete(space.Key(tableVolumes, v.ID.Bytes()))
-		h.Open, h.Garbage = slices.DeleteFunc(h.Open, func(open volume) bool { return open.ID == v.ID }), []content.VolumeID{v.ID}
-		if err := u.write(ctx, &batch); err != nil {
+		if err := u.replace(ctx, v, alive); err != nil {
 			return err
 		}
 	}
@@ -161,7 +153,7 @@ func (u *upgrader) run(ctx context.Context, progress state.Progress) error {
 	for table := store.Table('a'); table <= 'z'; table++ {
 		derived = append(derived, space.Key(table))
 	}
-	if err := errors.Join(u.dropGarbage(ctx), u.write(ctx, new(store.Batch))); err != nil {
+	if err := cmp.Or(u.dropGarbage(ctx), u.write(ctx, new(store.Batch))); err != nil {
 		return err
 	}
 	if err := u.shelf.Engine.Drop(ctx, derived...); err != nil {
@@ -171,6 +163,33 @@ func (u *upgrader) run(ctx context.Context, progress state.Progress) error {
 	batch.Delete(space.Key(tableHeads))
 	state.Settings{Instance: h.Instance, Retention: h.Retention}.Put(&batch)
 	return u.shelf.Engine.Write(ctx, &batch)
+}
+
+// replace converts a volume. Each try writes under an id of its own, so a process that has lost the lease can
+// spoil nothing of the one that took it.
+func (u *upgrader) replace(ctx context.Context, v volume, alive func() error) error {
+	if err := u.dropGarbage(ctx); err != nil {
+		return err
+	}
+	h, id := u.head, content.NewVolumeID(v.ID.Born())
+	for id == v.ID {
+		id = content.NewVolumeID(v.ID.Born())
+	}
+	h.Garbage = []content.VolumeID{id}
+	err := u.write(ctx, new(store.Batch))
+	if err == nil {
+		err = convert(ctx, u.shelf, h, v, id, alive)
+	}
+	if err == nil {
+		var batch store.Batch
+		batch.Delete(u.shelf.Space.Key(tableVolumes, v.ID.Bytes()))
+		h.Open, h.Garbage = slices.DeleteFunc(h.Open, func(open volume) bool { return open.ID == v.ID }), []content.VolumeID{v.ID}
+		err = u.write(ctx, &batch)
+	}
+	if errors.Is(err, store.ErrConflict) {
+		return cmp.Or(u.shelf.Engine.Drop(ctx, u.shelf.Prefix(id)), err)
+	}
+	return err
 }
 
 func (u *upgrader) dropGarbage(ctx context.Context) error {

@@ -184,11 +184,16 @@ func (u *Upkeep) Rebuild(ctx context.Context, progress state.Progress) error {
 	}))
 }
 
+// wantsRepack lets a view that cannot be rebuilt hold up only the repacks that can wait. A sweep needs the volumes to stay.
+func (u *Upkeep) wantsRepack(p plan) bool {
+	return p.state.Repairing() == nil && p.state.Sweep == nil && (p.mustRepack() || p.mayRepack() && !repair.Needed(u.Keeper, p.state))
+}
+
 // Repack runs one repack, if one is due, and reports whether it did. One that only saves space needs room in
 // slot, unless that is nil. It fails with state.ErrLeaseHeld if another process is at work.
 func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progress, slot chan struct{}) (did bool, err error) {
 	p, err := u.plan(ctx, compact)
-	if err != nil || repair.Needed(u.Keeper, p.state) || !p.mustRepack() && !p.mayRepack() && !p.hasGarbage() {
+	if err != nil || p.state.Repairing() != nil || !u.wantsRepack(p) && !p.hasGarbage() {
 		return false, u.Keeper.WantRepair(ctx, err)
 	}
 	if !p.mustRepack() && slot != nil {
@@ -206,26 +211,40 @@ func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progre
 		}
 		// Another process may have held the lease until now.
 		p, err := u.plan(ctx, compact)
-		if did = err == nil && !repair.Needed(u.Keeper, p.state) && (p.mustRepack() || p.mayRepack()); !did {
+		if did = err == nil && u.wantsRepack(p); !did {
 			return err
 		}
-		canWait := !compact && !p.mustRepack()
 		if err := u.seal(ctx, p.state.Open); err != nil {
 			return err
 		}
 		if p, err = u.plan(ctx, compact); err != nil {
 			return err
 		}
-		return repacker.Run(ctx, repack.Order{Sources: p.sources(), Urgent: p.holdsUnwanted, Effort: p.effort(), Pause: u.giveWay(canWait), Progress: progress})
+		sources := p.sources()
+		return repacker.Run(ctx, repack.Order{Sources: sources, Urgent: p.holdsUnwanted, Effort: p.effort(), Pause: u.between(lease, sources, compact), Progress: progress})
 	})
 	return did, u.Keeper.WantRepair(ctx, err)
 }
 
-// giveWay returns a pause of several times as long as a pack takes, for when the instance was used meanwhile.
-func (u *Upkeep) giveWay(canWait bool) func(context.Context) error {
-	reads := u.Fold.Reads()
+// between returns what a repack does after each pack. It stores the index of volumes that were sealed meanwhile,
+// as it holds the lease. If nothing is waiting for it, it gives way to reads and to ingest.
+func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool) func(context.Context) error {
+	const pause = 30 * time.Millisecond // several times as long as a pack takes
+	reads, canWait := u.Fold.Reads(), false
+	var looked time.Time
 	return func(ctx context.Context) error {
-		const pause = 30 * time.Millisecond
+		if time.Since(looked) > time.Second {
+			p, err := u.plan(ctx, false)
+			for _, v := range p.unindexed() {
+				if err == nil && sources.Find(v.ID) == nil {
+					err = u.Index.Store(ctx, lease, v)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			looked, canWait = time.Now(), !compact && !p.mustRepack() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
+		}
 		before := reads
 		_, lastWrite := u.Writer.Status()
 		if reads = u.Fold.Reads(); !canWait || reads == before && time.Since(lastWrite) > pause {

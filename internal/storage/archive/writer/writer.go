@@ -276,8 +276,11 @@ func (w *Writer) writePack(ctx context.Context, c *commit) (*state.State, error)
 // while its writer was idle.
 func (w *Writer) checkStillOpen(ctx context.Context, c *commit) (*state.State, error) {
 	s, err := w.Keeper.Get(ctx)
-	if err != nil || s.Repair.Wanted || s.OpenVolume(c.volume.id) != nil {
+	if err != nil || s.OpenVolume(c.volume.id) != nil {
 		return s, err
+	}
+	if s.Repair.Wanted { // nothing can say whether it was dropped, so the records are sent again
+		return nil, store.ErrConflict
 	}
 	sealed, err := w.Keeper.Sealed(ctx, s)
 	if v := sealed.Find(c.volume.id); err != nil || v != nil && c.number < v.Packs {
