@@ -62,6 +62,13 @@ func TestWhatIsRead(t *testing.T) {
 			s.run(cairo, "hot")
 		}}, `user: Oslo? | call: weather {"city":"Oslo"} | call: weather {"city":"Cairo"} → hot | Oslo? → weather {"city":"Oslo"}`},
 
+		"a span whose whole numbers became floats": {[]func(*script){func(s *script) {
+			s.chat(user("Both?"), calling(call{"", "pay", object{"sum": 1}}, call{"", "pay", object{"sum": 10}}))
+			s.run(call{name: "pay"}, "ten").attrs["gen_ai.tool.call.arguments"] = `{"sum": 10.0}`
+			s.run(call{name: "pay"}, "one").attrs["gen_ai.tool.call.arguments"] = `{'sum': 1.0}`
+			s.says("Both?", "Paid.")
+		}}, `user: Both? | call: pay {"sum":1} → one | call: pay {"sum":10} → ten | assistant: Paid. | Both? → Paid.`},
+
 		"a result that the model got in another form": {[]func(*script){func(s *script) {
 			s.chat(user("Oslo?"), calling(oslo))
 			s.run(oslo, "-4 and snow")

@@ -45,13 +45,18 @@ func possibleCalls(calls []*toolCall, record dialect.Part) (possible []*toolCall
 		agrees := len(given) == 0 || len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(given, value) })
 		for name, value := range parseArguments(call.Text).Map() {
 			other, both := members[name]
-			agrees = agrees && (!both || slices.Equal(valuesOf(value.Raw), valuesOf(other.Raw)))
+			agrees = agrees && (!both || sameArgument(value, other))
 		}
 		if agrees {
 			possible = append(possible, call)
 		}
 	}
 	return possible
+}
+
+// sameArgument compares numbers by value, as a framework turns a model's 1 into 1.0 for a parameter that is a float.
+func sameArgument(a, b gjson.Result) bool {
+	return a.String() == b.String() || slices.Equal(valuesOf(a.Raw), valuesOf(b.Raw))
 }
 
 // parseArguments reads JSON, or a dict as Python prints it. Any other text is one string.
