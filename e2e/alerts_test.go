@@ -182,6 +182,7 @@ func uiAlerts(t *testing.T, b *browser, c *apiClient) {
 	b.sees("#secret", "whsec_")
 	b.follow("button", "Send a test")
 	b.sees("[data-destination]", "on <call>", "Last delivered")
+	b.audit()
 
 	b.open("/?outcome=FAILED")
 	b.follow("a[aria-label='Make an alert on Turns']", "")
@@ -190,12 +191,14 @@ func uiAlerts(t *testing.T, b *browser, c *apiClient) {
 	b.fill("[name=window]", "1h")
 	b.follow("button", "See when it would have fired")
 	b.sees("#backtest", "fired 1 time")
+	b.audit()
 	b.follow("button", "Save the alert")
 	c.server.Await(func() bool { return len(notices.list()) == 2 })
 	require.Equal(t, []string{"test", "firing"}, notices.list())
 	b.open("/alerts")
 	b.follow("button", "Silence for an hour")
 	b.sees("[data-alert]", "Firing", "Silenced until", "outcome=FAILED")
+	b.audit()
 	b.follow("[data-alert] p a", "Failed turns above 3")
 	require.Contains(t, b.address(), "/turns?")
 }

@@ -76,7 +76,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	} {
 		requests = append(requests, apiRequest{auth.Read, get, c.v1 + target, nil})
 	}
-	return slices.Concat(requests, c.evalRequests(), c.alertRequests())
+	return slices.Concat(requests, c.evalRequests(), c.alertRequests(), c.teamRequests())
 }
 
 func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/lenscol/lenscol/internal/alerts"
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/query"
@@ -44,6 +45,7 @@ func (s *server) createAlert(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &rule); err != nil {
 		return err
 	}
+	audit.Note(r.Context(), "%s", rule.Name)
 	alert, err := s.alerts(r).Create(r.Context(), rule)
 	if err != nil {
 		return err
@@ -108,6 +110,7 @@ func (s *server) addDestination(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &target); err != nil {
 		return err
 	}
+	audit.Note(r.Context(), "%s", target.Name)
 	destination, err := s.alerts(r).AddDestination(r.Context(), target)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package lensapi
 import (
 	"net/http"
 
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
 )
@@ -31,6 +32,7 @@ func (s *server) createInstance(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
+	audit.Note(r.Context(), "%s", request.ID)
 	instance, err := s.app.Keyring.CreateInstance(r.Context(), request.ID)
 	if err != nil {
 		return err
@@ -45,17 +47,25 @@ func (s *server) listKeys(r *http.Request) (items[auth.Key], error) {
 
 func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 	var request struct {
-		Name  string     `json:"name"`
-		Scope auth.Scope `json:"scope"`
+		Name      string     `json:"name"`
+		Scope     auth.Scope `json:"scope"`
+		ExpiresIn string     `json:"expiresIn"`
 		auth.Allowance
 	}
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
-	key, secret, err := s.app.Keyring.CreateKey(r.Context(), pathParam(r, "instanceId"), request.Name, request.Scope, request.Allowance)
+	expires, err := auth.ExpiryIn(request.ExpiresIn)
 	if err != nil {
 		return err
 	}
+	key, secret, err := s.app.Keyring.AddKey(r.Context(), auth.Key{
+		Instance: pathParam(r, "instanceId"), Name: request.Name, Scope: request.Scope, ExpiresAt: expires, Allowance: request.Allowance,
+	})
+	if err != nil {
+		return err
+	}
+	audit.Note(r.Context(), "%s %s %s", key.Name, key.Scope, key.ID)
 	return httpkit.WriteJSON(w, http.StatusCreated, struct {
 		auth.Key
 		Secret string `json:"secret"`

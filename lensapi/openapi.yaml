@@ -1401,6 +1401,87 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Destination"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/instances/{instanceId}/people:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    get:
+      tags: [owner]
+      operationId: ListPeople
+      summary: List an instance's people
+      responses:
+        "200":
+          description: By address.
+          content: {application/json: {schema: {$ref: "#/components/schemas/MemberList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/people/{email}:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+      - {name: email, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    put:
+      tags: [owner]
+      operationId: SetRole
+      summary: Add a person, or change their role
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewRole"}}}
+      responses:
+        "200":
+          description: The person.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [owner]
+      operationId: RemovePerson
+      summary: End a person's sessions and keys
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/invitations:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    post:
+      tags: [owner]
+      operationId: Invite
+      summary: Give a person a role, and a link that signs them in once
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewInvitation"}}}
+      responses:
+        "201":
+          description: The person, with the link.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/audit:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    get:
+      tags: [owner]
+      operationId: ListAudit
+      summary: List who did what
+      parameters:
+        - {name: before, in: query, description: The last page's next., schema: {type: string}}
+      responses:
+        "200":
+          description: Newest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/audit/export:
+    parameters:
+      - $ref: "#/components/parameters/instanceId"
+    get:
+      tags: [owner]
+      operationId: ExportAudit
+      summary: Export the whole audit log
+      responses:
+        "200":
+          description: JSON Lines, newest first.
+          content: {application/x-ndjson: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/storage:
     get:
       tags: [owner]
@@ -2944,6 +3025,9 @@ components:
         name: {type: string}
         scope: {$ref: "#/components/schemas/Scope"}
         createdAt: {type: string, format: date-time}
+        createdBy: {type: string}
+        expiresAt: {type: string, format: date-time}
+        lastUsedAt: {type: string, format: date-time, description: To within a minute.}
         secret: {type: string, description: Only in the reply that creates the key.}
         budget: {$ref: "#/components/schemas/KeyBudget"}
         models: {type: array, items: {type: string}}
@@ -3042,10 +3126,55 @@ components:
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Destination"}}
+    Role: {type: string, enum: [viewer, reviewer, developer, admin]}
+    NewRole:
+      type: object
+      required: [role]
+      properties:
+        role: {$ref: "#/components/schemas/Role"}
+    NewInvitation:
+      type: object
+      required: [email, role]
+      properties:
+        email: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+    Member:
+      type: object
+      required: [id, email, role, addedAt]
+      properties:
+        id: {type: string}
+        email: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        addedAt: {type: string, format: date-time}
+        signedInAt: {type: string, format: date-time}
+        link: {type: string, description: Only in the reply that invites.}
+        expiresAt: {type: string, format: date-time, description: The link's.}
+    MemberList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Member"}}
+    AuditEvent:
+      type: object
+      required: [id, at, by, action, outcome]
+      properties:
+        id: {type: string}
+        at: {type: string, format: date-time}
+        by: {type: string, description: "A person's address, or a key's id."}
+        action: {type: string}
+        detail: {type: string}
+        outcome: {type: string, enum: [begun, done, failed]}
+    AuditPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/AuditEvent"}}
+        next: {type: string}
     NewKey:
       type: object
       required: [scope]
       properties:
+        expiresIn: {type: string, description: "A period, such as 90d."}
         name: {type: string}
         scope: {$ref: "#/components/schemas/Scope"}
         budget: {$ref: "#/components/schemas/KeyBudget"}

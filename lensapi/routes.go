@@ -31,7 +31,7 @@ func (s *server) operations() []operation {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	read, ingest, full := ownInstance(auth.Read), ownInstance(auth.Ingest), ownInstance(auth.Full)
 	anyKey, owner := httpkit.AnyKey, httpkit.Owner
-	return slices.Concat(s.evalOperations(), s.alertOperations(), s.savedOperations(), []operation{
+	return slices.Concat(s.evalOperations(), s.alertOperations(), s.teamOperations(), s.savedOperations(), []operation{
 		{get, "/health/liveness", nil, answer(s.liveness)},
 		{get, "/health/readiness", nil, answer(s.readiness)},
 		{get, "/openapi.yaml", nil, serveOpenAPIYAML},
@@ -101,7 +101,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 			mux.Method(op.method, op.path, s.door.Serve(op.handle))
 			mux.Head(op.path, s.door.Serve(op.handle)) // as some health checks ask
 		} else {
-			mux.Method(op.method, op.path, s.door.Admit(op.handle, checkPath, op.allows))
+			mux.Method(op.method, op.path, s.door.Admit(s.audited(op), checkPath, op.allows))
 		}
 	}
 	mcp := mcpserver.Handler(s.app.Queries, s.app.Evals, s.app.Saved, s.settings.BuildInfo.Version)

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -69,15 +68,16 @@ func newKeysCommand() *cobra.Command {
 	keys := &cobra.Command{Use: "keys", Short: "Create, list and revoke an instance's keys on a running server"}
 	a := newAdmin(keys)
 
-	var name, scope string
+	var name, scope, life string
 	var allowance auth.Allowance
 	create := adminCommand(a, &cobra.Command{Use: "create", Short: "Create a key, and print its secret this once", Args: cobra.NoArgs},
 		func(client *apiclient.Client, _ []string) (string, string, any) {
 			return http.MethodPost, client.InstancePath("/keys"), struct {
 				Name  string `json:"name"`
 				Scope string `json:"scope"`
+				Life  string `json:"expiresIn,omitempty"`
 				auth.Allowance
-			}{name, strings.ToLower(scope), allowance}
+			}{name, strings.ToLower(scope), life, allowance}
 		},
 		func(out io.Writer, key createdKey) {
 			keys.PrintErrf("Created %s, with the scope %s on %s. Its secret is not shown again.\n", key.ID, key.Scope, key.Instance)
@@ -85,6 +85,7 @@ func newKeysCommand() *cobra.Command {
 		})
 	create.Flags().StringVar(&name, "name", "", "a label, such as who holds the key")
 	create.Flags().StringVar(&scope, "scope", string(auth.Ingest), "what the key may do: ingest, read, gateway or full")
+	create.Flags().StringVar(&life, "expires-in", "", "end the key after this `period`, as in 90d")
 	addAllowanceFlags(create, &allowance)
 
 	allow := adminCommand(a, &cobra.Command{Use: "allow ID", Short: "Replace all of a gateway key's limits by those given", Args: cobra.ExactArgs(1)},
@@ -99,9 +100,10 @@ func newKeysCommand() *cobra.Command {
 			return http.MethodGet, client.InstancePath("/keys"), nil
 		},
 		func(out io.Writer, reply itemsOf[auth.Key]) {
-			fmt.Fprintln(out, "ID\tSCOPE\tCREATED\tNAME\tLIMITS")
+			fmt.Fprintln(out, "ID\tSCOPE\tCREATED\tNAME\tLIMITS\tLAST USED\tEXPIRES")
 			for _, key := range reply.Items {
-				fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\n", key.ID, key.Scope, key.CreatedAt.Local().Format(time.DateTime), terminal.Line(key.Name), terminal.Line(key.Describe()))
+				fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, key.Scope, timeOrDash(key.CreatedAt), terminal.Line(key.Name), terminal.Line(key.Describe()),
+					timeOrDash(key.LastUsedAt), timeOrDash(key.ExpiresAt))
 			}
 		})
 

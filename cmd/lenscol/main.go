@@ -41,7 +41,7 @@ func newRootCommand() *cobra.Command {
 		newSessionsCommand(), newShowCommand(), newSearchCommand(), newStatsCommand(), newTailCommand(),
 		newImportCommand(), newExportCommand(), newDemoCommand(), newEraseCommand(), newRetentionCommand(),
 		newDatasetsCommand(), newEvalCommand(), newExperimentsCommand(), newEvaluatorsCommand(), newReviewCommand(),
-		newKeysCommand(),
+		newKeysCommand(), newPeopleCommand(), newAuditCommand(), newAlertsCommand(),
 		newPricesCommand(),
 		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(), newViewsCommand(), newDashboardsCommand(),
 		newInstancesCommand(),

@@ -24,12 +24,16 @@ import (
 	"github.com/lenscol/lenscol/internal/doors/apiclient"
 	"github.com/lenscol/lenscol/internal/doors/terminal"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
+	"github.com/lenscol/lenscol/internal/openid"
 	"github.com/lenscol/lenscol/receiver/lensreceiver"
 	"github.com/lenscol/lenscol/router"
 )
 
 // mongoEnv keeps a URI's password out of the list of processes.
 const mongoEnv = "LENS_MONGODB_URI"
+
+// oidcSecretEnv does the same for the client's secret.
+const oidcSecretEnv = "LENS_OIDC_CLIENT_SECRET"
 
 type serveOptions struct {
 	data, mongodb                                string
@@ -38,6 +42,7 @@ type serveOptions struct {
 	retention, contentRetention, maxSize         string
 	publicURL                                    string
 	allowHosts                                   []string
+	oidc                                         openid.Config
 	tlsCert, tlsKey                              string
 	masking                                      mask.Config
 	logLevel                                     string
@@ -82,6 +87,11 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&o.tlsKey, "tls-key", "", "the certificate's key `file`")
 	flags.StringVar(&o.publicURL, "public-url", "", "the `URL` at which browsers reach the UI, if it is not that of --http")
 	flags.StringSliceVar(&o.allowHosts, "allow-host", nil, "let alerts' notices reach these `hosts` or ranges, though they are not public")
+	flags.StringVar(&o.oidc.Issuer, "oidc-issuer", "", "let people sign in through the OpenID Connect provider at this `URL`")
+	flags.StringVar(&o.oidc.ClientID, "oidc-client-id", "", "the client's `id` there; its secret is in $"+oidcSecretEnv)
+	flags.StringSliceVar(&o.oidc.AllowedDomains, "oidc-domain", nil, "admit only addresses at these `domains`, with no invitation")
+	flags.StringSliceVar(&o.oidc.AllowedGroups, "oidc-group", nil, "admit only those in these `groups`, with no invitation")
+	flags.StringVar(&o.oidc.Role, "oidc-role", "", "the `role` in which they join (default viewer)")
 	flags.StringVar(&o.metrics, "metrics", "", "serve Prometheus metrics at this `address`")
 	flags.StringVar(&o.logLevel, "log-level", "warn", "log from this `level`: debug, info, warn or error")
 	flags.StringArrayVar(&o.overrides, "config", nil, "merge a collector config `file` over the one that these flags make")
@@ -160,7 +170,7 @@ func (o *serveOptions) check() error {
 	parse("--retention", "turns", o.retention)
 	parse("--content-retention", "content", o.contentRetention)
 	parse("--max-size", "max_size", o.maxSize)
-	return cmp.Or(err, config.Validate(), o.masking.Validate())
+	return cmp.Or(err, config.Validate(), o.masking.Validate(), o.oidc.Validate())
 }
 
 // claimPorts tries each address before the store is opened, and turns port 0 into a free one.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net"
+	"os"
 	"reflect"
 	"strconv"
 	"strings"
@@ -30,7 +31,11 @@ func (o *serveOptions) collectorConfig() string {
 				"mongodb":     o.mongodb,
 				"public_url":  cmp.Or(o.publicURL, o.url(o.api)),
 				"allow_hosts": o.allowHosts,
-				"retention":   set(section{"turns": o.retention, "content": o.contentRetention, "max_size": o.maxSize}),
+				"oidc": set(section{
+					"issuer": o.oidc.Issuer, "client_id": o.oidc.ClientID, "client_secret": os.Getenv(oidcSecretEnv),
+					"allowed_domains": o.oidc.AllowedDomains, "allowed_groups": o.oidc.AllowedGroups, "role": o.oidc.Role,
+				}),
+				"retention": set(section{"turns": o.retention, "content": o.contentRetention, "max_size": o.maxSize}),
 				"masking": set(section{
 					"rules": o.masking.Rules, "patterns": o.masking.Patterns,
 					"attributes": o.masking.Attributes, "no_content": o.masking.NoContent, "keep_attributes": o.masking.KeepAttributes,

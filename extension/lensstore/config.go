@@ -13,6 +13,7 @@ import (
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/openid"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
@@ -32,10 +33,12 @@ type Config struct {
 	Masking   mask.Config `mapstructure:"masking"`
 	// Prices adds to the built-in table and overrides it, by model.
 	Prices map[string]price.Price `mapstructure:"prices"`
-	// PublicURL is where browsers reach the UI, for the links in notices.
+	// PublicURL is where browsers reach the UI, for links and for signing in.
 	PublicURL string `mapstructure:"public_url"`
 	// AllowHosts lets notices reach hosts and ranges that are not public.
 	AllowHosts []string `mapstructure:"allow_hosts"`
+	// OIDC lets people sign in through a provider.
+	OIDC openid.Config `mapstructure:"oidc"`
 }
 
 // Retention says when data is deleted. A zero means never.
@@ -95,6 +98,9 @@ func (c *Config) Validate() error {
 	}
 	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return errors.New("the public URL must have a scheme and a host, as https://lens.example.com has")
+	}
+	if c.OIDC.Issuer != "" && c.PublicURL == "" {
+		return errors.New("set public_url, to which the provider sends browsers back")
 	}
 	_, err := price.New(c.Prices)
 	return errors.Join(err, c.Retention.ForArchive().Validate())

@@ -55,7 +55,7 @@ func (s *Store) Start(ctx context.Context, _ component.Host) error {
 	}
 	s.App, err = app.Open(ctx, engine, app.Config{
 		Directory: config.Directory, Retention: config.Retention.ForArchive(), Masking: config.Masking, Prices: config.Prices, Logger: logger,
-		PublicURL: config.PublicURL, AllowHosts: config.AllowHosts,
+		PublicURL: config.PublicURL, AllowHosts: config.AllowHosts, OpenID: config.OIDC,
 	})
 	if err != nil {
 		return errors.Join(err, engine.Close())

@@ -20,10 +20,10 @@ const (
 
 // Start checks alerts and delivers their notices until the runner closes.
 func (k *Keeper) Start(runner *jobs.Runner) {
-	k.worker = deliveries.Serve(runner, jobs.Handler[delivery]{
+	k.worker.Store(deliveries.Serve(runner, jobs.Handler[delivery]{
 		What: "deliver an alert's notice", Do: k.deliver, Timeout: 2 * sendTimeout, Backoff: backoff,
 		Lane: func(d *delivery) string { return records.ID(d.Instance, d.Destination) }, Lanes: 16,
-	})
+	}))
 	runner.EveryInOne(lookEvery, "check the alerts", k.CheckDue)
 	runner.EveryInOne(time.Hour, "trim the alerts' history", k.trim)
 }
@@ -40,7 +40,7 @@ func (k *Keeper) CheckDue(ctx context.Context) error {
 		for _, s := range all {
 			id, now := records.ID(instance.ID, s.Rule.Name), k.Now()
 			w, failed := s.Rule.compile()
-			if checked[id] = k.checked[id]; failed == nil && (now.Sub(checked[id]).Abs() >= w.checkEvery() || s.SavedAt.After(checked[id])) {
+			if checked[id] = k.checked[id]; failed == nil && (now.Sub(checked[id]).Abs() >= w.checkEvery(len(all)) || s.SavedAt.After(checked[id])) {
 				checked[id], failed = now, k.In(instance.ID).check(ctx, s, w, now)
 			}
 			err = errors.Join(err, failed)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/auth"
@@ -31,7 +32,8 @@ type Keeper struct {
 	PublicURL string
 	Now       func() time.Time
 
-	worker *jobs.Worker[delivery]
+	// worker may be delivering before Start has set this.
+	worker atomic.Pointer[jobs.Worker[delivery]]
 	// checking guards checked, which has when this process last checked each alert.
 	checking sync.Mutex
 	checked  map[string]time.Time

@@ -43,7 +43,9 @@ var deliveries = jobs.DeclareQueue(records.Type[jobs.Job[delivery]]{Name: "alert
 
 func (k *Keeper) owe(tx *records.Tx, d delivery, after time.Duration) {
 	deliveries.Add(tx, records.ID(d.Instance, d.Episode, d.Destination, d.State), time.Now().Add(after), d)
-	tx.AfterCommit(k.worker.Wake)
+	if worker := k.worker.Load(); worker != nil {
+		tx.AfterCommit(worker.Wake)
+	}
 }
 
 func (k *Keeper) deliver(ctx context.Context, job *jobs.Job[delivery]) error {

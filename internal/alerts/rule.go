@@ -153,8 +153,10 @@ func (w *watch) start(end time.Time) time.Time {
 	return time.Date(year, month, day, 0, 0, 0, 0, w.zone)
 }
 
-// checkEvery is the time between checks.
-func (w *watch) checkEvery() time.Duration { return min(w.length/30, time.Minute) }
+// checkEvery is the time between checks. It grows with the number of an instance's alerts, to leave room for ingest.
+func (w *watch) checkEvery(alerts int) time.Duration {
+	return min(max(w.length/30, time.Duration(alerts)*150*time.Millisecond), time.Minute)
+}
 
 // clearAfter is how long the condition must have ceased, so that a value at the bound does not fire again and again.
 func (w *watch) clearAfter() time.Duration { return min(w.length/5, 5*time.Minute) }

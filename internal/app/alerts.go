@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/lenscol/lenscol/internal/alerts"
 	"github.com/lenscol/lenscol/router/netguard"
@@ -16,7 +15,7 @@ func (a *App) startAlerts(config Config) error {
 	}
 	a.Alerts = &alerts.Keeper{
 		Records: a.Records, Queries: a.Queries, Keyring: a.Keyring, Guard: guard, Budgets: a.budgetShares,
-		PublicURL: strings.TrimRight(config.PublicURL, "/"), Now: config.Now,
+		PublicURL: a.PublicURL, Now: config.Now,
 	}
 	a.Alerts.Start(a.runner)
 	return nil

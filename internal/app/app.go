@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/alerts"
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/deletion/holders"
@@ -23,6 +24,7 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/model/price"
+	"github.com/lenscol/lenscol/internal/openid"
 	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/saved"
@@ -51,6 +53,7 @@ type Config struct {
 	// PublicURL is where browsers reach the UI, and AllowHosts what notices may reach though it is not public.
 	PublicURL  string
 	AllowHosts []string
+	OpenID     openid.Config
 	// Now is the clock of retention. It is time.Now unless it is set.
 	Now func() time.Time
 }
@@ -62,6 +65,10 @@ type App struct {
 	// Archive is added to through Intake, and erased from through Deletion.
 	Archive *archive.Archive
 	Keyring *auth.Keyring
+	Audit   audit.Log
+	// OpenID and PublicURL are the config's.
+	OpenID    openid.Config
+	PublicURL string
 	// OwnerKeyFile holds the owner's key. It is empty if the environment gave the key.
 	OwnerKeyFile string
 	// Prices is read, and Pricing changes it.
@@ -90,6 +97,7 @@ func Open(ctx context.Context, engine store.Engine, config Config) (*App, error)
 		config.Now = time.Now
 	}
 	a := &App{Engine: engine, Records: records.New(engine), Diagnostics: &diagnostics.Board{KeepsNoContent: config.Masking.NoContent}}
+	a.Audit, a.OpenID, a.PublicURL = audit.Log{Records: a.Records}, config.OpenID, strings.TrimRight(config.PublicURL, "/")
 	if err := a.build(ctx, config); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}

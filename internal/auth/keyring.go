@@ -51,6 +51,10 @@ type Key struct {
 	Name      string    `json:"name"`
 	Scope     Scope     `json:"scope"`
 	CreatedAt time.Time `json:"createdAt"`
+	// CreatedBy is the person who made it, with whom it ends.
+	CreatedBy  string    `json:"createdBy,omitzero"`
+	ExpiresAt  time.Time `json:"expiresAt,omitzero"`
+	LastUsedAt time.Time `json:"lastUsedAt,omitzero"`
 	Allowance
 }
 
@@ -97,12 +101,19 @@ func (k *Keyring) holder(ctx context.Context, d digest) (Principal, error) {
 	k.revoking.RLock()
 	defer k.revoking.RUnlock()
 	until := k.now().Add(cacheFor)
-	key, err := keys.At(records.WholeStore, d.id()).Read(ctx, k.db)
-	if errors.Is(err, records.ErrNotFound) {
+	ref := keys.At(records.WholeStore, d.id())
+	key, err := ref.Read(ctx, k.db)
+	if err == nil {
+		err = k.checkMaker(ctx, key)
+	}
+	if errors.Is(err, records.ErrNotFound) || err == nil && key.Expired(k.now()) {
 		k.cache.Delete(d)
 		return Principal{}, ErrWrongKey
 	} else if err != nil {
 		return Principal{}, err
+	}
+	if k.noteUse(ref, key); key.Expired(until) {
+		until = key.ExpiresAt
 	}
 	principal := Principal{Instance: key.Instance, KeyID: key.ID, Scope: key.Scope}
 	if key.Scope == Gateway {
@@ -115,21 +126,29 @@ func (k *Keyring) holder(ctx context.Context, d digest) (Principal, error) {
 // CreateKey makes a key for an instance. The secret cannot be had again.
 // It fails with ErrInvalid, or with ErrNotFound for an unknown instance.
 func (k *Keyring) CreateKey(ctx context.Context, instance, name string, scope Scope, allowance Allowance) (key Key, secret string, err error) {
-	if scope, err = ParseScope(string(scope)); err != nil {
+	return k.AddKey(ctx, Key{Instance: instance, Name: name, Scope: scope, Allowance: allowance})
+}
+
+// AddKey is CreateKey for a key that may also have a maker and an expiry.
+func (k *Keyring) AddKey(ctx context.Context, key Key) (_ Key, secret string, err error) {
+	if key.Expired(k.now()) {
+		return Key{}, "", fmt.Errorf("the key's expiry is %w: it has passed", ErrInvalid)
+	}
+	if key.Scope, err = ParseScope(string(key.Scope)); err != nil {
 		return Key{}, "", err
 	}
-	if err := allowance.check(scope); err != nil {
+	if err := key.check(key.Scope); err != nil {
 		return Key{}, "", err
 	}
-	if utf8.RuneCountInString(name) > limits.KeyNameChars {
+	if utf8.RuneCountInString(key.Name) > limits.KeyNameChars {
 		return Key{}, "", fmt.Errorf("the key's name is %w: it is longer than %d characters", ErrInvalid, limits.KeyNameChars)
 	}
-	if err := k.CheckInstance(ctx, instance); err != nil {
+	if err := k.CheckInstance(ctx, key.Instance); err != nil {
 		return Key{}, "", err
 	}
 	secret = NewSecret()
 	d := digestOf(secret)
-	key = Key{ID: fmt.Sprintf("key_%x", d[:6]), Instance: instance, Name: name, Scope: scope, CreatedAt: k.now().UTC(), Allowance: allowance}
+	key.ID, key.CreatedAt = fmt.Sprintf("key_%x", d[:6]), k.now().UTC()
 	return key, secret, k.db.Update(func(tx *records.Tx) error {
 		keys.At(records.WholeStore, d.id()).Put(tx, &key)
 		return nil

@@ -1,4 +1,4 @@
-// Package auth keeps instances, their keys and browser sessions, and says who a request is from.
+// Package auth keeps instances, their keys, people and browser sessions, and says who a request is from.
 package auth
 
 import (
@@ -15,7 +15,7 @@ const DefaultInstance = "default"
 // The failures that callers tell apart. Any other is the store's.
 var (
 	ErrNoKey    = errors.New("a key is needed: send it as \"Authorization: Bearer KEY\"")
-	ErrWrongKey = errors.New("the key is not known, or was revoked")
+	ErrWrongKey = errors.New("the key is not known, or was revoked or has expired")
 	ErrSignIn   = errors.New("the sign-in has expired or was already used")
 	ErrInvalid  = errors.New("not valid")
 	ErrNotFound = errors.New("not found")
@@ -42,7 +42,7 @@ func ParseScope(name string) (Scope, error) {
 	return scope, nil
 }
 
-// Principal is the holder of a key.
+// Principal is the holder of a key, or a person who has signed in.
 type Principal struct {
 	Instance string
 	KeyID    string
@@ -52,6 +52,10 @@ type Principal struct {
 	// KeyName and Allowance are set for a key of the scope gateway.
 	KeyName   string
 	Allowance *Allowance
+	// Person is the address of one who signed in, Role theirs in Instance, and Instances all that they can switch to.
+	Person    string
+	Role      Role
+	Instances []string
 }
 
 // Can reports whether the key covers a scope within its own instance.

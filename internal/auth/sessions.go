@@ -17,10 +17,13 @@ const (
 	SessionFor = 30 * 24 * time.Hour
 )
 
-// grant lets the bearer of a token act as a key, until it expires or the key is revoked.
+// grant lets the bearer of a token act as a key or a person, until it expires or they are removed.
 type grant struct {
 	Key     []byte    `json:"key"`
 	Expires time.Time `json:"expires"`
+	// Members has the person's id in each instance that the grant reaches.
+	Person  string            `json:"person,omitzero"`
+	Members map[string]string `json:"members,omitempty"`
 }
 
 // Grants are under the digest of their token.
@@ -42,10 +45,10 @@ func (k *Keyring) NewSignIn(context.Context) (token string, err error) {
 func (k *Keyring) Redeem(_ context.Context, token string) (session string, err error) {
 	signIn, session := grantAt(signIns, token), rand.Text()
 	err = k.db.Update(func(tx *records.Tx) error {
-		key, err := k.granted(signIn.Get(tx))
+		g, err := k.unexpired(signIn.Get(tx))
 		if err == nil {
 			signIn.Delete(tx)
-			grantAt(sessions, session).Put(tx, &grant{Key: key[:], Expires: k.now().Add(SessionFor)})
+			grantAt(sessions, session).Put(tx, &grant{Key: g.Key, Expires: k.now().Add(SessionFor)})
 		}
 		return err
 	}, signIn)
@@ -65,10 +68,20 @@ func (k *Keyring) OpenSession(ctx context.Context, secret string) (session strin
 
 // Session returns the holder of a session. It fails with ErrSignIn.
 func (k *Keyring) Session(ctx context.Context, session string) (Principal, error) {
-	key, err := k.granted(grantAt(sessions, session).Read(ctx, k.db))
+	return k.SessionIn(ctx, session, DefaultInstance)
+}
+
+// SessionIn is Session for a browser that has chosen one of a person's instances.
+func (k *Keyring) SessionIn(ctx context.Context, session, preferred string) (Principal, error) {
+	g, err := k.unexpired(grantAt(sessions, session).Read(ctx, k.db))
 	if err != nil {
 		return Principal{}, err
 	}
+	if g.Person != "" {
+		return k.person(ctx, g, preferred)
+	}
+	var key digest
+	copy(key[:], g.Key)
 	principal, err := k.holder(ctx, key)
 	if errors.Is(err, ErrWrongKey) {
 		err = ErrSignIn
@@ -96,22 +109,19 @@ func (k *Keyring) issue(kind *records.Type[grant], key digest, life time.Duratio
 	return token, nil
 }
 
-// granted returns the key that a grant stands for, given the result of reading it.
-func (k *Keyring) granted(g *grant, readErr error) (key digest, err error) {
-	switch {
-	case errors.Is(readErr, records.ErrNotFound), readErr == nil && k.now().After(g.Expires):
-		return key, ErrSignIn
-	case readErr == nil:
-		copy(key[:], g.Key)
+// unexpired returns a grant that can be used, given the result of reading it.
+func (k *Keyring) unexpired(g *grant, readErr error) (*grant, error) {
+	if errors.Is(readErr, records.ErrNotFound) || readErr == nil && k.now().After(g.Expires) {
+		return nil, ErrSignIn
 	}
-	return key, readErr
+	return g, readErr
 }
 
 // RemoveExpired removes the sign-ins and sessions that can no longer be used.
 func (k *Keyring) RemoveExpired(ctx context.Context) error {
 	const atOnce = 5000 // well within one transaction
 	var expired []records.Ref[grant]
-	for _, kind := range []*records.Type[grant]{signIns, sessions} {
+	for _, kind := range []*records.Type[grant]{signIns, sessions, invitations} {
 		err := kind.Scan(ctx, k.db, records.Range{}, func(id string, g *grant) error {
 			if k.now().After(g.Expires) {
 				expired = append(expired, kind.At(records.WholeStore, id))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -82,6 +83,7 @@ func (in *Instance) Erase(ctx context.Context, owner Owner) (Erasure, error) {
 	if err := in.archive.Erase(ctx, ids); err != nil {
 		return Erasure{}, err
 	}
+	audit.Note(ctx, "of a %s, with %d turns", owner.Kind, len(ids))
 	if err := in.store.Erased(ctx, in.id); err != nil {
 		return Erasure{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/base/units"
@@ -73,6 +74,7 @@ func (in *Instance) Retention(ctx context.Context) (Retention, error) {
 
 // SetRetention replaces the instance's retention.
 func (in *Instance) SetRetention(ctx context.Context, r Retention) error {
+	audit.Note(ctx, "turns=%q content=%q maxBytes=%d", r.Turns, r.Content, r.MaxBytes)
 	kept, err := r.parse()
 	if err != nil {
 		return err

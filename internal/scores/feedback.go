@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -28,7 +29,7 @@ type Feedback struct {
 }
 
 // authored checks feedback, and returns it as a score of nothing yet.
-func (f Feedback) authored(keyID string) (a dialect.Authored, faults lens.Invalid) {
+func (f Feedback) authored(giver auth.Principal) (a dialect.Authored, faults lens.Invalid) {
 	check := func(ok bool, pointer, detail string) {
 		if !ok {
 			faults = append(faults, lens.FieldError{Pointer: pointer, Detail: detail})
@@ -48,7 +49,10 @@ func (f Feedback) authored(keyID string) (a dialect.Authored, faults lens.Invali
 		check(known, "/spanId", "must be 16 hex digits")
 	}
 
-	a.Author = dialect.Author{Kind: dialect.AuthorKey, Name: keyID}
+	a.Author = dialect.Author{Kind: dialect.AuthorKey, Name: giver.KeyID}
+	if giver.Person != "" {
+		a.Author = dialect.Author{Kind: dialect.AuthorPerson, Name: giver.Person}
+	}
 	if by := f.Author; by != (dialect.Author{}) {
 		a.Author = dialect.Author{Kind: dialect.AuthorKind(strings.ToLower(string(by.Kind))), Name: strings.TrimSpace(by.Name), Version: strings.TrimSpace(by.Version)}
 		check(a.Author.Kind != dialect.AuthorKey && slices.Contains(dialect.AuthorKinds, a.Author.Kind), "/author/kind", "must be person, program or evaluator")

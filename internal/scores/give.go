@@ -26,7 +26,7 @@ var errTooMany = lens.Invalid{{Pointer: "/name", Detail: fmt.Sprintf(
 // ScoreTurn stores a key holder's feedback on a turn, which need not have arrived. That on an erased turn is
 // dropped, as its late spans are. It fails with lens.Invalid.
 func (k *Keeper) ScoreTurn(ctx context.Context, by auth.Principal, turnID string, f Feedback) error {
-	a, faults := f.authored(by.KeyID)
+	a, faults := f.authored(by)
 	if a.Turn, _ = otlp.ParseTraceID(strings.TrimSpace(turnID)); a.Turn.IsZero() {
 		faults = append(faults, lens.FieldError{Parameter: "turnId", Detail: "must be 32 hex digits, and not all zeros"})
 	}
@@ -38,7 +38,7 @@ func (k *Keeper) ScoreTurn(ctx context.Context, by auth.Principal, turnID string
 
 // ScoreSession is ScoreTurn for a session as a whole.
 func (k *Keeper) ScoreSession(ctx context.Context, by auth.Principal, sessionID string, f Feedback) error {
-	a, faults := f.authored(by.KeyID)
+	a, faults := f.authored(by)
 	if a.Session = sessionID; sessionID == "" {
 		faults = append(faults, lens.FieldError{Parameter: "sessionId", Detail: "must not be empty"})
 	}

@@ -37,10 +37,10 @@ func (s *site) routeEvals(mux *http.ServeMux) {
 		datasetPath + "/item": saveItem, datasetPath + "/remove": removeItem, datasetPath + "/delete": deleteDataset,
 		experimentsPath: beginExperiment, experimentPath + "/stop": stopExperiment, experimentPath + "/resume": resumeExperiment, experimentPath + "/delete": deleteExperiment,
 		evaluatorsPath: saveEvaluator, evaluatorPath + "/backfill": backfill, evaluatorPath + "/delete": deleteEvaluator,
-		reviewPath: giveLabel,
 	} {
 		mux.Handle("POST "+pattern, s.signedIn(mayWrite, handle))
 	}
+	mux.Handle("POST "+reviewPath, s.signedIn(mayScore, giveLabel))
 }
 
 func (v *visit) evals() *evals.Evals { return v.site.App.Evals }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/evals/review"
@@ -43,6 +44,7 @@ func reviewScreen(v *visit) (err error) {
 func giveLabel(v *visit) error {
 	queue, err := review.ParseQueue(v.params)
 	if err == nil {
+		queue.Reviewer = cmp.Or(v.holder.Person, queue.Reviewer)
 		feedback := scores.Feedback{Name: queue.Score, Value: v.typed("verdict") == "pass", Comment: v.typed("comment"), Author: queue.Author()}
 		err = v.site.App.Scores.ScoreTurn(v.Context(), v.holder, v.typed("turn"), feedback)
 	}

@@ -1,12 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
-	"strings"
-	"time"
 
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
 )
@@ -34,30 +35,28 @@ type keysPage struct {
 
 const keysPath = "/settings/keys"
 
-// newKeyCookie carries a new key's secret to the page that shows it, so that reloading that makes no other.
-func (v *visit) newKeyCookie() string { return v.cookieName() + "-new-key" }
-
 func (s *site) keysScreen(v *visit) error {
-	page := keysPage{secret: v.cookie(v.newKeyCookie())}
-	if page.secret != "" {
-		v.setCookie(v.newKeyCookie(), keysPath, "", -time.Second)
-	}
-	return s.showKeys(v, http.StatusOK, page)
+	return s.showKeys(v, http.StatusOK, keysPage{secret: v.takeSecret()})
 }
 
-func (s *site) showKeys(v *visit, status int, page keysPage) error {
-	instances, err := s.App.Keyring.Instances(v.Context())
-	if err != nil {
+func (s *site) showKeys(v *visit, status int, page keysPage) (err error) {
+	if page.instances, err = v.manageable(); err != nil {
 		return err
 	}
-	for _, instance := range instances {
-		keys, err := s.App.Keyring.Keys(v.Context(), instance.ID)
+	for _, instance := range page.instances {
+		keys, err := v.keysOf(instance.value)
 		if err != nil {
 			return err
 		}
-		page.instances, page.keys = append(page.instances, option{instance.ID, instance.ID}), append(page.keys, keys...)
+		page.keys = append(page.keys, keys...)
 	}
 	return v.render(status, "Keys", keysView(page))
+}
+
+// keysOf returns those of an instance's keys that the visitor may manage.
+func (v *visit) keysOf(instance string) ([]auth.Key, error) {
+	keys, err := v.site.App.Keyring.Keys(v.Context(), instance)
+	return slices.DeleteFunc(keys, func(key auth.Key) bool { return !v.holder.MayManage(key) }), err
 }
 
 func (s *site) createKey(v *visit) error {
@@ -69,21 +68,35 @@ func (s *site) createKey(v *visit) error {
 			err = refusal{http.StatusBadRequest, "Invalid request", "The budget must be a number of dollars."}
 		}
 	}
+	expires, badLife := auth.ExpiryIn(v.PostFormValue("expiresIn"))
+	key := auth.Key{
+		Instance: v.PostFormValue("instance"), Name: v.typed("name"), Scope: scope, CreatedBy: v.holder.Person, ExpiresAt: expires, Allowance: allowance,
+	}
+	if err = cmp.Or(err, badLife); err == nil && !v.holder.MayManage(key) {
+		err = errForbidden
+	}
 	var secret string
 	if err == nil {
-		_, secret, err = s.App.Keyring.CreateKey(v.Context(), v.PostFormValue("instance"), strings.TrimSpace(v.PostFormValue("name")), scope, allowance)
+		key, secret, err = s.App.Keyring.AddKey(v.Context(), key)
+		audit.Note(v.Context(), "%s", key.ID)
 	}
 	if err != nil {
 		refused := v.explain(err)
 		return s.showKeys(v, refused.status, keysPage{refused: refused.detail})
 	}
-	v.setCookie(v.newKeyCookie(), keysPath, secret, time.Minute)
+	v.showOnce(keysPath, secret)
 	return v.redirect(keysPath)
 }
 
 func (s *site) revokeKey(v *visit) error {
-	if err := s.App.Keyring.Revoke(v.Context(), v.PostFormValue("instance"), v.PostFormValue("id")); err != nil {
+	keys, err := v.keysOf(v.managed())
+	if err != nil {
 		return err
 	}
-	return v.redirect(keysPath)
+	i := slices.IndexFunc(keys, func(key auth.Key) bool { return key.ID == v.PostFormValue("id") })
+	if i < 0 {
+		return refusal{http.StatusNotFound, "Not found", "There is no such key among those that you manage."}
+	}
+	audit.Note(v.Context(), "%s %s", keys[i].Name, keys[i].ID)
+	return v.redirectUnless(s.App.Keyring.Revoke(v.Context(), keys[i].Instance, keys[i].ID), keysPath)
 }

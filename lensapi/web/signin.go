@@ -34,8 +34,9 @@ func (v *visit) setCookie(name, path, value string, lifetime time.Duration) {
 }
 
 func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.Handler {
+	handle = audited(handle)
 	return s.open(func(v *visit) (err error) {
-		v.holder, err = s.App.Keyring.Session(v.Context(), v.cookie(v.cookieName()))
+		v.holder, err = s.App.Keyring.SessionIn(v.Context(), v.cookie(v.cookieName()), v.cookie(v.instanceCookie()))
 		switch {
 		case errors.Is(err, auth.ErrSignIn) && v.isFragment():
 			return errStale
@@ -51,8 +52,14 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 		case err != nil:
 			return err
 		}
+		if v.Method == http.MethodGet && v.params.Has(instanceParam) {
+			return v.switchInstance()
+		}
 		if v.queries = s.App.Queries.Instance(v.holder.Instance); !allows(v.holder) {
 			return errForbidden
+		}
+		if shown := v.PostFormValue(shownField); shown != "" && shown != v.holder.Instance {
+			return refusal{http.StatusConflict, "Nothing was changed", "This form is of the instance “" + shown + "”, and the browser has since switched to another."}
 		}
 		if v.Method == http.MethodPost {
 			return s.submissions.once(v, handle)
@@ -79,8 +86,7 @@ func (s *site) signInScreen(v *visit) error {
 	} else if err != nil {
 		return err
 	}
-	v.setSession(session, auth.SessionFor)
-	return v.redirect("/")
+	return v.enter(session, "by the printed link", "/")
 }
 
 // ownPath matches a path that a browser cannot take for another host.
@@ -109,11 +115,7 @@ func (s *site) signIn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.setSession(session, auth.SessionFor)
-	if next := v.PostFormValue("next"); ownPath.MatchString(next) {
-		return v.redirect(next)
-	}
-	return v.redirect("/")
+	return v.enter(session, "with a key", v.PostFormValue("next"))
 }
 
 func (v *visit) refuseSignIn(why string) error {

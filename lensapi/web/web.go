@@ -68,25 +68,26 @@ func New(options Options) http.Handler {
 		mux.Handle(pattern, s.signedIn(mayRead, handle))
 	}
 	for pattern, handle := range map[string]handler{
-		"POST /demo":                  s.loadDemo,
-		"POST /turns/{turn}/feedback": addFeedback,
-		"POST /router":                routed(submitTask),
-		"POST /router/{task}/cancel":  routed(cancelTask),
-		"POST /settings/storage":      setRetention,
-		"GET /settings/erase":         eraseScreen,
-		"POST /settings/erase":        erase,
+		"POST /demo":                 s.loadDemo,
+		"POST /router":               routed(submitTask),
+		"POST /router/{task}/cancel": routed(cancelTask),
 	} {
 		mux.Handle(pattern, s.signedIn(mayWrite, handle))
 	}
+	mux.Handle("POST /turns/{turn}/feedback", s.signedIn(mayScore, addFeedback))
+	mux.Handle("POST /settings/storage", s.signedIn(mayErase, setRetention))
+	mux.Handle("GET /settings/erase", s.signedIn(mayErase, eraseScreen))
+	mux.Handle("POST /settings/erase", s.signedIn(mayErase, erase))
 	mux.Handle("GET /settings/prices", s.signedIn(isOwner, pricesScreen))
 	mux.Handle("POST /settings/prices", s.signedIn(isOwner, setPrice))
 	mux.Handle("POST /settings/prices/remove", s.signedIn(isOwner, removePrice))
-	mux.Handle("GET /settings/keys", s.signedIn(isOwner, s.keysScreen))
-	mux.Handle("POST /settings/keys", s.signedIn(isOwner, s.createKey))
-	mux.Handle("POST /settings/keys/revoke", s.signedIn(isOwner, s.revokeKey))
 	s.routeAnalytics(mux)
+	mux.Handle("GET /settings/keys", s.signedIn(mayMakeKeys, s.keysScreen))
+	mux.Handle("POST /settings/keys", s.signedIn(mayMakeKeys, s.createKey))
+	mux.Handle("POST /settings/keys/revoke", s.signedIn(mayMakeKeys, s.revokeKey))
 	s.routeEvals(mux)
 	s.alertRoutes(mux)
+	s.teamRoutes(mux)
 	return mux
 }
 
@@ -157,7 +158,7 @@ func (r refusal) Error() string { return r.detail }
 
 var (
 	errNoPage    = refusal{http.StatusNotFound, "Not found", "There is no page at this address."}
-	errForbidden = refusal{http.StatusForbidden, "Not allowed", "The key that you signed in with may not do this."}
+	errForbidden = refusal{http.StatusForbidden, "Not allowed", "Your role, or the key that you signed in with, may not do this."}
 )
 
 func (v *visit) explain(err error) refusal {

@@ -45,7 +45,9 @@ on("submit", writes, (form, event) => {
   // The server knows a repeat by its token, but behind a load balancer the repeat may reach another.
   if (event.timeStamp - sentAt < 1000) return event.preventDefault();
   sentAt = event.timeStamp;
-  one("[name=once]", form)?.remove();
-  form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "once", value: token }));
+  for (const [name, value] of Object.entries({ once: token, shown: document.body.dataset.instance })) {
+    one(`[name=${name}]`, form)?.remove();
+    form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+  }
   keepTyped(form);
 });
