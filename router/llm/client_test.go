@@ -192,6 +192,13 @@ func TestMediaAreNotReservedForByTheByte(t *testing.T) {
 	assert.InDelta(t, 2*imageTokens, most(`"messages":[{"role":"user","content":[`+image+`,{"type":"tool_result","content":[`+image+`]}]}]`), 300)
 	assert.Greater(t, most(`"messages":[{"role":"user","content":"`+strings.Repeat("A", 1<<20)+`"}]`), int64(1<<20))
 	assert.Greater(t, most(`"messages":[{"role":"user","content":[{"type":"document","source":{"type":"url","url":"https://a.example"}}]}]`), int64(unseenTokens))
+
+	document := func(source string) int64 {
+		return most(`"messages":[{"role":"user","content":[{"type":"document","source":` + source + `}]}]`)
+	}
+	assert.Less(t, document(`{"type":"text","data":"The grass is green."}`), int64(300))
+	assert.Greater(t, document(`{"type":"text","data":"`+strings.Repeat("A", 1<<20)+`"}`), int64(1<<20))
+	assert.InDelta(t, imageTokens, document(`{"type":"content","content":[`+image+`]}`), 300)
 }
 
 func TestABoundThatWasRefusedIsLowered(t *testing.T) {

@@ -15,7 +15,7 @@ const (
 	toolsTokens    = 600
 	// imageTokens is the most that an image counts for, as providers scale a larger one down.
 	imageTokens = 5000
-	// unseenTokens stands for input whose size the request does not show: a document, a stored conversation,
+	// unseenTokens stands for input whose size the request does not show: a PDF, a stored conversation,
 	// or what the provider's own tools find.
 	unseenTokens = 200_000
 )
@@ -76,7 +76,12 @@ func (s *promptSize) look(value gjson.Result, depth int) {
 	case "image", "image_url", "input_image":
 		s.bytes, s.images = s.bytes-int64(len(value.Raw)), s.images+1
 	case "document", "file", "input_file", "item_reference":
-		s.bytes, s.unseen = s.bytes-int64(len(value.Raw)), true
+		// A document of text, or of blocks, shows its size as a message does.
+		if source := value.Get("source"); source.Get("type").Str == "text" || source.Get("type").Str == "content" {
+			s.look(source, depth)
+		} else {
+			s.bytes, s.unseen = s.bytes-int64(len(value.Raw)), true
+		}
 	default:
 		for _, name := range [...]string{"content", "output"} {
 			if parts := value.Get(name); parts.IsArray() && depth < deepest {
