@@ -59,6 +59,13 @@ func uiScreens(t *testing.T, b *browser) {
 	file := filepath.Join(t.TempDir(), "router.yaml")
 	require.NoError(t, os.WriteFile(file, []byte("backends:\n"+down.Entry("cheap", 1, "")+slow.Entry("dear", 20, "")), 0o600))
 	b.run(t, "router", func(t *testing.T, b *browser, c *apiClient) { uiRouter(t, b, c, release) }, "--router", file)
+
+	silent := routertest.NewModel(t, func(ctx context.Context, _ routertest.Call) routertest.Answer {
+		<-ctx.Done()
+		return routertest.Answer{}
+	})
+	b.run(t, "router's notes", uiRouterNotes, "--router",
+		writeTemp(t, "router.yaml", "budget: {per_day_usd: 0}\nstop_timeout: 1ms\nbackends:\n"+silent.Entry("free", 0, "max_in_flight: 1")))
 }
 
 func uiFirstVisit(t *testing.T, b *browser, c *apiClient) {
@@ -280,6 +287,16 @@ func uiSettings(t *testing.T, b *browser, c *apiClient) {
 	b.follow("button", "Erase for good")
 	b.sees("main", "Erased 1 turn.")
 	require.Equal(t, []string{"kept"}, sessionIDsOf(c.sessions("agentId=a&range=1h")))
+}
+
+func uiRouterNotes(_ *testing.T, b *browser, _ *apiClient) {
+	for _, note := range []string{"Running", "It waits its turn"} {
+		b.open("/router")
+		b.sees("main", "The day's budget is used up", "until 00:00 UTC")
+		b.fill("[name=task]", "Write a haiku about rain.")
+		b.follow("button", "Run the task")
+		b.sees("main", note)
+	}
 }
 
 func uiRouter(t *testing.T, b *browser, c *apiClient, release chan struct{}) {
