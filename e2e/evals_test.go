@@ -101,6 +101,27 @@ func TestEvals(t *testing.T) {
 	assert.Empty(t, other.Received(), "nobody chose the fallback")
 }
 
+func TestPrivateAndMaskedTurnsInEvals(t *testing.T) {
+	local, external := routertest.NewProvider(t, pupil), routertest.NewProvider(t, pupil)
+	c := cliOf(t, startAPI(t, append(routerWith(t, local.Entry("local", "openai", "trust: private"), external.Entry("external", "openai", "")), "--mask", "email")...))
+	reply := c.server.Do(http.MethodPost, c.server.Router+"/v1/chat/completions", c.key,
+		`{"model":"private","messages":[{"role":"user","content":"ada@shop.test has question 1"}]}`)
+	require.Equal(t, http.StatusOK, reply.Status, "%s", reply.Body)
+	assert.Contains(t, c.fed([]byte("q\n")).run("review", "--score", "good", "--reviewer", "Bo"), "[MASKED] has answer 1")
+
+	c.run("datasets", "add", "kept")
+	c.fed([]byte(c.run("datasets", "export", "kept"))).run("datasets", "import", "copied", "-")
+	for _, set := range []string{"kept", "copied"} {
+		eval := []string{"eval", "--dataset", set, "--check", "completion"}
+		for _, chosen := range [][]string{{"--model", "external", "--judge", "local"}, {"--model", "local", "--judge", "external"}} {
+			stdout, _ := c.exits(4, append(eval, append(chosen, "--name", set+chosen[1])...)...)
+			assert.Contains(t, stdout, "error: ")
+		}
+		c.run(append(eval, "--model", "local", "--judge", "local")...)
+	}
+	assert.Empty(t, external.Received())
+}
+
 func fromBadTurnToFailedGate(t *testing.T, c cli) {
 	c.sendRated(30, 20)
 	assert.Contains(t, c.run("datasets", "add", "bad", "--feedback", "helpful<0.5", "--keep-answers"), "Version 1 of bad has 20 items")

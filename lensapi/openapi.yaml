@@ -1645,6 +1645,7 @@ components:
         spanId: {type: string}
         sessionId: {type: string}
         userId: {type: string}
+        private: {type: boolean, description: "The turn was private, so the item goes only to private backends."}
     DatasetPage:
       type: object
       required: [dataset, version, items]

@@ -17,7 +17,6 @@ import (
 	"github.com/lenscol/lenscol/internal/doors/terminal"
 	"github.com/lenscol/lenscol/internal/evals/evaluator"
 	"github.com/lenscol/lenscol/internal/evals/review"
-	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/scores"
 )
 
@@ -126,13 +125,16 @@ func newReviewCommand() *cobra.Command {
 
 // reviewTurn fails with io.EOF when the person quits.
 func (r *remote) reviewTurn(ctx context.Context, queue review.Queue, id string, replies *bufio.Scanner) error {
-	turn, err := get[query.Outline](ctx, r, "/turns/"+id, nil)
+	show := shower{r, report.Transcript{Screen: r.screen}}
+	_, said, err := show.read(ctx, id)
 	if err != nil {
 		return err
 	}
+	// Its heading is left out, as a judge's score in it would sway the reviewer.
 	r.screen.Print(terminal.Dim.Text("turn " + id))
-	r.screen.PrintBlock(terminal.Cyan.Text("asked    "), terminal.Plain, turn.Prompt.Text)
-	r.screen.PrintBlock(terminal.Green.Text("answered "), terminal.Plain, turn.Response.Text)
+	for _, exchange := range said.Turns {
+		show.transcript.Exchange(exchange)
+	}
 	for {
 		r.note("[p]ass or [f]ail, with a comment after it if you like; [s]kip; [q]uit")
 		read := make(chan bool, 1)

@@ -52,12 +52,16 @@ func (s shower) span(ctx context.Context, turnID, spanID string) error {
 	return s.print(span, func() { s.transcript.Span(span) })
 }
 
-func (s shower) turn(ctx context.Context, id string) error {
-	outline, err := get[query.Outline](ctx, s.remote, "/turns/"+id, nil)
-	if err != nil {
-		return err
+// read returns a turn's outline, and what was said in it.
+func (s shower) read(ctx context.Context, id string) (outline query.Outline, said query.Conversation, err error) {
+	if outline, err = get[query.Outline](ctx, s.remote, "/turns/"+id, nil); err == nil {
+		said, err = s.conversation(ctx, outline.Turn.SessionID, url.Values{"turnId": {id}, "limit": {"1"}})
 	}
-	said, err := s.conversation(ctx, outline.Turn.SessionID, url.Values{"turnId": {id}, "limit": {"1"}})
+	return outline, said, err
+}
+
+func (s shower) turn(ctx context.Context, id string) error {
+	outline, said, err := s.read(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func TestItemsOutliveRetentionButNotErasure(t *testing.T) {
 			return must(p.Evals.Experiments.Report(ctx, instance, experiment.ReportRequest{Name: "run", Limit: 10}))
 		}
 		require.Equal(t, 1.0, report().Measures[0].Run.Mean, "checks see an answer before it is masked")
-		require.NotContains(t, report().Items[0].Run.Output, "help@")
+		require.Equal(t, dialect.MarkerMasked, report().Items[0].Run.Output)
 
 		p.skip(2 * day)
 		require.Empty(t, must(p.queries().Search(ctx, query.Search{Filter: query.Filter{WithExperiments: true}})).Items)

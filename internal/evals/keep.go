@@ -122,13 +122,14 @@ func (e *Evals) turnsFor(ctx context.Context, instance string, k Keep) (ids []ot
 
 func (e *Evals) itemOf(ctx context.Context, instance string, id otlp.TraceID, k Keep) (item dataset.Item, err error) {
 	queries := e.parts.Queries.Instance(instance)
-	turn, err := queries.ReadSubject(ctx, id, query.ToAnswer, 0)
+	// Only the deepest reading tells whether it is private.
+	turn, err := queries.ReadSubject(ctx, id, query.ToDocuments, 0)
 	if err != nil {
 		return item, err
 	} else if turn.AgentID == experiment.AgentName {
 		return item, refusal.Invalid("an experiment's turn is made from an item already")
 	}
-	item = dataset.Item{ID: id.String(), Source: dataset.Source{TurnID: id.String(), SessionID: turn.SessionID, UserID: turn.UserID}}
+	item = dataset.Item{ID: id.String(), Source: dataset.Source{TurnID: id.String(), SessionID: turn.SessionID, UserID: turn.UserID, Private: turn.Private}}
 	answer := ""
 	if k.SpanID != "" {
 		span, err := queries.Span(ctx, id.String(), k.SpanID)

@@ -71,8 +71,9 @@ func (c *Check) Prompt(subject *Case) (Prompt, error) {
 		return Prompt{}, err
 	}
 	m := material{Retrieved: subject.Documents, Question: subject.Question.Text, Answer: subject.Answer.Text}
+	private := subject.Private
 	if subject.Item != nil {
-		m.Expected = subject.Item.Expected
+		m.Expected, private = subject.Item.Expected, private || subject.Item.Source.Private
 	}
 	hasSources := len(m.Retrieved) > 0
 	for _, message := range subject.Messages {
@@ -91,7 +92,7 @@ func (c *Check) Prompt(subject *Case) (Prompt, error) {
 		err = fmt.Errorf("it has %d bytes, and a judge is sent at most %d", len(encoded), materialBytes)
 	}
 	rubric := strings.TrimSpace(c.kind.rubric + "\n" + c.Value)
-	return Prompt{c.Model, fmt.Sprintf(instructions, rubric), string(encoded), subject.Private}, err
+	return Prompt{c.Model, fmt.Sprintf(instructions, rubric), string(encoded), private}, err
 }
 
 func (c *Check) judge(ctx context.Context, subject *Case, ask Ask) (Verdict, error) {

@@ -34,6 +34,8 @@ type Source struct {
 	SpanID    string `json:"spanId,omitempty"`
 	SessionID string `json:"sessionId,omitempty"`
 	UserID    string `json:"userId,omitempty"`
+	// Private keeps the item from external backends, as the router kept the turn.
+	Private bool `json:"private,omitzero"`
 }
 
 // JSON returns text as a JSON string.

@@ -55,6 +55,9 @@ type Measure struct {
 
 func compare(own, baseline *run, thresholds []Threshold) *Report {
 	report := &Report{Experiment: own.Experiment, ItemCount: len(own.items)}
+	if baseline != nil {
+		report.Baseline = baseline.Experiment
+	}
 	names := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(own.items)) {
 		row := Row{ID: id, Run: own.items[id]}
@@ -73,11 +76,10 @@ func compare(own, baseline *run, thresholds []Threshold) *Report {
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(names)), func(name string) bool { return own.hasCheck(name) || slices.Contains(ownMeasures, name) })
 	for _, name := range slices.Concat(ordered, others, ownMeasures) {
 		if names[name] {
-			report.Measures = append(report.Measures, measure(name, own, report.Items))
+			report.Measures = append(report.Measures, report.measure(name, own))
 		}
 	}
 	if baseline != nil {
-		report.Baseline = baseline.Experiment
 		decide(report.Measures)
 	}
 	rank := map[Verdict]int{Regressed: -2, Improved: -1}
@@ -96,7 +98,7 @@ func (r *Report) pair(row *Row, before *Side) {
 	}
 	changes := []float64{before.Values[Errors] - row.Run.Values[Errors]}
 	for _, c := range r.Experiment.Checks {
-		if was, checked := before.Values[c.Name]; checked {
+		if was, checked := before.Values[c.Name]; checked && !r.Experiment.changedCheck(r.Baseline, c.Name) {
 			changes = append(changes, row.Run.Values[c.Name]-was)
 		}
 	}
@@ -110,14 +112,15 @@ func (r *Report) pair(row *Row, before *Side) {
 	}
 }
 
-func measure(name string, own *run, rows []Row) Measure {
+func (r *Report) measure(name string, own *run) Measure {
 	var values, before, differences []float64
-	for _, row := range rows {
+	alike := r.Baseline != nil && !own.changedCheck(r.Baseline, name)
+	for _, row := range r.Items {
 		value, has := row.Run.Values[name]
 		if !has {
 			continue
 		}
-		if values = append(values, value); row.Baseline != nil {
+		if values = append(values, value); alike && row.Baseline != nil {
 			if was, had := row.Baseline.Values[name]; had {
 				before, differences = append(before, was), append(differences, value-was)
 			}

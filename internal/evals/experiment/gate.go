@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lenscol/lenscol/internal/evals/check"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 )
 
@@ -82,10 +83,24 @@ func gate(r *Report, thresholds []Threshold) Gate {
 
 func (g *Gate) compare(r *Report) {
 	const rule = "the baseline"
-	switch b := r.Baseline; {
+	b := r.Baseline
+	// Its errors count as fails, so any run would pass against one that broke.
+	unchecked := slices.IndexFunc(b.Checks, func(c check.Spec) bool {
+		_, scored := b.Sums[c.Name]
+		return !scored && r.Experiment.hasCheck(c.Name)
+	})
+	// A run that left out all of the baseline's checks would be compared by its errors alone.
+	compared := slices.ContainsFunc(r.Measures, func(m Measure) bool {
+		return m.Gates && m.Change != nil && (m.Name != Errors || len(b.Checks) == 0)
+	})
+	switch {
 	case b.State != Finished:
 		g.add(rule, Failed, "The baseline has made %d of its %d tries.", b.Done, b.Tries)
-	case r.ItemCount > 0 && !slices.ContainsFunc(r.Measures, func(m Measure) bool { return m.Gates && m.Change != nil }):
+	case b.Errors == b.Done:
+		g.add(rule, Failed, "No try of the baseline got an answer.")
+	case unchecked >= 0:
+		g.add(rule, Failed, "The check %s gave no verdict on any try of the baseline.", b.Checks[unchecked].Name)
+	case r.ItemCount > 0 && !compared:
 		g.add(rule, Failed, "The runs share no check on any item, so nothing was compared.")
 	case r.Unpaired > 0:
 		g.add(rule, Undecided, "%d of %d items are new or have changed since the baseline, and are not compared.", r.Unpaired, r.ItemCount)
@@ -98,6 +113,8 @@ func (g *Gate) compare(r *Report) {
 	for _, m := range r.Measures {
 		switch rule := m.Name + " against the baseline"; {
 		case !m.Gates:
+		case r.Experiment.changedCheck(b, m.Name):
+			g.add(rule, Undecided, "The check %s has changed since the baseline, and is not compared.", m.Name)
 		case m.Change == nil:
 			g.add(rule, Undecided, "The baseline has no %s to compare with.", m.Name)
 		case m.Verdict == Regressed:

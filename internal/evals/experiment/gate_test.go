@@ -36,6 +36,8 @@ func TestGate(t *testing.T) {
 		{"ffffff", "pppppp", true, "did not drop"},
 		{"pp", "ee", false, "No try got an answer"},
 		{"pp", "uu", false, "no verdict on any try"},
+		{"ee", "ff", false, "No try of the baseline got an answer"},
+		{"uu", "ff", false, "no verdict on any try of the baseline"},
 		{"pp", "ppp", true, "1 of 3 items are new"},
 	} {
 		report := compare(runOf(c.run), runOf(c.baseline), nil)
@@ -45,6 +47,15 @@ func TestGate(t *testing.T) {
 	other := runOf("pp")
 	other.items["0"].digest, other.items["1"].digest = "changed", "changed"
 	assert.False(t, compare(runOf("pp"), other, nil).Gate.Passed, "a gate that compared nothing")
+	unchecked := runOf("uu")
+	unchecked.Checks = nil
+	assert.False(t, compare(unchecked, runOf("pp"), nil).Gate.Passed, "a run that left out the baseline's checks")
+	easier := runOf("pppppp")
+	easier.Checks[0].Value = "anything"
+	changed := compare(easier, runOf("ffffff"), nil)
+	assert.False(t, changed.Gate.Passed)
+	assert.Zero(t, changed.Improved)
+	assert.Contains(t, string(changed.Markdown()), "has changed since the baseline")
 
 	report := compare(runOf("ppfpf"), runOf("fpppf"), nil)
 	assert.Equal(t, []string{"2", "0", "4"}, []string{report.Items[0].ID, report.Items[1].ID, report.Items[2].ID})

@@ -136,6 +136,12 @@ func (e *Experiment) hasCheck(name string) bool {
 	return slices.ContainsFunc(e.Checks, func(c check.Spec) bool { return c.Name == name })
 }
 
+// changedCheck reports a name under which the two runs checked different things.
+func (e *Experiment) changedCheck(baseline *Experiment, name string) bool {
+	return e.hasCheck(name) && baseline.hasCheck(name) &&
+		!slices.ContainsFunc(e.Checks, func(c check.Spec) bool { return c.Name == name && slices.Contains(baseline.Checks, c) })
+}
+
 func (r *result) catchUp(e *Experiment, turn query.TurnItem) {
 	if e.Model == "" {
 		r.CostUSD = cmp.Or(knownCost(turn.Cost), r.CostUSD)
@@ -261,11 +267,17 @@ func Preview(item *dataset.Item) string {
 }
 
 func (s *Service) addOutput(ctx context.Context, instance string, side *Side) error {
-	outline, err := s.Queries.Instance(instance).Outline(ctx, side.TurnID)
-	if errors.Is(err, query.ErrNotFound) || errors.Is(err, query.ErrDamaged) {
+	queries := s.Queries.Instance(instance)
+	outline, err := queries.Outline(ctx, side.TurnID)
+	// The outline's preview has no text where any of it was masked.
+	turn, _ := otlp.ParseTraceID(side.TurnID)
+	subject, errSubject := queries.ReadSubject(ctx, turn, query.ToAnswer, 0)
+	if err = cmp.Or(err, errSubject); errors.Is(err, query.ErrNotFound) || errors.Is(err, query.ErrDamaged) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	side.Output = dialect.Clip(outline.Response.Text, previewLength)
+	side.Output = dialect.Clip(subject.Answer.Text, previewLength)
 	for _, step := range outline.Steps {
 		if step.Depth == 0 && side.Values[Errors] > 0 {
 			side.Error = cmp.Or(step.Error, side.Error)
@@ -276,5 +288,5 @@ func (s *Service) addOutput(ctx context.Context, instance string, side *Side) er
 			side.Error = cmp.Or(side.Error, e.Name+": "+e.Comment)
 		}
 	}
-	return err
+	return nil
 }

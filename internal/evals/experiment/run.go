@@ -139,7 +139,7 @@ func (s *Service) ask(ctx context.Context, instance string, e *Experiment, check
 		return s.grade(ctx, instance, e, checks, c, r)
 	}
 	turn, _ := e.turnOf(r.Item, r.Repeat)
-	origin := tracing.Origin{Instance: instance, Turn: task.Turn{TraceID: turn.String()}, Agent: AgentName, Labels: e.labels(r.Item)}
+	origin := tracing.Origin{Instance: instance, Turn: task.Turn{TraceID: turn.String()}, Agent: AgentName, Labels: e.labels(r.Item), Private: try.Item.Source.Private}
 	reply, err := s.Router.Ask(ctx, origin, e.account(), llm.Prompt{Model: e.Model, Messages: messages, Temperature: e.Temperature, MaxTokens: e.MaxTokens})
 	if errors.Is(err, models.ErrSpent) || errors.Is(err, models.ErrInterrupted) {
 		return graded{}, err

@@ -118,7 +118,7 @@ func (r *Report) Table() [][]string {
 // Heading says what was run.
 func (r *Report) Heading() string {
 	e := r.Experiment
-	heading := fmt.Sprintf("%s: %s on %s, version %d, %d items", e.Name, e.Model+e.Agent, e.Dataset, e.Version, r.ItemCount)
+	heading := fmt.Sprintf("%s: %s on %s, version %d, %s", e.Name, e.Model+e.Agent, e.Dataset, e.Version, readable.Plural(r.ItemCount, "item"))
 	if e.Repeats > 1 {
 		heading += fmt.Sprintf(", %d times each", e.Repeats)
 	}
