@@ -57,15 +57,20 @@ func (f *Filer) Admit(ctx context.Context, s *state.State, batch *store.Batch, a
 
 // dropErased leaves out the records of turns that were erased, and has them leave the files.
 func (w *write) dropErased() error {
-	var unlisted []otlp.TraceID
+	var unlisted []*edit
+	var marks []otlp.TraceID
 	for _, e := range w.edits {
-		if w.s.Erasures > 0 && !e.wasWaiting && e.old == nil {
-			unlisted = append(unlisted, e.id)
+		if w.s.Erasures == 0 || e.wasWaiting || e.old != nil {
+			continue
+		}
+		unlisted, marks = append(unlisted, e), append(marks, e.id)
+		if l := e.listing; l != nil && l.Window != nil && l.Window.Prompt == directory.NoPrompt {
+			unlisted, marks = append(unlisted, e), append(marks, l.Window.Stream)
 		}
 	}
-	erased, err := w.IsErased(w.ctx, unlisted...)
-	for i, id := range unlisted {
-		if e := w.byID[id]; err == nil && erased[i] {
+	erased, err := w.IsErased(w.ctx, marks...)
+	for i, e := range unlisted {
+		if err == nil && erased[i] {
 			for _, r := range e.arrivals {
 				w.s.MarkErased(r.At.Volume, w.Keeper.Now())
 			}
@@ -183,8 +188,8 @@ func (w *write) open(windows *directory.Windows, stream otlp.TraceID, r *packs.R
 		return nil
 	}
 	if window.Prompt == directory.NoPrompt {
-		erased, err := w.IsErased(w.ctx, window.Turn())
-		if err != nil || !erased[0] { // the prompt takes what came before it, unless that was erased
+		erased, err := w.IsErased(w.ctx, window.Turn(), stream)
+		if err != nil || !erased[0] && !erased[1] { // the prompt takes what came before it, unless that was erased
 			window.Prompt = r.Start
 			return err
 		}

@@ -35,10 +35,13 @@ func (f *Filer) Expire(ctx context.Context, ids []otlp.TraceID, cutoff int64) er
 	})
 }
 
-// erase keeps a stream's window, so that late events of the turn still find its mark.
+// erase keeps a stream's window, so that late events of the turn still find its mark. It marks the stream too:
+// once a repair has lost the window, events without a prompt are taken for what is left of an erased turn.
 func (w *write) erase(e *edit) {
 	e.removal = changelog.Erased
-	w.batch.Put(w.erasedKey(e.id), nil)
+	if w.batch.Put(w.erasedKey(e.id), nil); e.listing != nil && e.listing.Window != nil {
+		w.batch.Put(w.erasedKey(e.listing.Window.Stream), nil)
+	}
 	w.s.Erasures++
 	w.s.WantPurge(w.Keeper.Now())
 }
