@@ -42,7 +42,7 @@ func pupil(_ context.Context, r routertest.Received) routertest.Script {
 		if digit = digit[len(digit)-1:]; digit == "0" {
 			return routertest.Script{Text: `The turn says {"pass": true}`}
 		}
-		return routertest.Script{Text: fmt.Sprintf(`{"reason": "it ends in %s", "pass": %t}`, digit, strings.Contains("13579", digit))}
+		return routertest.Script{Text: fmt.Sprintf(`{"reason": "it ends in %s", "pass": %t}`, digit, strings.ContainsAny(digit, "13579"))}
 	}
 	if strings.Contains(first, "terse") && strings.ContainsAny(last[len(last)-1:], "02468") {
 		return routertest.Script{Text: "no <idea> | @you"}

@@ -30,7 +30,7 @@ func (b *browser) chooseDates(days ...time.Time) {
 	b.t.Helper()
 	b.click("summary", "Filters")
 	for i, day := range days {
-		evaluate[bool](b, `document.querySelectorAll("[data-time] [type=date]")[%s].focus(), true`, i)
+		evaluate[bool](b, `document.querySelectorAll("[data-time] [type=date]")[%s].focus(), true`, fmt.Sprint(i))
 		b.press(day.Format("01022006"))
 	}
 }

@@ -165,7 +165,7 @@ func (in *Instance) Backtest(ctx context.Context, rule Rule) (Backtest, error) {
 		return Backtest{}, invalid("metric", "budgetShare has no past to test")
 	}
 	step, now := min(w.length, time.Hour), in.Now().UTC()
-	test := Backtest{From: now.Add(-min(backtestFor/step, limits.BacktestChecks) * step), To: now, Items: []Episode{}}
+	test := Backtest{From: now.Add(-min(backtestFor.Truncate(step), limits.BacktestChecks*step)), To: now, Items: []Episode{}}
 	j, open, indexOf := newJudge(w, in.Queries.Instance(in.id)), map[string]firing{}, map[string]int{}
 	// Checks fall on whole steps, so that the last of a day sees all of it.
 	for at := test.From.Truncate(step); at.Before(now); {

@@ -48,12 +48,12 @@ func (m *Metric) sample(g *query.Group) (sample, bool) {
 // unusual returns a group's value, and its usual level if it is far from that. It tests the last window, and
 // then the last three together, in which a smaller change shows.
 func (j *judge) unusual(ctx context.Context, digest string, end time.Time) (value float64, usual *float64, err error) {
-	for _, windows := range []time.Duration{1, 3} {
-		length := windows * j.length
-		apart := (length + units.Day - 1) / units.Day * units.Day
+	for _, length := range []time.Duration{j.length, 3 * j.length} {
+		apart := (length + units.Day - 1).Truncate(units.Day)
 		var samples []sample
-		for back := range time.Duration(usualDays + 1) {
-			found, err := j.between(ctx, end.Add(-back*apart-length), end.Add(-back*apart))
+		for back := range usualDays + 1 {
+			until := end.Add(-time.Duration(back) * apart)
+			found, err := j.between(ctx, until.Add(-length), until)
 			if err != nil {
 				return 0, nil, err
 			}

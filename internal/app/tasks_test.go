@@ -91,7 +91,7 @@ func retentionReachesTasks(t *testing.T, engine store.Engine) {
 func decisionsExpire(t *testing.T, engine store.Engine) {
 	p := start(t, engine, Config{})
 	for text, life := range map[string]time.Duration{"brief": time.Hour, "lasting": day} {
-		made := p.now().Add(life / time.Hour * time.Millisecond)
+		made := p.now().Add(time.Duration(life.Hours()) * time.Millisecond)
 		require.NoError(t, p.ledger().SaveDecision(&task.Decision{ID: task.NewID(made), Instance: p.by.Instance, Text: text, ExpiresAt: made.Add(life)}))
 	}
 	p.skip(2 * time.Hour)

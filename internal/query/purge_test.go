@@ -25,7 +25,10 @@ func TestCompactingPurgesTheColumnsOfErasedTurns(t *testing.T) {
 		erased = append(erased, id)
 	}
 	require.NoError(t, f.archive.Erase(f.ctx, erased))
-	tainted := func() bool { return must(must(f.archive.Columns(f.ctx)).Tainted(f.ctx)) }
+	tainted := func() bool {
+		columns, _, err := f.archive.Columns(f.ctx)
+		return must(must(columns, err).Tainted(f.ctx))
+	}
 	require.True(t, tainted())
 	require.NoError(t, f.service.store.Archive.Compact(f.ctx, nil))
 	assert.False(t, tainted())

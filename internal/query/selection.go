@@ -81,10 +81,7 @@ func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (s *se
 	}
 	s = &selection{in: in, filter: in.withAliases(f), words: terms, horizon: horizon(now), settled: map[otlp.TraceID]bool{}}
 	s.where = s.filter.where(now)
-	if s.columns, err = in.archive.Columns(ctx); err != nil {
-		return nil, err
-	}
-	if s.catalog, err = in.archive.Catalog(ctx); err != nil {
+	if s.columns, s.catalog, err = in.archive.Columns(ctx); err != nil {
 		return nil, err
 	}
 	if terms != nil {

@@ -1,8 +1,9 @@
 package limits
 
 const (
-	// Alerts and Destinations bound those of one instance.
-	Alerts       = 1000
+	// Alerts bounds those of one instance.
+	Alerts = 1000
+	// Destinations bounds the places that one instance's alerts are sent to.
 	Destinations = 50
 	// AlertNameChars bounds the name of an alert or a destination.
 	AlertNameChars = 100

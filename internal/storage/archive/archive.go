@@ -43,7 +43,7 @@ var (
 	ErrRebuilding = state.ErrRebuilding
 )
 
-// The types of the parts that callers meet.
+//nolint:revive // each is documented in the part that it comes from
 type (
 	Retention  = state.Retention
 	Progress   = state.Progress

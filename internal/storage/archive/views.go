@@ -53,24 +53,28 @@ func (in *Instance) current(ctx context.Context, views ...string) (s *state.Stat
 	}
 }
 
-// ready returns once a view has everything that was acknowledged so far, or fails with ErrRebuilding.
-func (in *Instance) ready(ctx context.Context, view string) error {
-	_, err := in.current(ctx, view)
+// ready returns once these views have everything that was acknowledged so far, or fails with ErrRebuilding.
+func (in *Instance) ready(ctx context.Context, views ...string) error {
+	_, err := in.current(ctx, views...)
 	return err
+}
+
+func (in *Instance) catalog() *catalog.Catalog {
+	c := catalog.New(in.keeper.Engine, in.keeper.Space)
+	c.OnDamage = in.rebuilder(CatalogView)
+	return c
 }
 
 // Catalog returns the instance's summaries, with everything acknowledged so far in them.
 func (in *Instance) Catalog(ctx context.Context) (*catalog.Catalog, error) {
-	c := catalog.New(in.keeper.Engine, in.keeper.Space)
-	c.OnDamage = in.rebuilder(CatalogView)
-	return c, in.ready(ctx, CatalogView)
+	return in.catalog(), in.ready(ctx, CatalogView)
 }
 
-// Columns returns the instance's columns, with everything acknowledged so far in them.
-func (in *Instance) Columns(ctx context.Context) (*columns.Columns, error) {
+// Columns returns the instance's columns and the catalog that they refer to, with everything acknowledged so far in both.
+func (in *Instance) Columns(ctx context.Context) (*columns.Columns, *catalog.Catalog, error) {
 	c := columns.New(in.keeper.Engine, in.keeper.Space, in.archive.columns)
 	c.OnDamage = in.rebuilder(ColumnsView)
-	return c, in.ready(ctx, ColumnsView)
+	return c, in.catalog(), in.ready(ctx, ColumnsView, CatalogView)
 }
 
 // purgeColumns takes the rows of erased turns out of the blocks that an erasure left them in.

@@ -149,7 +149,8 @@ func (e *Encoder) addPiece(p piece) {
 // Finish returns the pack being built, and starts the next.
 func (e *Encoder) Finish() PlainPack {
 	empty := e.block.records == 0
-	pack := append(e.done, e.block.finish(Location{Volume: e.block.at.Volume, Pack: e.block.at.Pack + 1}))
+	e.done = append(e.done, e.block.finish(Location{Volume: e.block.at.Volume, Pack: e.block.at.Pack + 1}))
+	pack := e.done
 	if e.done = nil; empty {
 		return pack[:len(pack)-1]
 	}

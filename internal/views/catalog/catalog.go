@@ -66,7 +66,7 @@ const Version = 1
 // Tables hold its keys.
 var Tables = []store.Table{store.TableTimeline, store.TableSessions, store.TableSessionTurns, store.TableRecent, store.TableUsers, store.TableAgents}
 
-// OnDamage, unless it is nil, is called when a read finds a view damaged. It returns what to fail with.
+// OnDamage is called, unless it is nil, when a read finds a view damaged. It returns what to fail with.
 type OnDamage func(context.Context) error
 
 // Check passes on any other error.

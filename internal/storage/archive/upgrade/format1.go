@@ -115,7 +115,8 @@ func (p *oldPack) appendBody() (whole bool) {
 	texts, start := p.volume.texts, len(p.raw)
 	whole = true
 	for pack, end, extent := 0, 0, p.numbers.Count(); extent != 0; extent = p.numbers.Count() {
-		length, from := extent>>2, 0
+		var from int
+		length := extent >> 2
 		switch extent & 3 {
 		case extentNew:
 			pack, from, p.newText = len(texts)-1, p.newText, p.newText+length+1
