@@ -48,7 +48,8 @@ func (m *Metric) sample(g *query.Group) (sample, bool) {
 // unusual returns a group's value, and its usual level if it is far from that. It tests the last window, and
 // then the last three together, in which a smaller change shows.
 func (j *judge) unusual(ctx context.Context, digest string, end time.Time) (value float64, usual *float64, err error) {
-	for _, length := range []time.Duration{j.length, 3 * j.length} {
+	for _, windows := range []int{1, 3} {
+		length := time.Duration(windows) * j.length
 		apart := (length + units.Day - 1).Truncate(units.Day)
 		var samples []sample
 		for back := range usualDays + 1 {
