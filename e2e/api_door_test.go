@@ -76,7 +76,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	} {
 		requests = append(requests, apiRequest{auth.Read, get, c.v1 + target, nil})
 	}
-	return slices.Concat(requests, c.evalRequests(), c.alertRequests(), c.teamRequests())
+	return slices.Concat(requests, c.evalRequests(), c.alertRequests(), c.savedRequests(), c.teamRequests())
 }
 
 func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
@@ -94,6 +94,7 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 		for scope, key := range keys {
 			c.restoreDeleted(r)
 			c.readyAlerts(r)
+			c.readySaved(r)
 			if scope == "" || scope == r.scope || scope == auth.Full && r.scope != "" {
 				c.withKey(key).ok(r.method, r.target, r.body)
 			} else {

@@ -48,6 +48,7 @@ func (c *apiClient) restoreDeleted(r apiRequest) {
 	case strings.Contains(r.target, "/experiments/"):
 		c.ok(http.MethodPost, c.v1+"/experiments", agentsRun)
 	case strings.Contains(r.target, "/datasets/"):
+		c.do(http.MethodDelete, c.v1+"/experiments/run", nil) // it was restored for a key that may then have been refused
 		c.ok(http.MethodPost, r.target, `{}`)
 	}
 }

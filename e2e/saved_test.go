@@ -15,6 +15,24 @@ import (
 	"github.com/lenscol/lenscol/internal/saved"
 )
 
+// savedRequests has one for each operation on views and dashboards.
+func (c *apiClient) savedRequests() []apiRequest {
+	const get, put, del = http.MethodGet, http.MethodPut, http.MethodDelete
+	return []apiRequest{
+		{auth.Full, put, c.v1 + "/views/v", `{"query":"measure=firstTokenMs.p95&by=model"}`}, {auth.Full, put, c.v1 + "/dashboards/d", `{"views":["v"]}`},
+		{auth.Read, get, c.v1 + "/views", nil}, {auth.Read, get, c.v1 + "/views/v?range=today&tz=Europe/Oslo", nil},
+		{auth.Read, get, c.v1 + "/dashboards", nil}, {auth.Read, get, c.v1 + "/dashboards/d", nil},
+		{auth.Full, del, c.v1 + "/dashboards/d", nil}, {auth.Full, del, c.v1 + "/views/v", nil},
+	}
+}
+
+// readySaved makes what a request is about to delete.
+func (c *apiClient) readySaved(r apiRequest) {
+	if r.method == http.MethodDelete && (r.target == c.v1+"/views/v" || r.target == c.v1+"/dashboards/d") {
+		c.ok(http.MethodPut, r.target, `{}`)
+	}
+}
+
 func TestSavedViews(t *testing.T) {
 	server := lenstest.Start(t)
 	c := newAPIClient(t, server, auth.DefaultInstance, server.Key)

@@ -89,9 +89,14 @@ func uiBuildAChart(t *testing.T, b *browser) {
 	b.fill("[name=attr]", "plan=free")
 	b.follow("button", "Apply")
 	b.sees(".plot-total", "0%", "over 40 turns")
-	b.follow(".chip", "plan=free")
+	b.follow("a.button", "Alert")
+	require.Equal(t, []string{"failureRate", "attr=plan%3Dfree", "release*attr.plan"},
+		evaluate[[]string](b, `["metric", "filter", "groupBy"].map(name => document.querySelector("main [name=" + name + "]").value)`))
 
-	for _, chart := range []string{"measure=failed&by=user&shape=bars", "measure=score.helpful&by=outcome&range=all", "by=tool&thenBy=tag&shape=bars&release=v1", "shape=table&step=1d"} {
+	for _, chart := range []string{
+		"measure=failedTurns&by=user&shape=bars", "measure=score.helpful&by=outcome&range=all", "by=tool&thenBy=tag&shape=bars&release=v1", "shape=table&step=1d",
+		"measure=findings.UNRECOVERED_ERROR&by=release",
+	} {
 		b.open("/chart?" + chart)
 		b.countsEqualLists(1)
 	}
@@ -107,8 +112,8 @@ func uiSaveViews(t *testing.T, b *browser, c *apiClient) {
 		b.fill("#save [name=dashboard]", "ops/daily & more")
 		b.follow("#save button", "Save")
 	}
-	save("/chart?measure=failed&by=release&shape=bars", "Failures")
-	save("/chart?measure=cost", "Spend")
+	save("/chart?measure=failedTurns&by=release&shape=bars", "Failures")
+	save("/chart?measure=costUsd", "Spend")
 	require.Equal(t, []string{"Failures", "Spend"}, b.texts(".card h2"))
 	b.countsEqualLists(5)
 	b.audit()

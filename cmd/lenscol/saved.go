@@ -51,7 +51,7 @@ func newDashboardsCommand() *cobra.Command {
 func newSetViewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "set NAME [WORDS...]", Short: "Create or replace a saved view", Args: cobra.MinimumNArgs(1),
-		Example: `  lenscol views set 'Cost by customer' --measure cost --by attr.customer.id --shape bars --range 30d
+		Example: `  lenscol views set 'Cost by customer' --measure costUsd --by attr.customer.id --shape bars --range 30d
   lenscol views set Failures --measure failureRate --by release --step 1d --environment production`,
 	}
 	params := addParameters(cmd, turnFilters, zoneParameter,

@@ -34,6 +34,10 @@ var routes = map[string][]string{
 	"destination added":    {"POST /destinations", "POST /alerts/destinations"},
 	"destination tested":   {"POST /destinations/{destinationName}/test", "POST /alerts/destinations/test"},
 	"destination removed":  {"DELETE /destinations/{destinationName}", "POST /alerts/destinations/remove"},
+	"view saved":           {"PUT /views/{name}", "POST /view"},
+	"view deleted":         {"DELETE /views/{name}", "POST /view/delete"},
+	"dashboard saved":      {"PUT /dashboards/{name}", "POST /dashboards", "POST /dashboard/arrange"},
+	"dashboard deleted":    {"DELETE /dashboards/{name}", "POST /dashboard/delete"},
 	"evaluator saved":      {"PUT /evaluators/{name}", "POST /evaluators"},
 	"evaluator deleted":    {"DELETE /evaluators/{name}", "POST /evaluator/delete"},
 }

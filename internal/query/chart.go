@@ -25,7 +25,7 @@ const (
 )
 
 // tableMeasures follow the chosen one in a table.
-var tableMeasures = []string{"turns", "failureRate", "latency.p50", "latency.p95", "tokens", "cost"}
+var tableMeasures = []string{"turns", "failureRate", "latencyMs.p50", "latencyMs.p95", "tokens", "costUsd"}
 
 const (
 	usualChartGroups = 20
@@ -74,6 +74,14 @@ func ParseChart(values url.Values) (ChartRequest, error) {
 		p.fail("thenBy", "must not be a third grouping")
 	}
 	return r, p.close()
+}
+
+// Grouping is the chart's one grouping, its pair, or "".
+func (r *ChartRequest) Grouping() (joined Grouping) {
+	for _, g := range r.By {
+		joined += PairSign + g
+	}
+	return Grouping(strings.TrimPrefix(string(joined), PairSign))
 }
 
 // Title says what is measured and how it is split.
@@ -151,9 +159,8 @@ func (in *Instance) Chart(ctx context.Context, r ChartRequest) (c Chart, err err
 	for _, m := range c.Measures {
 		ask.Figures |= m.figures
 	}
-	var grouping Grouping
-	for _, g := range r.By {
-		grouping = Grouping(strings.TrimPrefix(string(grouping+PairSign+g), PairSign))
+	grouping := r.Grouping()
+	if grouping != "" {
 		ask.GroupBy = []Grouping{grouping}
 	}
 	if r.Shape == OverTime || r.Shape == Table && grouping == "" {

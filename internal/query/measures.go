@@ -1,8 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -39,7 +41,7 @@ func (u Unit) Format(value float64) string {
 	}
 }
 
-// ChartMeasure is one number that is read from Figures.
+// ChartMeasure is one number that is read from Figures, for a chart or an alert.
 type ChartMeasure struct {
 	Name  string `json:"name"`
 	Title string `json:"title"`
@@ -48,23 +50,29 @@ type ChartMeasure struct {
 	Order Order `json:"-"`
 	// Score is set for a measure that only the turns with that score have, and Label for the share of one label.
 	Score, Label string `json:"-"`
+	// Counts is set for a measure that is a number of turns: those that pass this filter.
+	Counts url.Values `json:"-"`
 
 	figures columns.Figures
 	// sum is set for a measure that adds up, so that the groups with most of it can be found.
-	sum columns.Measure
-	// read returns nil where the number is not known.
+	sum  columns.Measure
 	read func(*Figures) *float64
 }
 
 // ChartMeasures are all but those of scores.
 var ChartMeasures = slices.Concat([]ChartMeasure{
 	{Name: "turns", Title: "Turns", Unit: UnitCount, sum: columns.TurnCount, read: func(f *Figures) *float64 { return new(float64(f.Turns)) }},
-	{Name: "failed", Title: "Failed turns", Unit: UnitCount, sum: columns.FailedCount,
+	{Name: "failedTurns", Title: "Failed turns", Unit: UnitCount, sum: columns.FailedCount, Counts: url.Values{"outcome": {string(lens.OutcomeFacetFAILED)}},
 		read: func(f *Figures) *float64 { return new(float64(f.Outcomes[lens.OutcomeFacetFAILED])) }},
 	{Name: "failureRate", Title: "Failure rate", Unit: UnitShare,
 		read: func(f *Figures) *float64 { return share(f.Outcomes[lens.OutcomeFacetFAILED], f.Turns) }},
-	{Name: "cost", Title: "Cost", Unit: UnitUSD, Order: ByCost, figures: columns.Cost, sum: columns.CostUSD, read: func(f *Figures) *float64 { return f.CostUSD }},
-	{Name: "costPerTurn", Title: "Cost per turn", Unit: UnitUSD, Order: ByCost, figures: columns.Cost, read: func(f *Figures) *float64 {
+	{Name: "costUsd", Title: "Cost", Unit: UnitUSD, Order: ByCost, figures: columns.Cost, sum: columns.CostUSD, read: func(f *Figures) *float64 {
+		if f.Turns == 0 {
+			return new(0.0)
+		}
+		return f.CostUSD
+	}},
+	{Name: "costPerTurnUsd", Title: "Cost per turn", Unit: UnitUSD, Order: ByCost, figures: columns.Cost, read: func(f *Figures) *float64 {
 		if f.CostUSD == nil || f.Turns == 0 {
 			return nil
 		}
@@ -82,25 +90,45 @@ var ChartMeasures = slices.Concat([]ChartMeasure{
 		}
 		return new(float64(f.Spans))
 	}},
-	{Name: "calls", Title: "Calls", Unit: UnitCount, figures: columns.Cost | columns.Calls, sum: columns.CallCount, read: func(f *Figures) *float64 {
-		if f.Tool != nil {
-			return new(float64(f.Tool.Calls))
+	{Name: "modelCalls", Title: "Model calls", Unit: UnitCount, figures: columns.Cost, sum: columns.CallCount,
+		read: func(f *Figures) *float64 { return new(float64(f.ModelCalls)) }},
+	{Name: "unpricedCalls", Title: "Unpriced calls", Unit: UnitCount, figures: columns.Cost, read: func(f *Figures) *float64 { return new(float64(f.UnpricedCalls)) }},
+	{Name: "toolCalls", Title: "Tool calls", Unit: UnitCount, figures: columns.Calls, read: func(f *Figures) *float64 {
+		if f.Tool == nil { // only the group of a tool has them
+			return nil
 		}
-		return new(float64(f.ModelCalls))
+		return new(float64(f.Tool.Calls))
 	}},
 	{Name: "failedCalls", Title: "Failed calls", Unit: UnitCount, figures: columns.Calls, read: func(f *Figures) *float64 { return new(float64(f.FailedCalls)) }},
 },
-	percentileMeasures("latency", "Latency", columns.Latency, func(f *Figures) *Latency { return f.Latency }),
-	percentileMeasures("callLatency", "Call latency", columns.Calls, func(f *Figures) *Latency { return f.CallLatency }),
-	percentileMeasures("firstToken", "Time to first token", columns.Calls, func(f *Figures) *Latency { return f.FirstToken }),
+	percentileMeasures("latencyMs", "Latency", columns.Latency, func(f *Figures) *Latency { return f.Latency }),
+	percentileMeasures("callLatencyMs", "Call latency", columns.Calls, func(f *Figures) *Latency { return f.CallLatency }),
+	percentileMeasures("firstTokenMs", "Time to first token", columns.Calls, func(f *Figures) *Latency { return f.FirstToken }),
+	findingMeasures(),
 )
+
+// Figures are those that the measure is read from.
+func (m *ChartMeasure) Figures() columns.Figures { return cmp.Or(m.figures, columns.NoFigures) }
+
+// Read returns nil where the number is not known.
+func (m *ChartMeasure) Read(f *Figures) *float64 { return m.read(f) }
+
+func findingMeasures() (all []ChartMeasure) {
+	for _, finding := range FindingNames {
+		all = append(all, ChartMeasure{
+			Name: "findings." + finding, Title: "Finding: " + readable.Spoken(finding), Unit: UnitCount, Counts: url.Values{"finding": {finding}}, figures: columns.Findings,
+			read: func(f *Figures) *float64 { return new(float64(f.Findings[finding])) },
+		})
+	}
+	return all
+}
 
 func tokenMeasure(name, title string, pick func(*Tokens) int64) ChartMeasure {
 	return ChartMeasure{Name: name, Title: title, Unit: UnitCount, Order: ByTokens, figures: columns.Tokens, sum: columns.TokenCount, read: func(f *Figures) *float64 {
-		if f.Tokens == nil {
+		if f.Tokens == nil && f.Turns > 0 {
 			return nil
 		}
-		return new(float64(pick(f.Tokens)))
+		return new(float64(pick(cmp.Or(f.Tokens, &Tokens{}))))
 	}}
 }
 

@@ -120,7 +120,7 @@ func (v View) check() error {
 	}
 	values, err := url.ParseQuery(v.Query)
 	if err != nil {
-		return refusal.Invalid("the query of a view is a query string, such as measure=cost&by=release&range=7d")
+		return refusal.Invalid("the query of a view is a query string, such as measure=costUsd&by=release&range=7d")
 	}
 	_, err = query.ParseChart(values)
 	return err

@@ -202,8 +202,8 @@ func dashboardOptions(all []saved.Dashboard) templ.Component {
 }
 
 var firstCharts = []option{
-	{"measure=cost&by=model", "Cost by model"}, {"measure=failureRate&by=release&shape=bars", "Failures by release"},
-	{"measure=latency.p95&by=agent", "Latency by agent"},
+	{"measure=costUsd&by=model", "Cost by model"}, {"measure=failureRate&by=release&shape=bars", "Failures by release"},
+	{"measure=latencyMs.p95&by=agent", "Latency by agent"},
 }
 
 func dashboardsView(all *saved.All) templ.Component {

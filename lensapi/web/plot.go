@@ -10,9 +10,9 @@ import (
 
 	"github.com/a-h/templ"
 
+	"github.com/lenscol/lenscol/internal/alerts"
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/model/conversation"
-	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -133,15 +133,15 @@ func (p *plot) turnsOf(names []string, step int) string {
 	if step != wholeTime {
 		pairs = []string{"range", "", "from", spellTime(p.Steps[step].From), "to", spellTime(p.Steps[step].To)}
 	}
-	if p.Measures[0].Name == "failed" {
-		filters = narrowed(filters, "outcome", string(lens.OutcomeFacetFAILED))
+	for param, values := range p.Measures[0].Counts {
+		filters = narrowed(filters, param, values[0])
 	}
 	return linkWith("/turns", filters, append(pairs, "sort", string(p.Measures[0].Order))...)
 }
 
 // listed is how many turns turnsOf leads to.
 func (p *plot) listed(d query.Datum) int64 {
-	if p.Measures[0].Name == "failed" {
+	if p.Measures[0].Counts != nil {
 		return int64(*d.Values[0])
 	}
 	return d.Turns
@@ -162,8 +162,20 @@ func explainChartLink(params url.Values) string {
 	which := whichFor(m.Order)
 	if m.Score != "" {
 		which = m.Name
+	} else if m.Counts.Has("finding") {
+		which = m.Counts.Encode()
 	}
 	return rangedLink(explainPath, onlyFilters(params), whichParam, which)
+}
+
+// alertOnChart leads to the form of an alert on a chart's measure. It is "" for one that alerts cannot watch.
+func alertOnChart(ctx context.Context, params url.Values) string {
+	r, err := query.ParseChart(params)
+	isWatched := slices.ContainsFunc(alerts.Metrics, func(m alerts.Metric) bool { return m.Name == r.Measure.Name })
+	if err != nil || !isWatched && (r.Measure.Score == "" || r.Measure.Label != "") {
+		return ""
+	}
+	return newAlertLink(ctx, r.Measure.Name) + "&" + url.Values{"groupBy": {string(r.Grouping())}}.Encode()
 }
 
 func chartTitle(params url.Values) string {
