@@ -50,6 +50,9 @@ func (f Filter) required(param string) []string {
 // FindingNames are the findings as the API spells them, in the order of the bits of turn.Findings.
 var FindingNames = []string{"REPEATED_TOOL", "CUT_OFF", "UNRECOVERED_ERROR", "UNUSED_CONTEXT", "LOST_CACHE"}
 
+// FindingsByUrgency are the same names, errors first.
+var FindingsByUrgency = findingNames(^turn.Findings(0))
+
 func findingNames(findings turn.Findings) (names []string) {
 	for _, finding := range turn.ByUrgency {
 		if findings&finding != 0 {

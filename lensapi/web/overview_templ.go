@@ -1408,7 +1408,7 @@ func findingsCard(o *overviewPage) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			for _, name := range query.FindingNames {
+			for _, name := range query.FindingsByUrgency {
 				if turns := o.Findings[name]; turns > 0 {
 					templ_7745c5c3_Err = rankingRow(label(name), narrowedLink(ctx, "finding", name), turns, readable.Percent(ratio(turns, o.Turns))).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
