@@ -132,6 +132,20 @@ func failedTurns(first, count int, at time.Time) string {
 
 func TestAnAlertFiresOnceAndClearsOnceAcrossKills(t *testing.T) {
 	t.Parallel()
+	t.Run("Badger", func(t *testing.T) {
+		t.Parallel()
+		fireAndClear(t, lenstest.Start(t, "--allow-host", "127.0.0.1"))
+	})
+	t.Run("two processes on MongoDB", func(t *testing.T) {
+		t.Parallel()
+		uri := startMongoDB(t, 1).URI("alerts")
+		first := serveMongoDB(t, uri, "--allow-host", "127.0.0.1")
+		serveMongoDB(t, uri, "--allow-host", "127.0.0.1", "--public-url", first.API)
+		fireAndClear(t, first)
+	})
+}
+
+func fireAndClear(t *testing.T, s *lenstest.Server) {
 	var mails, pages, chat received
 	listener := listenOnLoopback(t)
 	mailServer := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &mails, nil }))
@@ -139,7 +153,6 @@ func TestAnAlertFiresOnceAndClearsOnceAcrossKills(t *testing.T) {
 	t.Cleanup(func() { _ = mailServer.Close() })
 	alertmanager := startAlertmanager(t, pages.serveHTTP(t, "status"))
 
-	s := lenstest.Start(t, "--allow-host", "127.0.0.1")
 	c := newAPIClient(t, s, auth.DefaultInstance, s.Key)
 	for _, destination := range []string{
 		`{"name":"mail","kind":"email","url":"smtp://` + listener.Addr().String() + `","from":"lens@example.com","to":["Ops <ops@example.com>"]}`,

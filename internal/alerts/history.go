@@ -178,11 +178,11 @@ func (in *Instance) Backtest(ctx context.Context, rule Rule) (Backtest, error) {
 		}
 		started, _ := w.advance(open, found, at)
 		// No check lies between two steps, so what is calm now is taken to stay so.
-		_, ended := w.advance(open, found, at.Add(w.clearAfter()))
+		waiting, ended := w.advance(open, found, at.Add(w.clearAfter()))
 		for _, id := range ended {
 			test.Items[indexOf[id]].ClearedAt = at
 		}
-		for _, b := range started {
+		for _, b := range append(started, waiting...) {
 			e := newEpisode(w, b, at)
 			open[b.digest], indexOf[e.ID] = firing{Episode: e.ID}, len(test.Items)
 			test.Items = append(test.Items, w.shown(e.Episode, b.group))
