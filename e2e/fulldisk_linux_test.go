@@ -50,7 +50,7 @@ func TestAFullDiskRefusesIngestAndRecovers(t *testing.T) {
 	leaveFree(t, volume, 80<<20)
 	requireRefused()
 	tr.eraser(server)(t.Context())
-	require.Equal(t, map[int]bool{5: true}, tr.erased, "there is room to erase")
+	require.Equal(t, map[int]bool{5 * *openSessions: true}, tr.erased, "there is room to erase")
 	require.Equal(t, http.StatusOK, server.Do(http.MethodPost, server.API+"/api/v1/compact", server.Key, nil).Status, "and to repack")
 
 	leaveFree(t, volume, 0)

@@ -321,7 +321,7 @@ func (s *search) assignment(at int) {
 	inQuery := tight && start > 0 && (text[start-1] == '?' || text[start-1] == '&' || strings.HasPrefix(name, "u0026"))
 	// Only a program's own text has a variable where the value could be.
 	how := asWord
-	isVariable := tight && (name[0] == '-' || name == strings.ToUpper(name))
+	isVariable := tight && (name[0] == '-' || name == strings.ToUpper(name) && !s.isPassedInCall(start, from))
 	switch {
 	case inQuery:
 		how = asParameter
@@ -350,6 +350,12 @@ func (s *search) assignment(at int) {
 		}
 	}
 	s.bareValue(from, kind, how)
+}
+
+// isPassedInCall tells settings(SECRET_KEY=fallback) in a program from a shell's variable.
+func (s *search) isPassedInCall(name, value int) bool {
+	end := nameBytes.near(s.text, value)
+	return s.inContent && strings.HasSuffix(s.text[:name], "(") && end > value && end < len(s.text) && (s.text[end] == ')' || s.text[end] == ',')
 }
 
 // cookies finds the whole of a Cookie header, as the session's need not be the first in it.
@@ -485,9 +491,10 @@ func (s *search) isExample(value string) bool {
 
 var percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 
-var passwordStandIn = regexp.MustCompile(`(?i)^(p[a@]ss\W?(word|wd)?|pwd|secret)$`)
+var passwordStandIn = regexp.MustCompile(`^((?i:p[a@]ss\W?(word|wd)?|pwd|secret)|[a-z]{1,4}(\W[a-z]{0,4})?)$`)
 
-// standsForPassword reports the word that documentation writes in a password's place, as in user:pass@host.
+// standsForPassword reports what documentation writes in a password's place, as in user:pass@host. One or
+// two very short words, such as foo or clef, are that in any language.
 func standsForPassword(value string) bool {
 	return passwordStandIn.MatchString(percentEscape.ReplaceAllString(value, "%"))
 }

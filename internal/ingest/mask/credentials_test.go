@@ -59,7 +59,7 @@ func TestCredentialsAreFoundInText(t *testing.T) {
 			assert.Equal(t, kept, m.text(key, kept), "masking twice")
 		}
 	}
-	for _, example := range []string{"https://api.test/v1?key=«abc»", "connect(password='«abc»')", "login --token «abc»", "http://user:«pass»@proxy"} {
+	for _, example := range []string{"https://api.test/v1?key=«abc»", "connect(password='«abc»')", "login --token «abc»", "http://user:«pass»@proxy", "http://nom:«clef»@proxy", "http://foo:«bar%40baz»@proxy"} {
 		sent, kept := sentAndKept(example)
 		assert.Equal(t, sent, m.Content(sent))
 		assert.Equal(t, kept, masker(t, Config{Rules: []string{"passwords"}}).Content(sent))
@@ -75,7 +75,7 @@ func TestCodeAndProseAreLeftAlone(t *testing.T) {
 		"Your password: please reset it", "the --password flag", `{"next_page_token": "abc123def", "max_token": "400", "token": "hello"}`,
 		`{"password": "The password to set"}`, "sk-estimator-doc-link-span-tooltip", "task-" + random, "sorted(a, key=len)", "docker run -u 1000:1000 x",
 		"docker run -u app:app -p 80:80 x", "mysql -u root -p shop", "mysql -p; mkdir -p out2", "find . -print", "PWD=/home/ada2", "FIRST_PASS=1", "SORT_KEY=name",
-		"--key=certs/server-2026-01.pem", "Basic authentication", "override_settings(SECRET_KEY='abcd')", "DB_PASSWORD=$db_password",
+		"--key=certs/server-2026-01.pem", "Basic authentication", "override_settings(SECRET_KEY='abcd')", "override_settings(SECRET_KEY=fallback)", "DB_PASSWORD=$db_password",
 		"connect(user=user, password=given)", "https://hooks.slack.com/services/T000/B000/XXXXXXXXXXXXXXXXXXXXXXXX",
 	} {
 		assert.Equal(t, text, m.Content(text))

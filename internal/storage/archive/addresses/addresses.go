@@ -5,6 +5,7 @@ package addresses
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"slices"
 
@@ -102,7 +103,7 @@ func (t Table) LookUp(ctx context.Context, generation uint32, addresses []conten
 	return found, err
 }
 
-// Save writes addresses whose text is stored.
+// Save writes addresses whose text is stored. They only save space, so a nearly full disk goes without them.
 func (t Table) Save(ctx context.Context, generation uint32, all []content.Known) error {
 	prefix := t.prefix(generation)
 	for some := range slices.Chunk(all, store.BatchEntries/2) {
@@ -110,7 +111,9 @@ func (t Table) Save(ctx context.Context, generation uint32, all []content.Known)
 		for _, known := range some {
 			batch.Put(slices.Concat(prefix, known.Address[:]), encode(known))
 		}
-		if err := t.Keeper.Engine.Write(ctx, &batch); err != nil {
+		if err := t.Keeper.Engine.Write(ctx, &batch); errors.Is(err, store.ErrLowDisk) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}

@@ -2,14 +2,12 @@ package writer
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/storage/archive/addresses"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
 	"github.com/lenscol/lenscol/internal/storage/content"
-	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 const (
@@ -76,9 +74,6 @@ func (w *Writer) save(ctx context.Context, m *memory, known []content.Known) err
 	s, err := w.Keeper.Get(ctx)
 	if err == nil && s.Generation == m.generation {
 		err = addresses.Table{Keeper: w.Keeper}.Save(ctx, m.generation, known)
-	}
-	if errors.Is(err, store.ErrLowDisk) {
-		return nil
 	}
 	return err
 }
