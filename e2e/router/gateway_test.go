@@ -408,6 +408,15 @@ func TestACallWithNoBoundIsNotCutShortAndLeavesRoom(t *testing.T) {
 	release <- routertest.NoMishap
 	readUntil(t, bufio.NewReader(held.Body), "[DONE]")
 
+	// A small budget is not shared out in pieces too small for an ordinary reply.
+	c = owner.with(object{"budget": object{"perDayUsd": 0.2}})
+	held, err = c.openStream(t.Context(), chatPath, chat("gpt", "hold", nil))
+	require.NoError(t, err)
+	assert.Contains(t, string(c.do(http.MethodPost, chatPath, chat("gpt", "4000", object{"stream": true})).Body), `"stop"`)
+	release <- routertest.NoMishap
+	readUntil(t, bufio.NewReader(held.Body), "[DONE]")
+	assert.Equal(t, "stop", writes(owner.with(object{"budget": object{"perDayUsd": 0.03}}), "gpt", "2800").Get("choices.0.finish_reason").Str)
+
 	before := len(provider.Received())
 	for range 2 {
 		assert.EqualValues(t, 16000, writes(owner, "small", "16000").Get("usage.completion_tokens").Int())

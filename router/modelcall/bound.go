@@ -15,8 +15,10 @@ import (
 const (
 	// longestOutput is more than models write in one reply.
 	longestOutput = 128_000
-	// ampleOutput is what a call waits for, sooner than start with less.
+	// ampleOutput is what a call waits for, sooner than start with less, if an eighth of the money buys it.
+	// usualOutput holds an ordinary reply, and is waited for even if it takes all the money.
 	ampleOutput = 16_384
+	usualOutput = 4096
 	// wholeOutput bounds the first try at a reply that is not streamed. It can be asked for again, and if its
 	// caller leaves, the provider may write on and all of the bound is charged.
 	wholeOutput = 32_768
@@ -72,6 +74,9 @@ func (d *bound) decide(room budget.Room) task.Money {
 		if d.tokens = d.buys(room.Free, 1./16); d.tokens < ampleOutput {
 			d.tokens = max(d.tokens, min(ampleOutput, d.buys(room.Unspent, 1./8)))
 		}
+	}
+	if d.tokens < usualOutput {
+		d.tokens = min(usualOutput, d.buys(room.Unspent, 1))
 	}
 	if !d.streams && d.backend.MaxOutputTokens == 0 {
 		d.tokens = min(d.tokens, max(d.least, wholeOutput))
