@@ -24,7 +24,7 @@ func BenchmarkAlerts(b *testing.B) {
 			rule := fmt.Sprintf(`{"name":"rule %d",%s}`, i, rules[i%len(rules)])
 			require.Equal(b, http.StatusCreated, s.Do(http.MethodPost, s.API+"/api/v1/instances/default/alerts", s.Key, rule).Status)
 		}
-		_, sent := s.Replay("-copies", "400", corpus)
+		_, sent := s.Replay("-copies", "120", corpus)
 		s.Run("stats") // both runs then include adding every turn to the columns
 		s.Stop()
 		fmt.Printf("| %d | %.0f | %.1f | %.1f |\n", alerts, sent.Spans, sent.Seconds, s.CPU().Seconds())
