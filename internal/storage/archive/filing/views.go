@@ -46,6 +46,9 @@ func (w *write) applyToViews(changes []catalog.Change) error {
 			return errors.Join(err, w.ctx.Err())
 		}
 		if applied[view.Name] = err == nil; err != nil {
+			if latest, getErr := w.Keeper.Get(w.ctx); getErr == nil && latest.Version >= w.s.Version && !w.Keeper.Engine.Exclusive() {
+				return err // another process wrote between the view's reads, and the update starts over
+			}
 			w.batch.Changes = w.batch.Changes[:before]
 			w.Logger.Warn("A view is broken, and will be rebuilt", zap.String("view", view.Name), zap.Error(err))
 		}
