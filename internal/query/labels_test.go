@@ -70,6 +70,18 @@ func TestLabelsNeedNoSetUp(t *testing.T) {
 	}
 }
 
+func TestOnlyThePairsThatOccurCountTowardsTheLimit(t *testing.T) {
+	f := newFixture(t)
+	const values = 2100
+	require.Greater(t, values*values, limits.GroupPairs)
+	var sets []attrs
+	for i := range values {
+		sets = append(sets, attrs{"order": fmt.Sprint("o", i), "customer": fmt.Sprint("c", i)})
+	}
+	f.labelled(append(sets, sets[7], sets[7], sets[9])...)
+	assert.Equal(t, map[string]int64{"o7 / c7": 3, "o9 / c9": 2}, f.turnsBy("groupBy=attr.order*attr.customer&limit=2"))
+}
+
 func TestFiltersFindWhatIsNoLabel(t *testing.T) {
 	f := newFixture(t)
 	long, crowd, many := strings.Repeat("x", limits.LabelBytes+1), attrs{}, []any{}

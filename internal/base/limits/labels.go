@@ -17,7 +17,7 @@ const (
 	// LabelGroups bounds the groups of one label in stats, since each turn may have a value of its own.
 	LabelGroups = 10_000
 
-	// GroupPairs bounds the values of one grouping times those of the other, each of which needs a counter.
+	// GroupPairs bounds the pairs of two groupings' values that turns have, each of which needs a counter.
 	GroupPairs = 4_000_000
 
 	// MetricGroups bounds the agents, and the pairs of agent and model, that have Prometheus series. MetricScores

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/model/turn"
@@ -41,7 +42,7 @@ type Group struct {
 	Series []Totals
 }
 
-// ErrTooManyGroups refuses two columns that both have very many texts.
+// ErrTooManyGroups refuses two columns whose texts occur in very many pairs.
 var ErrTooManyGroups = errors.New("too many groups")
 
 // groupsAtOnce bounds the groups that histograms are kept for in one pass.
@@ -212,12 +213,34 @@ func (s *Selection) splitBy(ctx context.Context, columns []string) (split splitt
 		}
 	}
 	width := uint32(texts[1].len())
-	if groups = texts[0].len() * texts[1].len(); groups > limits.GroupPairs {
-		return nil, 0, nil, ErrTooManyGroups
+	if groups = texts[0].len() * texts[1].len(); groups <= limits.GroupPairs {
+		return crossed(splits, func(a, b uint32) uint32 { return a*width + b }), groups, func(group uint32) [2]string {
+			return [2]string{texts[0].text(group / width), texts[1].text(group % width)}
+		}, nil
 	}
-	return crossed(splits[0], splits[1], width), groups, func(group uint32) [2]string {
-		return [2]string{texts[0].text(group / width), texts[1].text(group % width)}
-	}, nil
+	pairs, numbers, err := s.occurring(ctx, splits)
+	return crossed(splits, func(a, b uint32) uint32 { return numbers[[2]uint32{a, b}] }), len(pairs), func(group uint32) [2]string {
+		return [2]string{texts[0].text(pairs[group][0]), texts[1].text(pairs[group][1])}
+	}, err
+}
+
+// occurring numbers the pairs that some turn has. A user has one customer, so they are far fewer than those that could be.
+func (s *Selection) occurring(ctx context.Context, splits [2]splitter) (pairs [][2]uint32, numbers map[[2]uint32]uint32, err error) {
+	var mu sync.Mutex
+	numbers = map[[2]uint32]uint32{}
+	_, err = s.sum(ctx, crossed(splits, func(a, b uint32) uint32 {
+		mu.Lock()
+		defer mu.Unlock()
+		pair := [2]uint32{a, b}
+		if _, known := numbers[pair]; !known && len(pairs) <= limits.GroupPairs {
+			numbers[pair], pairs = uint32(len(pairs)), append(pairs, pair)
+		}
+		return 0
+	}), 1, 0)
+	if len(pairs) > limits.GroupPairs {
+		err = ErrTooManyGroups
+	}
+	return pairs, numbers, err
 }
 
 func (s *Selection) withoutEmpty(ctx context.Context, split splitter, texts textList) (splitter, textList, error) {
@@ -231,10 +254,10 @@ func (s *Selection) withoutEmpty(ctx context.Context, split splitter, texts text
 }
 
 // crossed puts a turn in each pair of one of its groups and one of its others. Of two parts, the first gives the figures.
-func crossed(first, second splitter, width uint32) splitter {
+func crossed(splits [2]splitter, numberOf func(first, second uint32) uint32) splitter {
 	return func(ctx context.Context, b *block, rows []uint32, room *scratch, visit func(slice) error) error {
-		return first(ctx, b, rows, room, func(x slice) error {
-			return second(ctx, b, rows, room, func(y slice) error {
+		return splits[0](ctx, b, rows, room, func(x slice) error {
+			return splits[1](ctx, b, rows, room, func(y slice) error {
 				size := max(x.count, y.count)
 				out := slice{picks{at: room.take(size)[:0], groups: room.take(size)[:0]}, cmp.Or(x.part, y.part), room.take(size)[:0]}
 				for i, from := 0, 0; i < x.count; i++ {
@@ -246,7 +269,7 @@ func crossed(first, second splitter, width uint32) splitter {
 							break
 						} else if other < row {
 							from = j + 1
-						} else if pair := group*width + with; x.part == "" || y.part == "" || !slices.Contains(out.groups[pairs:], pair) {
+						} else if pair := numberOf(group, with); x.part == "" || y.part == "" || !slices.Contains(out.groups[pairs:], pair) {
 							out.at, out.groups = append(out.at, row), append(out.groups, pair)
 							out.cells = append(out.cells, [...]uint32{x.cell(i), y.cell(j)}[one(x.part == "")])
 						}
