@@ -67,6 +67,7 @@ func Parse(file []byte, columns Columns) ([]Item, error) {
 	if err != nil || !utf8.Valid(file) || bytes.IndexByte(file, 0) >= 0 {
 		return nil, refusal.Invalid("the file is not text in UTF-8: save it as CSV UTF-8 or JSON Lines")
 	}
+	file = withoutFence(file)
 	read := columns.readCSV
 	if start := bytes.TrimSpace(file); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		read = readJSON
@@ -91,6 +92,16 @@ func Parse(file []byte, columns Columns) ([]Item, error) {
 		return nil, refusal.Invalid("the file has nothing under %q", columns.Expected)
 	}
 	return items, prepare(items, where)
+}
+
+// withoutFence takes off the Markdown fence of a file that was copied from a chat, and keeps the lines' numbers.
+func withoutFence(file []byte) []byte {
+	fence := []byte("```")
+	inside, closed := bytes.CutSuffix(bytes.TrimRight(file, " \r\n"), fence)
+	if end := bytes.IndexByte(inside, '\n'); closed && end >= 0 && bytes.HasPrefix(file, fence) {
+		return inside[end:]
+	}
+	return file
 }
 
 func (c Columns) noInput() error {

@@ -25,6 +25,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Excel in Europe": "\ufeffsep=;\r\nMy \"tests\";;\r\n\r\n Input ;EXPECTED;topic;\r\n\"Hi, \"\"you\"\"\r\nthere\";007;\"a;b\";\r\n;;;\r\n\"{\"\"n\"\": 1}\";;é;",
 		"tabs, reordered": "\ttopic\tinput\texpected\n0\ta;b\t\"Hi, \"\"you\"\"\nthere\"\t007\n1\té\t\"{\"\"n\"\": 1}\"\n",
 		"UTF-16":          wide,
+		"from a chat":     "```csv\n" + clean + "```\n",
 		"JSON Lines":      "\ufeff\r\n" + first + "\r\n\r\n" + second,
 		"a JSON array":    "[\n" + first + ",\n" + second + "\n]\n",
 	} {
