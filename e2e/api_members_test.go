@@ -200,6 +200,7 @@ func TestEveryMemberAndValueOfTheContractIsProduced(t *testing.T) {
 		chatTurn(12, "s", 0, "iris.turn.outcome", "refused"), chatTurn(13, "s", 0, "iris.turn.outcome", "timeout"),
 		chatTurn(14, "t", time.Minute, "gen_ai.input.messages", "Write to ann@example.com"), chatTurn(15, "s", 0, "iris.lens.sdk.version", "0.2.0"),
 		plainSpan{turn: 14, id: 2, parent: 1, kind: ptrace.SpanKindServer, status: ptrace.StatusCodeOk},
+		plainSpan{turn: 14, id: 5, parent: 1, attributes: map[string]any{"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": "[]"}},
 		plainSpan{turn: 14, id: 3, parent: 1, kind: ptrace.SpanKindProducer},
 		plainSpan{turn: 14, id: 4, parent: 1, kind: ptrace.SpanKindConsumer, open: true, attributes: map[string]any{"iris.component.name": "agent_memory"}},
 	)

@@ -80,7 +80,7 @@ func tailAndEraseAcrossProcesses(t *testing.T, uri string) {
 	}
 	tr.requireCounted(writer)
 	tr.eraser(reader)(t.Context())
-	require.Equal(t, map[int]bool{2: true}, tr.erased)
+	require.Equal(t, map[int]bool{2 * *openSessions: true}, tr.erased)
 	tr.requireCounted(writer)
 	require.Contains(t, runOnStore(t, "compact", "--mongodb", uri), "Compacted")
 	tr.sender(writer, reader)(t.Context())

@@ -39,7 +39,7 @@ import (
 	"github.com/lenscol/lenscol/router/modelcall"
 )
 
-// Readers name those of the change log, which every process that serves runs.
+// Readers name those of the change log, which every process that serves runs. The holders must come first.
 var Readers = []string{holders.ReaderName, evaluator.ReaderName}
 
 // Config is the operator's settings.

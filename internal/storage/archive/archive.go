@@ -66,7 +66,8 @@ type Options struct {
 	Removal dialect.Removal
 	// Amend adds what the records do not hold to summaries that are about to be filed.
 	Amend func(ctx context.Context, instance string, entries []*catalog.Entry) error
-	// Readers name those of the change log. It is not trimmed past any of them.
+	// Readers name those of the change log. It is not trimmed past any of them. Only the first is sure to be
+	// told the sessions of erasures.
 	Readers []string
 	// Views are kept besides the built-in ones, and replace those of the same name.
 	Views []View

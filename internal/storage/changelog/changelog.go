@@ -148,6 +148,30 @@ func (l Log) Slowest(ctx context.Context, readers []string, bound Position) (Pos
 	return bound, err
 }
 
+func (c Change) isErasure() bool { return c.Kind == Erased || c.Kind == SessionErased }
+
+// BlankErased adds to a batch the writes after one position and up to another, without the sessions of their
+// erasures. It reports whether there were any.
+func (l Log) BlankErased(ctx context.Context, batch *store.Batch, after, upTo Position) (blanked bool, err error) {
+	span := store.Range{Prefix: l.writesPrefix(), From: l.writeKey(after + 1), To: l.writeKey(upTo + 1)}
+	var changes []Change
+	err = l.engine.Scan(ctx, span, func(key, value []byte) error {
+		changes, _ = appendDecoded(changes[:0], value) // Trim takes a damaged write for an erasure
+		if !slices.ContainsFunc(changes, func(c Change) bool { return c.isErasure() && c.Session != "" }) {
+			return nil
+		}
+		for i, change := range changes {
+			if change.isErasure() {
+				changes[i].Session = ""
+			}
+		}
+		l.Append(batch, positionIn(key), changes)
+		blanked = true
+		return store.StopIf(len(batch.Changes) >= store.BatchEntries/2)
+	})
+	return blanked, err
+}
+
 // Trim adds to a batch the deletion of the writes after one position, up to another or until the batch is
 // full. It returns where it stopped, and whether it trimmed an erasure, whose ids must leave the files.
 func (l Log) Trim(ctx context.Context, batch *store.Batch, after, upTo Position) (to Position, erasure bool, err error) {
@@ -157,7 +181,7 @@ func (l Log) Trim(ctx context.Context, batch *store.Batch, after, upTo Position)
 	err = l.engine.Scan(ctx, span, func(key, value []byte) (err error) {
 		batch.Delete(slices.Clone(key))
 		changes, err = appendDecoded(changes[:0], value)
-		erasure = erasure || err != nil || slices.ContainsFunc(changes, func(c Change) bool { return c.Kind == Erased || c.Kind == SessionErased })
+		erasure = erasure || err != nil || slices.ContainsFunc(changes, Change.isErasure)
 		return nil
 	})
 	return to, erasure, err

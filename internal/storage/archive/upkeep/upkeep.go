@@ -121,7 +121,26 @@ func (u *Upkeep) trimLog(ctx context.Context, s *state.State, atOnce bool) error
 			return err
 		})
 	}
-	return err
+	if err != nil || len(u.Readers) < 2 {
+		return err
+	}
+	return u.blankErased(ctx, upTo, bound)
+}
+
+// blankErased keeps a slow reader from holding erased sessions' ids in the log. Only the first reader needs them.
+func (u *Upkeep) blankErased(ctx context.Context, trimmed, bound changelog.Position) error {
+	upTo, err := u.Log.Slowest(ctx, u.Readers[:1], bound)
+	if err != nil || upTo <= trimmed {
+		return err
+	}
+	if found, err := u.Log.BlankErased(ctx, new(store.Batch), trimmed, upTo); !found {
+		return err
+	}
+	return u.Keeper.Update(ctx, func(s *state.State, batch *store.Batch) error {
+		s.WantPurge(u.Keeper.Now())
+		_, err := u.Log.BlankErased(ctx, batch, s.Trimmed, max(upTo, s.Trimmed))
+		return err
+	})
 }
 
 // Stop saves what the next process will want, and trims what it will not.
