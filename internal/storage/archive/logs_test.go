@@ -125,6 +125,9 @@ func longStream(t *testing.T, turns, shift int) []byte {
 }
 
 func TestAStreamTooLongForOneWriteIsFiledAndRemovedInSeveral(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is long, and has nothing for the race detector")
+	}
 	const turns = 2500
 	for _, removal := range []string{"erasure", "expiry"} {
 		t.Run(removal, func(t *testing.T) {

@@ -409,6 +409,9 @@ func TestAgainstAModel(t *testing.T) {
 			if engine.Exclusive() {
 				steps = 150
 			}
+			if testing.Short() {
+				steps /= 3
+			}
 			if w.clock.Store(1.8e12); seed%2 == 1 {
 				w.engine = enginetest.Shared{Engine: engine}
 			}
