@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/doors/apiclient"
 	"github.com/lenscol/lenscol/internal/evals/agent"
 	"github.com/lenscol/lenscol/internal/evals/check"
@@ -183,24 +184,16 @@ func patiently[T any](ctx context.Context, request func() (T, error)) (reply T, 
 	for deadline := time.Now().Add(time.Minute); ; {
 		reply, err = request()
 		refusal, refused := errors.AsType[*apiclient.Error](err)
-		if err == nil || refused && refusal.Status < http.StatusBadGateway || time.Now().After(deadline) || pause(ctx, time.Second) != nil {
+		if err == nil || refused && refusal.Status < http.StatusBadGateway || time.Now().After(deadline) || wait.For(ctx, time.Second) != nil {
 			return reply, err
 		}
 	}
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
 func awaitExperiment(ctx context.Context, r *remote, e *experiment.Experiment, show func(*experiment.Experiment)) (err error) {
 	for began, route := time.Now(), experimentRoute(e.Name); err == nil && e.State == experiment.Running; {
 		show(e)
-		if err = pause(ctx, min(time.Second, 10*time.Millisecond+time.Since(began)/50)); err == nil {
+		if err = wait.For(ctx, min(time.Second, 10*time.Millisecond+time.Since(began)/50)); err == nil {
 			e, err = patiently(ctx, func() (*experiment.Experiment, error) { return get[*experiment.Experiment](ctx, r, route, nil) })
 		}
 	}
@@ -230,7 +223,7 @@ func (f *evalFlags) runAgent(ctx context.Context, r *remote, e *experiment.Exper
 	}
 	err = experiment.InParallel(ctx, pending.Items, e.Concurrency, func(try experiment.Try) (experiment.Answer, error) {
 		answer := own.Answer(ctx, e.Name, try)
-		return answer, pause(ctx, f.settle)
+		return answer, wait.For(ctx, f.settle)
 	}, func(answers []experiment.Answer) (err error) {
 		for some := range slices.Chunk(answers, answersInRequest) {
 			err = cmp.Or(record(some), err)

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/budget"
@@ -94,12 +95,8 @@ func (c *Call) tryCandidates() error {
 // output must be above it, and may take all that is left.
 func (c *Call) prepare(left []*candidate, moreThan int64) (*attempt, error) {
 	a := &attempt{candidate: left[0], call: c}
-	if wait := time.Until(a.retryAt); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-c.ctx.Done():
-			return a, c.stopped()
-		}
+	if pause := time.Until(a.retryAt); pause > 0 && wait.For(c.ctx, pause) != nil {
+		return a, c.stopped()
 	}
 	if !a.takeFreeSlot(left) {
 		if err := a.awaitSlot(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/evals/check"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -171,10 +172,7 @@ func (s *Service) drain(ctx context.Context, judges bool) (err error) {
 			return err
 		})
 		if more && !judges {
-			select {
-			case <-time.After(restFactor * time.Since(began)):
-			case <-ctx.Done():
-			}
+			_ = wait.For(ctx, restFactor*time.Since(began)) // the loop asks the context
 		}
 	}
 	return err

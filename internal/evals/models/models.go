@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/evals/check"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -81,10 +82,7 @@ func (r Router) Ask(ctx context.Context, origin tracing.Origin, account budget.A
 		case !failed.Passing || try == tries:
 			return result, err
 		default:
-			select {
-			case <-time.After(min(failed.RetryAfter, longestWait)):
-			case <-ctx.Done():
-			}
+			_ = wait.For(ctx, min(failed.RetryAfter, longestWait)) // the next try says that it was cancelled
 		}
 	}
 }

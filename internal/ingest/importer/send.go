@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/doors/apiclient"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
@@ -62,10 +63,8 @@ func post(ctx context.Context, client *apiclient.Client, signal otlp.Signal, req
 		if !ok || !isBusy(refusal.Status) || time.Until(deadline) < max(pause, refusal.RetryAfter) {
 			return receipt, err
 		}
-		select {
-		case <-time.After(max(pause, refusal.RetryAfter)):
-		case <-ctx.Done():
-			return receipt, ctx.Err()
+		if err := wait.For(ctx, max(pause, refusal.RetryAfter)); err != nil {
+			return receipt, err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/archive/repair"
@@ -57,7 +58,7 @@ func (in *Instance) settleSoon(blocks []packs.Block, facts []*dialect.Facts) {
 	in.index.Offer(blocks)
 	in.folding.start(in.archive, "summarising turns", func(ctx context.Context) error {
 		for began := time.Now(); ; {
-			if err := state.Sleep(ctx, pause); err != nil {
+			if err := wait.For(ctx, pause); err != nil {
 				return err
 			}
 			if _, lastWrite := in.writer.Status(); time.Since(lastWrite) >= pause || in.fold.Due(time.Since(began)) {
@@ -71,7 +72,7 @@ func (in *Instance) settleSoon(blocks []packs.Block, facts []*dialect.Facts) {
 // keepUp gives each instance goroutines of its own, so that none's upkeep holds up another's.
 func (a *Archive) keepUp() {
 	var shared chore
-	for state.Sleep(a.background, upkeepEvery) == nil {
+	for wait.For(a.background, upkeepEvery) == nil {
 		shared.start(a, "upkeep", func(ctx context.Context) error { return errors.Join(a.boundMemory(ctx), a.reclaim(ctx, false)) })
 		_ = a.eachInstance(a.background, func(in *Instance) error { // the chore above reports a store that fails
 			in.tending.start(a, "upkeep", func(ctx context.Context) error { return in.upkeep.Tend(ctx, false) })

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/archive/directory"
 	"github.com/lenscol/lenscol/internal/storage/archive/repair"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
@@ -19,7 +20,7 @@ func whenFree(ctx context.Context, work func() error) error {
 	for repairs := 0; ; {
 		switch err := work(); {
 		case errors.Is(err, state.ErrLeaseHeld):
-			if err := state.Sleep(ctx, upkeepEvery/4); err != nil {
+			if err := wait.For(ctx, upkeepEvery/4); err != nil {
 				return err
 			}
 		case errors.Is(err, ErrRebuilding) && repairs < mostRepairs:

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 
-	"github.com/lenscol/lenscol/internal/storage/archive/state"
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -14,7 +14,7 @@ import (
 var pulseKey = append([]byte{byte(store.TableMeta)}, "pulse"...)
 
 func (a *Archive) pulse() {
-	for state.Sleep(a.background, upkeepEvery) == nil {
+	for wait.For(a.background, upkeepEvery) == nil {
 		var batch store.Batch
 		batch.Put(pulseKey, []byte(rand.Text()))
 		_ = a.engine.Write(a.background, &batch) // upkeep reports a database that fails
@@ -28,7 +28,7 @@ func (a *Archive) RequireStopped(ctx context.Context) error {
 	}
 	before, err := store.GetOne(ctx, a.engine, pulseKey)
 	if err == nil {
-		err = state.Sleep(ctx, 3*upkeepEvery)
+		err = wait.For(ctx, 3*upkeepEvery)
 	}
 	if err != nil {
 		return err

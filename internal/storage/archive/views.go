@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/archive/filing"
 	"github.com/lenscol/lenscol/internal/storage/archive/repair"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
@@ -47,7 +48,7 @@ func (in *Instance) current(ctx context.Context, views ...string) (s *state.Stat
 			return s, err
 		}
 		in.rewriteSoon()
-		if err := state.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 20*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
@@ -105,7 +106,7 @@ func (k *Keeper) Update(ctx context.Context, change Change) error {
 		if lostRace, err := k.try(ctx, change); !lostRace {
 			return err
 		}
-		if err := Sleep(ctx, rand.N(20*time.Millisecond)); err != nil {
+		if err := wait.For(ctx, rand.N(20*time.Millisecond)); err != nil {
 			return err
 		}
 	}
@@ -195,16 +196,6 @@ func InPortions[T any](ctx context.Context, update func(context.Context, Change)
 func marshal(value any) []byte {
 	encoded, _ := json.Marshal(value) // numbers and strings only
 	return encoded
-}
-
-// Sleep returns early, with the reason, if ctx ends.
-func Sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
 }
 
 // Progress is told how far long work has come. It may be nil.

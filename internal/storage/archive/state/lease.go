@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -47,7 +48,7 @@ func (k *Keeper) WithLease(ctx context.Context, work func(Lease) error) error {
 	renewed := make(chan struct{})
 	go func() {
 		defer close(renewed)
-		for !k.Engine.Exclusive() && Sleep(working, leaseTerm/4) == nil {
+		for !k.Engine.Exclusive() && wait.For(working, leaseTerm/4) == nil {
 			_ = k.Update(working, func(s *State, _ *store.Batch) error { return l.extend(s) }) // the work's next write tells
 		}
 	}()

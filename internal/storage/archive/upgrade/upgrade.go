@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/archive/repair"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
@@ -79,7 +80,7 @@ func Run(ctx context.Context, engine store.Engine, progress state.Progress) erro
 		}
 		u := upgrader{name: rand.Text(), head: heads[0], shelf: &packs.Shelf{Engine: engine, Space: store.SpaceOf(heads[0].Instance)}}
 		if !engine.Exclusive() && time.Now().Before(u.head.Until) { // another process is at it
-			err = state.Sleep(ctx, time.Second)
+			err = wait.For(ctx, time.Second)
 		} else if err = u.run(ctx, progress); errors.Is(err, store.ErrConflict) {
 			err = nil
 		}

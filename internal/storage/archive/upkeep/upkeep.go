@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/archive/filing"
 	"github.com/lenscol/lenscol/internal/storage/archive/fold"
 	"github.com/lenscol/lenscol/internal/storage/archive/repack"
@@ -269,6 +270,6 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 		if reads = u.Fold.Reads(); !canWait || reads == before && time.Since(lastWrite) > pause {
 			return nil
 		}
-		return state.Sleep(ctx, pause)
+		return wait.For(ctx, pause)
 	}
 }
