@@ -26,6 +26,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/openid"
 	"github.com/lenscol/lenscol/internal/pricing"
+	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/saved"
 	"github.com/lenscol/lenscol/internal/scores"
@@ -81,6 +82,7 @@ type App struct {
 	Queries  *query.Service
 	Saved    *saved.Keeper
 	Scores   *scores.Keeper
+	Prompts  *prompts.Keeper
 	Evals    *evals.Evals
 	Deletion deletion.Store
 	Alerts   *alerts.Keeper
@@ -133,9 +135,10 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 	a.Intake = &intake.Intake{Masker: a.Masker, Archive: a.Archive, Scores: a.Scores, Diagnostics: a.Diagnostics}
 	a.Queries = query.New(query.Sources{Archive: a.Archive, Prices: a.Prices, Aliases: aliases, Scores: a.Scores})
 	a.Saved = &saved.Keeper{Records: a.Records, Queries: a.Queries, Aliases: aliases}
+	a.Prompts = &prompts.Keeper{Records: a.Records, Queries: a.Queries}
 	a.Evals = evals.Start(evals.Parts{
 		Engine: a.Engine, Records: a.Records, Archive: a.Archive, Keyring: a.Keyring, Intake: a.Intake, Queries: a.Queries,
-		Scores: a.Scores, Router: a.modelCalls, Runner: a.runner, Logger: config.Logger, Now: config.Now,
+		Prompts: a.Prompts, Scores: a.Scores, Router: a.modelCalls, Runner: a.runner, Logger: config.Logger, Now: config.Now,
 	})
 	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
 		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals, a.Saved,

@@ -18,6 +18,7 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/evals/review"
 	"github.com/lenscol/lenscol/internal/ingest/intake"
+	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -35,6 +36,7 @@ type Parts struct {
 	Keyring *auth.Keyring
 	Intake  *intake.Intake
 	Queries *query.Service
+	Prompts *prompts.Keeper
 	Scores  *scores.Keeper
 	Router  models.Router
 	Runner  *jobs.Runner
@@ -111,6 +113,11 @@ func (e *Evals) ForgetUsers(ctx context.Context, instance string, users []string
 
 // erase takes the items last, since it is by them that a second try finds the rest.
 func (e *Evals) erase(ctx context.Context, instance string, owners []dataset.Owner) error {
+	if len(owners) == 0 {
+		return nil
+	} else if err := e.parts.Prompts.Erase(ctx, instance, owners); err != nil {
+		return err
+	}
 	items, err := e.Datasets.Owned(ctx, instance, owners)
 	if err != nil || items == nil {
 		return err

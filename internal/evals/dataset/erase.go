@@ -37,11 +37,19 @@ func OfSession(id string) Owner { return ownerOf("s", id) }
 // OfUser is the owner of the items that were made from a user's turns.
 func OfUser(id string) Owner { return ownerOf("u", catalog.Fold(id)) }
 
-func (s Source) ownerIDs(setID string, position int) (ids []string) {
+// Owners returns those whose erasure takes what was made from the source.
+func (s Source) Owners() (owners []Owner) {
 	for owner, id := range map[Owner]string{OfTurn(s.TurnID): s.TurnID, OfSession(s.SessionID): s.SessionID, OfUser(s.UserID): s.UserID} {
 		if id != "" {
-			ids = append(ids, string(owner)+positionID(setID, position))
+			owners = append(owners, owner)
 		}
+	}
+	return owners
+}
+
+func (s Source) ownerIDs(setID string, position int) (ids []string) {
+	for _, owner := range s.Owners() {
+		ids = append(ids, string(owner)+positionID(setID, position))
 	}
 	return ids
 }
