@@ -6,17 +6,24 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
 )
 
 // Root returns the folder of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return root }
+
+// root is found from the folder in which a test starts, since -trimpath leaves no path in the program.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "lenscol")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // build writes to the same place each time, so that the Go tool skips the link when nothing changed.
 var build = sync.OnceValues(func() (string, error) {
