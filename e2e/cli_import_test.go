@@ -130,11 +130,15 @@ func TestImportReportsBadLinesAndKeepsTheRest(t *testing.T) {
 	assert.Equal(t, "late", allSpanNodes(c.turn(turnNumbered(1)))[0].Name)
 	assert.Equal(t, "kept", allSpanNodes(c.turn(turnNumbered(3)))[0].Name)
 
-	stdout, _ = c.fed(bytes.Repeat([]byte("a,b\n"), 5000)).exits(1, "import", "--json")
+	table := strings.Repeat("a,b\n", 5000)
+	stdout, stderr = c.fed([]byte(table)).exits(1, "import")
+	assert.Regexp(t, `^lenscol: standard input: this is not a format that lenscol reads.*\n$`, stdout+stderr)
+
+	stdout, _ = c.fed([]byte(spanLine(1, "late")+table)).exits(3, "import", "--json")
 	result := decodeAs[importer.Result](t, []byte(stdout))
 	assert.Equal(t, 5000, result.ProblemCount)
 	assert.Len(t, result.Problems, 1000)
-	assert.Equal(t, 1000, result.Problems[999].Line)
+	assert.Equal(t, 1001, result.Problems[999].Line)
 }
 
 func TestImportKeepsIdenticalLogsAsTheirRequestsHadThem(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ func newImportCommand() *cobra.Command {
 		Long: `Load spans and log records from files, or from standard input.
 
 It reads OTLP as JSON, JSON Lines or protobuf, as the OpenTelemetry Collector's file exporter and
-Tempo write them, and Jaeger's JSON; plain, gzip or zstd. What cannot be read is reported by its line,
-and the rest is imported. Importing a file twice changes nothing.`,
+Tempo write them, also inside other JSON; Jaeger's JSON; and the span dumps of OpenTelemetry's Python
+SDK; plain, gzip or zstd. What cannot be read is reported by its line, and the rest is imported.
+Importing a file twice changes nothing.`,
 		Example: `  lenscol import traces.jsonl.gz logs.pb
   curl -s "$TEMPO/api/v2/traces/$ID" | lenscol import`,
 	}
@@ -38,21 +40,48 @@ and the rest is imported. Importing a file twice changes nothing.`,
 		if read.total, err = totalSize(names); err != nil {
 			return err
 		}
-		im := importer.New(ctx, r.Client, func(p importer.Problem) {
-			read.hide()
-			r.note(p.String())
-		})
+		problems := &problemNotes{remote: r, hideProgress: read.hide}
+		im := importer.New(ctx, r.Client, problems.add)
 		for _, name := range names {
 			if err = importFile(im, name, cmd.InOrStdin(), read); err != nil {
 				break
 			}
 		}
 		read.hide()
-		if err != nil {
-			return fmt.Errorf("the import stopped after %s, and can be run again: %w", describeRecords(im.Result()), err)
-		}
-		return r.printImport(im.Result())
+		return problems.conclude(im.Result(), err)
 	})
+}
+
+// problemNotes prints problems as they are found. The first waits, since it may be all that there is to say.
+type problemNotes struct {
+	*remote
+	hideProgress func()
+	found        []importer.Problem
+	printed      int
+}
+
+func (n *problemNotes) add(p importer.Problem) {
+	if n.found = append(n.found, p); len(n.found) > 1 {
+		n.flush()
+	}
+}
+
+func (n *problemNotes) flush() {
+	n.hideProgress()
+	for ; n.printed < len(n.found); n.printed++ {
+		n.note(n.found[n.printed].String())
+	}
+}
+
+func (n *problemNotes) conclude(result importer.Result, stopped error) error {
+	if stopped == nil && result.ProblemCount == 1 && result.IsEmpty() {
+		return cmp.Or(n.print(result, func() {}), errors.New(result.Problems[0].String()))
+	}
+	n.flush()
+	if stopped != nil {
+		return fmt.Errorf("the import stopped after %s, and can be run again: %w", describeRecords(result), stopped)
+	}
+	return n.printImport(result)
 }
 
 // totalSize is 0 if it is not known. It finds a mistyped name before anything is sent.
@@ -111,7 +140,7 @@ func (r *remote) printImport(result importer.Result) error {
 	if len(result.Problems) < result.ProblemCount {
 		problems += fmt.Sprintf(", of which the first %d are listed", len(result.Problems))
 	}
-	if result.Spans+result.Logs == 0 {
+	if result.IsEmpty() {
 		return errors.New("nothing was imported: " + problems)
 	}
 	return exitError{exitPartial, errors.New("not everything was imported: " + problems)}

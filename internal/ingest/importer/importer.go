@@ -26,6 +26,9 @@ type Result struct {
 	Problems     []Problem `json:"problems,omitempty"`
 }
 
+// IsEmpty reports that nothing was imported.
+func (r Result) IsEmpty() bool { return r.Spans+r.Logs == 0 }
+
 // Problem is something that was left out.
 type Problem struct {
 	File string `json:"file"`

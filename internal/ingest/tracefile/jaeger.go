@@ -77,21 +77,8 @@ type jaegerProcess struct {
 	Tags        jaegerTags `json:"tags"`
 }
 
-func (t *jaegerTrace) readSpan(in *jsontext.Decoder) error {
-	span, err := in.ReadValue()
-	t.spans = append(t.spans, span.Clone())
-	return err
-}
-
-func (t *jaegerTrace) readProcesses(in *jsontext.Decoder) error {
-	processes, err := in.ReadValue()
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(processes, &t.processes, lenient...)
-}
-
 func (r *reader) jaeger(trace jaegerTrace) {
+	r.recognise()
 	for i, text := range trace.spans {
 		if resource, err := trace.convert(text); err != nil {
 			r.problem("span %d of a Jaeger trace is left out: %v", i+1, err)
@@ -105,11 +92,11 @@ func (r *reader) jaeger(trace jaegerTrace) {
 func (t *jaegerTrace) convert(text jsontext.Value) ([]byte, error) {
 	var s jaegerSpan
 	if err := json.Unmarshal(text, &s, lenient...); err != nil {
-		return nil, misfit(err)
+		return nil, misfit(err, "Jaeger")
 	}
 	if process := t.processes[s.ProcessID]; s.Process == nil && process != nil {
 		if err := json.Unmarshal(process, &s.Process, lenient...); err != nil {
-			return nil, misfit(err)
+			return nil, misfit(err, "Jaeger")
 		}
 	}
 	span := &tracepb.Span{
@@ -139,9 +126,9 @@ func (t *jaegerTrace) convert(text jsontext.Value) ([]byte, error) {
 }
 
 // misfit words a decoding error without Go's type names.
-func misfit(err error) error {
+func misfit(err error, writer string) error {
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf("%s has a value that Jaeger does not write", cmp.Or(semantic.JSONPointer, "it"))
+		return fmt.Errorf("%s has a value that %s does not write", cmp.Or(semantic.JSONPointer, "it"), writer)
 	}
 	return err
 }

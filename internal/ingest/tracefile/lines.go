@@ -5,15 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
-	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
-
-// documentStart matches a line that cannot continue a JSON document, because it begins a new one.
-var documentStart = regexp.MustCompile(`^\x{feff}?\s*\{\s*"(resource_?(?i:spans|logs|metrics)|batches|data|trace|result)"`)
-
-// traceStart matches a line that begins a Jaeger trace, which is a document unless it is in a reply's list.
-var traceStart = regexp.MustCompile(`^\{\s*"traceID":\s*"\w+",\s*"spans"`)
 
 var (
 	errCutShort = errors.New("the JSON is cut short")
@@ -34,9 +28,10 @@ type lines struct {
 	// err is the input's own error, such as io.EOF.
 	err error
 
-	// Read fails at a line that matches one of guards, and once it has returned room bytes.
-	guards []*regexp.Regexp
-	room   int
+	// opening is how the current document starts.
+	opening []byte
+	// room is how many more bytes Read returns before it fails.
+	room int
 }
 
 func (l *lines) fill() bool {
@@ -54,16 +49,39 @@ func (l *lines) fill() bool {
 	return len(chunk) > 0
 }
 
-// head returns the start of the next line.
-func (l *lines) head() []byte {
-	head, _ := l.in.Peek(80)
-	head, _, _ = bytes.Cut(head, []byte("\n"))
-	return head
+// begin says that a document starts at what is unread.
+func (l *lines) begin() {
+	name, _, _ := bytes.Cut(l.unread[:min(len(l.unread), len(`{"resource`))], []byte(":"))
+	l.opening = append(l.opening[:0], name...)
 }
 
-func (l *lines) guarded() bool {
-	head := l.head()
-	return bytes.IndexByte(head, '{') >= 0 && slices.ContainsFunc(l.guards, func(guard *regexp.Regexp) bool { return guard.Match(head) })
+// upcoming returns the next line and the first byte of the text after it, or 0 if there is none.
+// whole is false if those do not fit the buffer.
+func (l *lines) upcoming() (line []byte, next byte, whole bool) {
+	for size := 128; ; size *= 4 {
+		ahead, err := l.in.Peek(min(size, l.in.Size()))
+		line, rest, _ := bytes.Cut(ahead, []byte("\n"))
+		line, rest = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), bytes.TrimSpace(rest)
+		switch {
+		case len(rest) > 0:
+			return line, rest[0], true
+		case err != nil || size >= l.in.Size():
+			return line, 0, err != nil
+		}
+	}
+}
+
+// documentFollows reports that the next line cannot continue the current document: it is a whole object, with
+// no comma or closing bracket after it. A line that is too long to tell is judged by how it starts.
+func (l *lines) documentFollows() bool {
+	line, next, whole := l.upcoming()
+	switch {
+	case !bytes.HasPrefix(line, []byte("{")):
+		return false
+	case !whole:
+		return len(l.opening) > len(`{"`) && bytes.HasPrefix(line, l.opening)
+	}
+	return line[len(line)-1] == '}' && next != ',' && next != ']' && next != '}' && jsontext.Value(line).IsValid(lenient...)
 }
 
 func (l *lines) Read(p []byte) (int, error) {
@@ -71,7 +89,7 @@ func (l *lines) Read(p []byte) (int, error) {
 		return 0, errTooLong
 	}
 	if len(l.unread) == 0 {
-		if l.ended && l.guarded() {
+		if l.ended && l.documentFollows() {
 			return 0, errCutShort
 		}
 		if !l.fill() {
@@ -107,10 +125,10 @@ func (l *lines) skipLine() {
 	l.unread = nil
 }
 
-// skipDocument moves to the next line that opens an object at its very start.
+// skipDocument moves to the next line that opens an object at its very start, or is a document by itself.
 func (l *lines) skipDocument() {
 	for l.skipLine(); l.err == nil; l.skipLine() {
-		if head := l.head(); bytes.HasPrefix(head, []byte("{")) || documentStart.Match(head) {
+		if first, _ := l.in.Peek(1); string(first) == "{" || l.documentFollows() {
 			return
 		}
 		l.fill()

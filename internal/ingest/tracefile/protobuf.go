@@ -111,6 +111,7 @@ func (r *reader) record(origin *otlp.Origin, raw []byte, signalOf signalOf) {
 	if r.stopped != nil {
 		return
 	}
+	r.recognise()
 	signal, kept := signalOf(raw)
 	if !kept {
 		r.sink.Metrics()

@@ -1,5 +1,5 @@
-// Package tracefile reads the spans and log records of a file that the OpenTelemetry Collector, Tempo
-// or Jaeger wrote. It tells the format from the bytes, and holds one piece of the file at a time.
+// Package tracefile reads the spans and log records of a file that the OpenTelemetry Collector, its Python SDK,
+// Tempo or Jaeger wrote. It tells the format from the bytes, and holds one piece of the file at a time.
 package tracefile
 
 import (
@@ -58,6 +58,9 @@ type reader struct {
 	sink       Sink
 	pieceBytes int
 	at         Place
+	// recognised says that something in the file was in a known format. Until then, its problems are held.
+	recognised bool
+	held       heldProblems
 	// stopped is the sink's error.
 	stopped error
 	// layers hold what each level of wrapping reuses from one message to the next.
@@ -69,27 +72,13 @@ type reader struct {
 
 func (r *reader) run(file io.Reader) error {
 	r.note(r.stream(file, 0))
+	r.finish()
 	for _, layer := range r.layers {
 		if layer.zstd != nil {
 			layer.zstd.Close()
 		}
 	}
 	return r.stopped
-}
-
-// note reports the error, if there is one, that ended a file or a message early.
-func (r *reader) note(err error) {
-	switch {
-	case err == nil || r.stopped != nil:
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		r.problem("the data ends too early")
-	default:
-		r.problem("%v", err)
-	}
-}
-
-func (r *reader) problem(format string, args ...any) {
-	r.sink.Problem(r.at, fmt.Sprintf(format, args...))
 }
 
 func (r *reader) tooLarge() error {
@@ -157,6 +146,7 @@ func (r *reader) messages(in io.Reader, depth int) error {
 			continue
 		}
 		if int64(size) > int64(r.pieceBytes) {
+			r.held.foreign = true
 			return errors.New("its length is not that of a message, so the rest of the file cannot be read")
 		}
 		message := &io.LimitedReader{R: in, N: int64(size)}

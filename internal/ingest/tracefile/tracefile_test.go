@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -116,6 +117,12 @@ func forms() map[string]string {
 		"Tempo 2":                pretty(`{"trace":{"resourceSpans":`+both+`},"metrics":{"inspectedBytes":"5"}}`, " "),
 		"Tempo 2, protobuf":      string(protowire.AppendString([]byte{tagFirst}, binaryA+binaryB)) + tempoTail,
 		"Jaeger 3":               `{"result":` + a + "}\n" + `{"result":` + b + "}",
+		"in a wrapper":           pretty(`{"version":1,"export":{"meta":[1],"payload":{"resourceSpans":`+both+`}}}`, " "),
+		"in a wrapper's list":    "{\"requests\":[\n" + a + ",\n" + b + "\n]}",
+		"in two wrappers":        "{\"first\":\n" + a + ",\n\"second\":\n" + b + "}\n",
+		"as a message's text":    `{"at":1,"body":` + strconv.Quote(a) + "}\n" + `{"at":2,"body":` + strconv.Quote(b) + "}",
+		"bare resources":         both,
+		"with empty requests":    "{}\n" + a + "\n[]\n" + b,
 		"protobuf":               binaryA + binaryB,
 		"framed protobuf":        framed(binaryA, "", binaryB),
 		"framed zstd protobuf":   framed(zstded(binaryA), zstded(binaryB)),
@@ -166,16 +173,18 @@ func TestWhatIsBadCostsOnlyItself(t *testing.T) {
 		file     string
 		problems []string
 	}{
-		"text":            {between("hello\n[INFO] started"), []string{"line 3: not JSON", "line 4: not JSON"}},
-		"other JSON":      {between(`{"name":"x"}` + "\n7"), []string{"line 3: not an OTLP request", "line 4: not an OTLP request"}},
-		"a Jaeger error":  {between(`{"data":null,"errors":[{"code":404}]}`), []string{"line 3: not an OTLP request"}},
-		"a zero id":       {between(strings.Replace(a, "b7", "00", 1)), []string{"line 3: a record is left out: the span id"}},
-		"a wrong type":    {between(strings.Replace(a, `"1"`, `[]`, 1)), []string{"line 3: a record is left out: startTimeUnixNano"}},
-		"a last line cut": {a + "\n" + b + "\n" + a[:40], []string{"line 3: the JSON is cut short"}},
-		"a pretty one":    {a + "\n" + strings.Replace(pretty(a, " "), `"resource":`, `"resource"`, 1) + b, []string{"line 5: not JSON"}},
-		"a bad message":   {framed(binaryA, binaryA[:30], zstded(b)[:20], binaryB), []string{"message 2: the data ends", "message 3: the data ends"}},
-		"a message cut":   {framed(binaryA, binaryB, binaryA)[:2*len(binaryA)+12], []string{"message 3: the data ends too early"}},
-		"gzip cut":        {strings.TrimSuffix(gzipped(a+"\n"+b+"\n"), "\x00"), []string{"line 2: the data ends too early"}},
+		"text":              {between("hello\n[INFO] started"), []string{"line 3: not JSON", "line 4: not JSON"}},
+		"other JSON":        {between(`{"name":"x"}` + "\n7"), []string{"line 3: this JSON holds no spans", "line 4: this JSON holds no spans"}},
+		"a Jaeger error":    {between(`{"data":null,"errors":[{"code":404}]}`), []string{"line 3: this JSON holds no spans"}},
+		"a stray member":    {"[" + a + ",\n{\"x\":1},2,\n" + b + "]", []string{"line 2: 2 of a list's 4 members hold no spans"}},
+		"text at the start": {"$ cat\ntraces\n" + a + b, []string{"line 1: not JSON: invalid character '$' at start of value; nothing can be read from there to line 2"}},
+		"a zero id":         {between(strings.Replace(a, "b7", "00", 1)), []string{"line 3: a record is left out: the span id"}},
+		"a wrong type":      {between(strings.Replace(a, `"1"`, `[]`, 1)), []string{"line 3: a record is left out: startTimeUnixNano"}},
+		"a last line cut":   {a + "\n" + b + "\n" + a[:40], []string{"line 3: the JSON is cut short"}},
+		"a pretty one":      {a + "\n" + strings.Replace(pretty(a, " "), `"resource":`, `"resource"`, 1) + b, []string{"line 5: not JSON"}},
+		"a bad message":     {framed(binaryA, binaryA[:30], zstded(b)[:20], binaryB), []string{"message 2: the data ends", "message 3: the data ends"}},
+		"a message cut":     {framed(binaryA, binaryB, binaryA)[:2*len(binaryA)+12], []string{"message 3: the data ends too early"}},
+		"gzip cut":          {strings.TrimSuffix(gzipped(a+"\n"+b+"\n"), "\x00"), []string{"line 2: the data ends too early"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := read(t, c.file)
@@ -193,7 +202,7 @@ func TestALineCutAnywhereSparesTheNext(t *testing.T) {
 		return `{"traceID":"1","spans":[{"traceID":"1","spanID":"2","operationName":"` + name + `"}],"processes":{}}`
 	}
 	for _, line := range []func(string) string{
-		spanJSON, jaeger,
+		spanJSON, jaeger, printedSpan,
 		func(name string) string { return `{"trace":` + spanJSON(name) + `}` },
 		func(name string) string { return `{"data":[` + jaeger(name) + `]}` },
 	} {
@@ -205,6 +214,36 @@ func TestALineCutAnywhereSparesTheNext(t *testing.T) {
 			require.Equal(t, "line 2: the JSON is cut short", got.problems[0], file)
 		}
 	}
+}
+
+func TestALineThatIsCutSparesALongOne(t *testing.T) {
+	long := strings.Repeat("x", 100<<10)
+	got := read(t, `{"resourceSpans":[`+"\n"+spanJSON(long)+"\n")
+	assert.Equal(t, []string{"line 1: the JSON is cut short"}, got.problems)
+	assert.Len(t, got.names, 1)
+
+	got = read(t, `{"requests":[`+"\n"+spanJSON(long)+"\n]}")
+	assert.Empty(t, got.problems)
+	assert.Len(t, got.names, 1)
+}
+
+func TestAnUnknownFormatGetsOneSentence(t *testing.T) {
+	for _, file := range []string{
+		strings.Repeat("a,b\n", 300),
+		"# Notes\n\n{\n\"cut\n[1,\n",
+		"[INFO] started\n",
+		strings.Repeat(`{"run_id":"1","inputs":{"spans":[{"start":1}]}}`+"\n", 248),
+		pretty(`{"spans":[{"id":"1","duration":"long"}],"batches":[{"size":2}],"data":[1]}`, " "),
+		pretty(`[{"name":"a","context":{"span_id":"1"},"start_time":"2026-01-01T00:00:00Z","status_code":"OK"}]`, ""),
+		"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\n{\n",
+		"\x00\x00\x00\x10ftypisom\x00\x00\x02\x00isomiso2avc1mp41",
+		gzipped("<html>\n<body>\n"),
+	} {
+		got := read(t, file)
+		assert.Equal(t, []string{unknownFormat}, got.problems, file)
+		assert.Empty(t, got.names)
+	}
+	assert.Equal(t, []string{"line 1: the JSON is cut short"}, read(t, pretty(spanJSON("a"), " ")[:60]).problems)
 }
 
 func TestOnlyOnePieceIsBounded(t *testing.T) {
