@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/lenstest"
@@ -17,13 +16,6 @@ func BenchmarkSmallWrites(b *testing.B) {
 	const warmUp = 10_000
 	s, t := lenstest.Start(b), newTraffic(1)
 	prepare := protobufDoor(b, s)
-	server, err := process.NewProcess(int32(s.PID()))
-	require.NoError(b, err)
-	written := func() uint64 {
-		counters, err := server.IOCounters()
-		require.NoError(b, err)
-		return counters.DiskWriteBytes
-	}
 	var sent int
 	send := func() {
 		t.call(t.spans, "helper", fmt.Sprint("chat-", t.spans/10), []string{message("user", t.prose(40))}, message("assistant", t.prose(70)))
@@ -47,11 +39,11 @@ func BenchmarkSmallWrites(b *testing.B) {
 		{"each read at once, so summarised alone", 4000, func() { get(b, s.API+"/api/v1/instances/default/sessions?limit=1", s.Key) }},
 		{"five a second", 400, func() { time.Sleep(time.Second / 5) }},
 	} {
-		before := written()
+		before := spentBy(b, s)
 		for range row.requests {
 			send()
 			row.between()
 		}
-		fmt.Printf("| %s | %s |\n", row.name, figure(float64(written()-before)/1000/float64(row.requests)))
+		fmt.Printf("| %s | %s |\n", row.name, figure((spentBy(b, s).writtenBytes-before.writtenBytes)/1000/float64(row.requests)))
 	}
 }

@@ -67,11 +67,11 @@ func millis(do func()) float64 {
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}}
 
-// call makes a request on a kept connection, with more headers as names and values.
-func call(method, url, key string, body []byte, headers ...string) ([]byte, error) {
+// exchange makes a request on a kept connection, with more headers as names and values.
+func exchange(method, url, key string, body []byte, headers ...string) (status int, reply []byte, err error) {
 	request, err := http.NewRequestWithContext(context.Background(), method, url, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+key)
 	for pair := range slices.Chunk(headers, 2) {
@@ -79,12 +79,18 @@ func call(method, url, key string, body []byte, headers ...string) ([]byte, erro
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s: %.300s", url, response.Status, reply)
+	reply, err = io.ReadAll(response.Body)
+	return response.StatusCode, reply, err
+}
+
+// call is an exchange that must succeed.
+func call(method, url, key string, body []byte, headers ...string) ([]byte, error) {
+	status, reply, err := exchange(method, url, key, body, headers...)
+	if err == nil && status != http.StatusOK {
+		return nil, fmt.Errorf("%s: %d: %.300s", url, status, reply)
 	}
 	return reply, err
 }
