@@ -25,12 +25,12 @@ func TestCompactingPurgesTheColumnsOfErasedTurns(t *testing.T) {
 		erased = append(erased, id)
 	}
 	require.NoError(t, f.archive.Erase(f.ctx, erased))
-	tainted := func() bool {
+	untidy := func() bool {
 		columns, _, err := f.archive.Columns(f.ctx)
-		return must(must(columns, err).Tainted(f.ctx))
+		return must(must(columns, err).TidySteps(f.ctx)) > 0
 	}
-	require.True(t, tainted())
+	require.True(t, untidy())
 	require.NoError(t, f.service.store.Archive.Compact(f.ctx, nil))
-	assert.False(t, tainted())
+	assert.False(t, untidy())
 	assert.EqualValues(t, blocks*(rows-1), f.stats("").Turns)
 }

@@ -78,20 +78,17 @@ func (in *Instance) Columns(ctx context.Context) (*columns.Columns, *catalog.Cat
 	return c, in.catalog(), in.ready(ctx, ColumnsView, CatalogView)
 }
 
-// purgeColumns takes the rows of erased turns out of the blocks that an erasure left them in.
+// purgeColumns takes the rows of erased turns out of the blocks that an erasure left them in, and merges the small blocks.
 func (in *Instance) purgeColumns(ctx context.Context) error {
 	c := columns.New(in.keeper.Engine, in.keeper.Space, in.archive.columns)
-	tainted, err := c.Tainted(ctx)
-	for tainted && err == nil {
+	steps, err := c.TidySteps(ctx)
+	for ; steps > 0 && err == nil; steps-- {
 		err = in.keeper.Update(ctx, func(s *state.State, batch *store.Batch) error {
-			if tainted = repair.Ready(in.keeper, s, ColumnsView) == nil; !tainted {
+			if repair.Ready(in.keeper, s, ColumnsView) != nil {
 				return nil // a rebuild drops them all
 			}
-			return c.Purge(ctx, batch)
+			return c.Tidy(ctx, batch)
 		})
-		if tainted && err == nil {
-			tainted, err = c.Tainted(ctx)
-		}
 	}
 	if errors.Is(err, store.ErrDamaged) {
 		return repair.MarkStale(ctx, in.keeper, ColumnsView)

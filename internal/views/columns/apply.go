@@ -1,10 +1,12 @@
 package columns
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
 
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
@@ -12,10 +14,13 @@ import (
 // revised is a block with the rows that are dead once a batch is written.
 type revised struct {
 	*block
-	died []deadRow
+	died []uint16
 }
 
 func (r *revised) live() int { return r.rows - len(r.died) }
+
+// liveCells is an estimate.
+func (r *revised) liveCells() int { return r.cells * r.live() / r.rows }
 
 // Apply adds to batch the writes that make the changes, of which each turn has at most one. Nothing else may
 // change the columns until the batch is written or given up.
@@ -23,85 +28,132 @@ func (c *Columns) Apply(ctx context.Context, changes []catalog.Change, batch *st
 	if len(changes) == 0 {
 		return nil
 	}
-	blocks, _, err := c.manifest(ctx)
+	old, err := c.supersede(ctx, changes)
 	if err != nil {
 		return err
 	}
-	return c.apply(ctx, blocks, changes, slices.ContainsFunc(changes, purges), batch)
+	added := make([]*catalog.Entry, 0, len(changes))
+	for _, change := range changes {
+		if change.New != nil {
+			added = append(added, change.New)
+		}
+	}
+	return c.replace(ctx, old, dueMerges(old, slices.ContainsFunc(changes, purges)), c.build(added, batch), batch)
 }
 
-// Tainted reports that some blocks still hold dead rows that must leave the disk.
-func (c *Columns) Tainted(ctx context.Context) (bool, error) {
-	blocks, _, err := c.manifest(ctx)
-	return slices.ContainsFunc(blocks, func(b *block) bool { return b.tainted }), err
-}
-
-// Purge adds to batch the writes that take those rows out of some of them, as Apply would.
-func (c *Columns) Purge(ctx context.Context, batch *store.Batch) error {
-	blocks, _, err := c.manifest(ctx)
+// Tidy adds to batch one step of the work that Apply puts off: first taking erased turns out of many blocks, and then
+// merging the blocks that are small or have many dead rows.
+func (c *Columns) Tidy(ctx context.Context, batch *store.Batch) error {
+	old, err := c.supersede(ctx, nil)
 	if err != nil {
 		return err
 	}
-	return c.apply(ctx, blocks, nil, true, batch)
+	merges := tidyMerges(old)
+	return c.replace(ctx, old, merges[:min(1, len(merges))], nil, batch)
+}
+
+// TidySteps returns how often Tidy must run for the blocks that there are now.
+func (c *Columns) TidySteps(ctx context.Context) (int, error) {
+	old, err := c.supersede(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	return len(tidyMerges(old)), nil
+}
+
+func tidyMerges(old []*revised) (merges [][]*revised) {
+	for _, tainted := range []bool{true, false} {
+		left := blocksWhere(old, func(r *revised) bool {
+			return r.tainted == tainted && (tainted || !r.sealed() || len(r.died) > r.rows/16)
+		})
+		for len(left) > 0 {
+			next := oneBlockOf(left)
+			if left = left[len(next):]; len(next) > 1 || len(next[0].died) > 0 {
+				merges = append(merges, next)
+			}
+		}
+	}
+	return merges
 }
 
 func purges(change catalog.Change) bool {
 	return change.Old != nil && (change.New == nil || change.Purge)
 }
 
-// purgedAtOnce is how many rows one batch writes again for a purge. One user's turns may lie in every block.
-const purgedAtOnce = sealedRows
+// tiers sort the blocks that are not sealed by size, and say how many of each are left before some are merged. A busy
+// server's blocks begin in the last, so their rows are written twice, the second time without those that soon died.
+var tiers = [...]struct{ share, most int }{{64, 8}, {8, 8}, {1, 32}}
 
-func (c *Columns) apply(ctx context.Context, blocks []*block, changes []catalog.Change, purge bool, batch *store.Batch) error {
-	old, err := supersede(ctx, blocks, changes)
-	if err != nil {
-		return err
+func (b *block) tier() int {
+	for i, t := range tiers {
+		if b.rows < sealedRows/t.share && b.cells < sealedCells/t.share {
+			return i
+		}
 	}
-	var added []*catalog.Entry
+	return len(tiers)
+}
+
+// rewrittenAtOnce bounds the rows that one batch writes again to be rid of dead ones. One user's turns may lie in every block.
+const rewrittenAtOnce = sealedRows
+
+// dueMerges returns sets of blocks, each of which is to become one.
+func dueMerges(old []*revised, purge bool) (merges [][]*revised) {
+	var others []*revised
+	room := rewrittenAtOnce
+	for _, r := range slices.Backward(old) {
+		if r.live() == 0 || room > 0 && (purge && r.tainted || len(r.died) > r.rows/2 && r.sealed()) {
+			merges, room = append(merges, []*revised{r}), room-r.live()
+		} else {
+			others = append(others, r)
+		}
+	}
+	for i, t := range tiers {
+		if alike := blocksWhere(others, func(r *revised) bool { return r.tier() == i }); len(alike) >= t.most {
+			merges = append(merges, oneBlockOf(alike))
+		}
+	}
+	return merges
+}
+
+func blocksWhere(all []*revised, test func(*revised) bool) []*revised {
+	return slices.DeleteFunc(slices.Clone(all), func(r *revised) bool { return !test(r) })
+}
+
+// oneBlockOf returns the earliest of some blocks, as many as fit in one.
+func oneBlockOf(blocks []*revised) []*revised {
+	slices.SortStableFunc(blocks, func(a, b *revised) int { return cmp.Compare(a.first, b.first) })
 	rows, cells := 0, 0
-	for _, change := range changes {
-		if change.New != nil {
-			added, rows, cells = append(added, change.New), rows+1, cells+cellsIn(change.New)
+	for i, r := range blocks {
+		if rows, cells = rows+r.live(), cells+r.liveCells(); i > 0 && (rows > mostRows || cells > mostCells) {
+			return blocks[:i]
 		}
 	}
-	// As in a binary counter, a row is written again only when its block doubles.
-	kept := len(old)
-	for ; kept > 0 && len(added) > 0 && !old[kept-1].sealed(); kept-- {
-		last := old[kept-1]
-		if small := last.rows <= tailRows && last.cells <= sealedCells/64; !small && last.cells > 2*cells && rows+last.rows < sealedRows {
-			break
-		}
-		rows, cells = rows+last.live(), cells+last.cells
-	}
-	blocks = nil
-	var thinned []*revised
-	room := purgedAtOnce * one(purge)
-	for _, r := range slices.Backward(old[:kept]) {
-		if r.tainted && room > 0 || len(r.died) > r.rows/4 {
-			room -= r.live()
-			thinned = append(thinned, r)
+	return blocks
+}
+
+// replace makes the merges, and writes the dead rows of the other blocks and the manifest.
+func (c *Columns) replace(ctx context.Context, old []*revised, merges [][]*revised, added []*block, batch *store.Batch) error {
+	var blocks []*block
+	merged := slices.Concat(merges...)
+	for _, r := range old {
+		if slices.Contains(merged, r) {
 			continue
 		}
 		if len(r.died) != r.dead {
 			r.dead = len(r.died)
-			batch.Put(r.key(keyDead, ""), encodeDead(r.died))
+			value, _ := binary.Append(nil, binary.BigEndian, r.died) // it fails only on other types
+			batch.Put(r.key(keyDead, ""), value)
 		}
 		blocks = append(blocks, r.block)
 	}
-	slices.Reverse(blocks)
-	for _, part := range []struct {
-		old   []*revised
-		added []*catalog.Entry
-	}{{thinned, nil}, {old[kept:], added}} {
-		written, err := c.rewrite(ctx, part.old, part.added, batch)
-		if err != nil {
+	for _, set := range merges {
+		if b, err := c.merge(ctx, set, batch); err != nil {
 			return err
+		} else if b != nil {
+			blocks = append(blocks, b)
 		}
-		blocks = append(blocks, written...)
 	}
-	// With the small blocks last, each is taken into a later one.
-	slices.SortStableFunc(blocks, func(a, b *block) int { return one(b.sealed()) - one(a.sealed()) })
-	if len(blocks) == 0 {
+	if blocks = append(blocks, added...); len(blocks) == 0 {
 		batch.Delete(c.manifestKey())
 	} else {
 		batch.Put(c.manifestKey(), encodeManifest(blocks))
@@ -109,138 +161,52 @@ func (c *Columns) apply(ctx context.Context, blocks []*block, changes []catalog.
 	return nil
 }
 
-// supersede works out which rows the changes leave dead.
-func supersede(ctx context.Context, blocks []*block, changes []catalog.Change) ([]*revised, error) {
+// supersede returns the blocks, with the rows that the changes leave dead.
+func (c *Columns) supersede(ctx context.Context, changes []catalog.Change) ([]*revised, error) {
+	blocks, _, err := c.manifest(ctx)
 	var old []catalog.Ref
-	purged := map[uint64]bool{}
+	purged := map[otlp.TraceID]bool{}
 	for _, change := range changes {
 		if change.Old != nil {
 			if old = append(old, *change.Old); purges(change) {
-				purged[turnDigest(*change.Old)] = true
+				purged[change.Old.ID] = true
 			}
 		}
 	}
 	slices.SortFunc(old, catalog.Ref.Compare)
 	all := make([]*revised, len(blocks))
-	for i, b := range blocks {
-		dead, err := b.deadRows(ctx)
-		if err != nil {
-			return nil, err
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		if all[i], err = blocks[i].without(ctx, old); err == nil && len(purged) > 0 {
+			err = all[i].taint(ctx, purged)
 		}
-		rows, which, err := b.find(ctx, old)
-		if err != nil {
-			return nil, err
-		}
-		r := &revised{block: b, died: slices.Clip(dead)}
-		if len(rows) > 0 {
-			wasDead := make([]bool, b.rows)
-			for _, d := range dead {
-				wasDead[d.row] = true
-			}
-			for j, row := range rows {
-				if !wasDead[row] {
-					r.died = append(r.died, deadRow{row, turnDigest(old[which[j]])})
-				}
-			}
-		}
-		r.tainted = r.tainted || len(purged) > 0 && slices.ContainsFunc(r.died, func(d deadRow) bool { return purged[d.turn] })
-		all[i] = r
 	}
-	return all, nil
+	return all, err
 }
 
-// turnDigest may be the same for two turns, which only has a block written again sooner.
-func turnDigest(ref catalog.Ref) uint64 {
-	return binary.BigEndian.Uint64(ref.ID[:8]) ^ binary.BigEndian.Uint64(ref.ID[8:])
-}
-
-func encodeDead(dead []deadRow) (value []byte) {
-	for _, d := range dead {
-		value = binary.BigEndian.AppendUint64(appendCounts(value, int(d.row)), d.turn)
+func (b *block) without(ctx context.Context, sorted []catalog.Ref) (*revised, error) {
+	dead, err := b.deadRows(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return value
-}
-
-// origin is where a row of a new block comes from: an entry, or else a row of an old block.
-type origin struct {
-	catalog.Ref
-	entry      *catalog.Entry
-	block, row uint32
-	cells      int
-}
-
-// rewrite replaces blocks by as few as hold their live rows and some entries.
-func (c *Columns) rewrite(ctx context.Context, old []*revised, added []*catalog.Entry, batch *store.Batch) (written []*block, err error) {
-	var origins []origin
-	cells := 0
-	for i, r := range old {
-		refs, err := r.refs(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range liveRows(0, r.rows, r.died) {
-			origins = append(origins, origin{Ref: refs.of(row), block: uint32(i), row: row, cells: r.cells / r.rows})
-			cells += r.cells / r.rows
-		}
-	}
-	for _, e := range added {
-		origins, cells = append(origins, origin{Ref: e.Ref(), entry: e, cells: cellsIn(e)}), cells+cellsIn(e)
-	}
-	slices.SortFunc(origins, func(a, b origin) int { return a.Compare(b.Ref) })
-	parts := max(1, (len(origins)+mostRows-1)/mostRows, cells/(2*sealedCells))
-	for part := range slices.Chunk(origins, max(1, (len(origins)+parts-1)/parts)) {
-		b, err := c.build(ctx, old, part, batch)
-		if err != nil {
-			return nil, err
-		}
-		written = append(written, b)
-	}
-	for _, r := range old {
-		if err := r.remove(ctx, batch); err != nil {
-			return nil, err
-		}
-	}
-	return written, nil
-}
-
-func (c *Columns) build(ctx context.Context, old []*revised, origins []origin, batch *store.Batch) (*block, error) {
-	d := &draft{columns: map[string]*draftColumn{}}
-	refs, moved := make([]catalog.Ref, len(origins)), make([][]uint32, len(old))
-	for row, o := range origins {
-		if refs[row] = o.Ref; o.entry == nil {
-			if moved[o.block] == nil {
-				moved[o.block] = slices.Repeat([]uint32{nowhere}, old[o.block].rows)
-			}
-			moved[o.block][o.row] = uint32(row)
-		}
-	}
-	for i, r := range old {
-		if moved[i] != nil {
-			if err := d.addBlock(ctx, r.block, moved[i]); err != nil {
-				return nil, err
+	r := &revised{b, slices.Clip(dead)}
+	rows, _, err := b.find(ctx, sorted)
+	if len(rows) > 0 {
+		wasDead := marks(b.rows, dead)
+		for _, row := range rows {
+			if !wasDead[row] {
+				r.died = append(r.died, uint16(row))
 			}
 		}
 	}
-	for row, o := range origins {
-		if o.entry != nil {
-			d.addTurn(uint32(row), o.entry)
-		}
-	}
-	return d.write(c, refs, batch), nil
+	return r, err
 }
 
-func (b *block) remove(ctx context.Context, batch *store.Batch) error {
-	listed, err := b.directory(ctx)
-	for name, l := range listed {
-		if l.home == name {
-			batch.Delete(b.key(keyColumn, name))
-		}
-		b.cache.Remove(cacheKey{b.id, "column", name})
+// taint marks a block that has a dead row of one of some turns. That row may have another start than the turn's last.
+func (r *revised) taint(ctx context.Context, purged map[otlp.TraceID]bool) error {
+	if r.tainted || len(r.died) == 0 {
+		return nil
 	}
-	if b.dead > 0 {
-		batch.Delete(b.key(keyDead, ""))
-	}
-	batch.Delete(b.key(keyDirectory, ""))
-	b.cache.Remove(cacheKey{b.id, "directory", nil})
+	refs, err := r.refs(ctx)
+	r.tainted = err == nil && slices.ContainsFunc(r.died, func(row uint16) bool { return purged[refs.of(uint32(row)).ID] })
 	return err
 }

@@ -13,20 +13,21 @@ import (
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
 
-// The sizes of blocks. One of either sealed size is no longer taken into the next.
+// The sizes of blocks. One of either sealed size is no longer merged with others.
 const (
-	sealedRows  = 4096
+	sealedRows  = 8192
 	sealedCells = 256 << 10
-	mostRows    = 4 * sealedRows
-	// tailRows is how many rows are written again with every new one, rather than left in a block of their own.
-	tailRows = 64
+	mostRows    = 2 * sealedRows
+	mostCells   = 2 * sealedCells
 )
 
 // block is some turns' rows, in the order of their refs.
 type block struct {
 	*Columns
-	id                uint64
-	rows, cells, dead int
+	id         uint64
+	rows, dead int
+	// cells is about how many its columns have in all.
+	cells int
 	// tainted says that its dead rows must leave the disk.
 	tainted bool
 	// first and last are the earliest start and the latest.
@@ -60,9 +61,11 @@ func (b *block) get(ctx context.Context, part byte, name string) ([]byte, error)
 type directory map[string]listing
 
 type listing struct {
-	rows, texts int
-	// home is the name that its data is stored under, unless that is here. Two columns may have one home.
-	home string
+	// rows counts those that have a cell.
+	cells, rows, texts int
+	// same names the column whose data this one shares, if any.
+	same string
+	// data is empty if it is stored apart.
 	data []byte
 }
 
@@ -85,7 +88,7 @@ func (b *block) readDirectory(ctx context.Context) (d directory, size int, err e
 	d = directory{}
 	for r := packed.NewReader(value); r.More(); {
 		name := string(r.Bytes(r.Count()))
-		if d[name] = (listing{r.Count(), r.Count(), string(r.Bytes(r.Count())), r.Bytes(r.Count())}); r.Failed() {
+		if d[name] = (listing{r.Count(), r.Count(), r.Count(), string(r.Bytes(r.Count())), r.Bytes(r.Count())}); r.Failed() {
 			return nil, 0, errDamaged
 		}
 	}
@@ -105,33 +108,12 @@ type column struct {
 	// codes gives each cell's text, by its number.
 	codes   vector
 	numbers []vector
-
-	blob string
-	ends []uint32
+	textList
 }
 
-func (c *column) texts() int { return len(c.ends) }
+func (c *column) code(cell uint32) uint32 { return uint32(c.codes.at(cell)) }
 
-func (c *column) text(code int) string {
-	if code == 0 {
-		return c.blob[:c.ends[0]]
-	}
-	return c.blob[c.ends[code-1]:c.ends[code]]
-}
-
-func (c *column) textOf(cell uint32) string { return c.text(int(c.codes.at(cell))) }
-
-func (c *column) codeOf(text string) (int, bool) {
-	return sort.Find(c.texts(), func(code int) int {
-		switch found := c.text(code); {
-		case text < found:
-			return -1
-		case text > found:
-			return 1
-		}
-		return 0
-	})
-}
+func (c *column) textOf(cell uint32) string { return c.text(c.code(cell)) }
 
 func (c *column) rowOf(cell uint32) uint32 {
 	if c.rows == nil {
@@ -159,7 +141,7 @@ func (c *column) number(which int) *vector {
 }
 
 func (c *column) size() int {
-	size := 4*len(c.rows) + c.codes.size() + len(c.blob) + 4*len(c.ends)
+	size := 4*len(c.rows) + c.codes.size() + c.textBytes()
 	for i := range c.numbers {
 		size += c.numbers[i].size() + 96
 	}
@@ -177,6 +159,19 @@ func (b *block) column(ctx context.Context, name string) (*column, error) {
 			return nil, 0, err
 		}
 		return c, c.size(), nil
+	})
+}
+
+// lookup returns a column's texts so that they can be found.
+func (b *block) lookup(ctx context.Context, name string) (*textSet, error) {
+	return cached(b.cache, cacheKey{b.id, "lookup", name}, func() (*textSet, int, error) {
+		c, err := b.column(ctx, name)
+		if err != nil {
+			return nil, 0, err
+		}
+		set := &textSet{textList: c.textList}
+		set.reserve(c.texts())
+		return set, set.textBytes() + 4*len(set.slots), nil
 	})
 }
 
@@ -200,8 +195,11 @@ func (b *block) readColumn(ctx context.Context, name string) (*column, error) {
 	if err != nil || !found {
 		return &column{}, err
 	}
-	if l.home != "" {
-		if l.data, err = b.get(ctx, keyColumn, l.home); err != nil {
+	if l.same != "" {
+		name = l.same
+	}
+	if l.data = d[name].data; len(l.data) == 0 {
+		if l.data, err = b.get(ctx, keyColumn, name); err != nil {
 			return nil, err
 		}
 	}
@@ -209,33 +207,38 @@ func (b *block) readColumn(ctx context.Context, name string) (*column, error) {
 }
 
 func (b *block) decodeColumn(l listing) (*column, error) {
-	const mostNumbers = 64
-	r := packed.NewReader(l.data)
-	c, numbers := &column{cells: r.Count()}, r.Count()
-	if c.cells > b.cells || l.texts > c.cells || l.texts == 0 || numbers > mostNumbers {
+	const mostNumbers, cellLimit = 64, 1 << 26
+	r := vectorReaders.Get().(*vectorReader)
+	defer vectorReaders.Put(r)
+	r.Reader = packed.NewReader(l.data)
+	c, numbers := &column{cells: l.cells}, r.Count()
+	if c.cells > cellLimit || l.texts > c.cells || l.texts == 0 || numbers > mostNumbers {
 		return nil, errDamaged
 	}
 	size := uint64(0)
-	for _, length := range readVector(&r, l.texts) {
+	c.ends = make([]uint32, l.texts)
+	for i, length := range r.read(l.texts) {
 		size += min(length, math.MaxUint32)
-		c.ends = append(c.ends, uint32(size))
+		c.ends[i] = uint32(size)
 	}
 	if size > math.MaxInt32 {
 		return nil, errDamaged
 	}
-	c.blob = string(readChunk(&r, int(size)))
+	c.blob = r.readChunk(make([]byte, 0, size))
 	if c.cells != b.rows || l.rows != b.rows {
-		rows := readVector(&r, c.cells)
+		rows := r.read(c.cells)
 		if c.rows = convert[uint32](rows); !slices.IsSorted(rows) || rows[c.cells-1] >= uint64(b.rows) {
 			return nil, errDamaged
 		}
 	}
-	codes := readVector(&r, c.cells)
-	c.codes = vectorOf(codes)
-	for range numbers {
-		c.numbers = append(c.numbers, vectorOf(readVector(&r, c.cells)))
+	codes := r.read(c.cells)
+	if c.codes = vectorOf(codes); slices.Max(codes) >= uint64(l.texts) {
+		return nil, errDamaged
 	}
-	if r.Failed() || r.More() || slices.Max(codes) >= uint64(l.texts) {
+	for range numbers {
+		c.numbers = append(c.numbers, vectorOf(r.read(c.cells)))
+	}
+	if r.Failed() || r.More() {
 		return nil, errDamaged
 	}
 	return c, nil
@@ -250,7 +253,7 @@ func (b *block) sessions(ctx context.Context) (*column, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := &draftColumn{index: map[string]uint32{}}
+	all := &draftColumn{blockRows: b.rows}
 	for row := range uint32(b.rows) {
 		if cell, end := named.cellsOf(row); cell < end {
 			all.add(row, named.textOf(cell))
@@ -258,7 +261,7 @@ func (b *block) sessions(ctx context.Context) (*column, error) {
 			all.add(row, refs.of(row).ID.String())
 		}
 	}
-	return b.decodeColumn(all.encode(b.rows))
+	return &column{cells: b.rows, codes: vectorOf(all.codes), textList: all.textList}, nil
 }
 
 var ofTurnNumbers = map[string]int{Outcome: turnOutcome, Finding: turnFindings, Kind: turnPlain}
@@ -270,7 +273,7 @@ func (b *block) derivedColumn(ctx context.Context, name string, which int) (*col
 		if err != nil {
 			return nil, 0, err
 		}
-		c := &column{blob: "01234567", ends: []uint32{1, 2, 3, 4, 5, 6, 7, 8}}
+		c := &column{textList: textList{[]byte("01234567"), []uint32{1, 2, 3, 4, 5, 6, 7, 8}}}
 		var codes []uint8
 		for row := range uint32(b.rows) {
 			value := turns.number(which).at(row)
@@ -292,16 +295,23 @@ func (b *block) derivedColumn(ctx context.Context, name string, which int) (*col
 // Starts are stored with the top bit flipped, so that they rise.
 const startBias = 1 << 63
 
-type starts struct{ *vector }
+type starts []uint64
 
-func (s starts) of(row uint32) int64 { return int64(s.at(row) ^ startBias) }
+func (s starts) of(row uint32) int64 { return int64(s[row] ^ startBias) }
 
 func (b *block) starts(ctx context.Context) (starts, error) {
 	c, err := b.column(ctx, startColumn)
 	if err != nil {
-		return starts{}, err
+		return nil, err
 	}
-	return starts{c.number(0)}, nil
+	if wide := c.number(0).u64; wide != nil {
+		return wide, nil
+	}
+	all := make(starts, b.rows)
+	for row := range all {
+		all[row] = c.number(0).at(uint32(row))
+	}
+	return all, nil
 }
 
 // rowFrom returns the first row that starts at a time or later.
@@ -313,7 +323,7 @@ func (b *block) rowFrom(ctx context.Context, at int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return sort.Search(b.rows, func(row int) bool { return starts.of(uint32(row)) >= at }), nil
+	return int(starts.seek(0, at)), nil
 }
 
 type refs struct {
@@ -342,52 +352,80 @@ func (b *block) find(ctx context.Context, wanted []catalog.Ref) (rows []uint32, 
 		return nil, nil, nil
 	}
 	refs, err := b.refs(ctx)
-	for i := from; err == nil && i < len(wanted) && wanted[i].Start <= b.last; i++ {
-		if row, found := sort.Find(b.rows, func(row int) int { return wanted[i].Compare(refs.of(uint32(row))) }); found {
-			rows, which = append(rows, uint32(row)), append(which, i)
+	for i, row := from, uint32(0); err == nil && i < len(wanted) && wanted[i].Start <= b.last; i++ {
+		row = refs.starts.seek(row, wanted[i].Start)
+		if int(row) == b.rows || refs.starts.of(row) != wanted[i].Start {
+			continue
+		}
+		if j, found := sort.Find(b.rows-int(row), func(j int) int { return wanted[i].Compare(refs.of(row + uint32(j))) }); found {
+			rows, which = append(rows, row+uint32(j)), append(which, i)
 		}
 	}
 	return rows, which, err
 }
 
-// deadRow keeps part of its turn's id, by which an erasure finds it.
-type deadRow struct {
-	row  uint32
-	turn uint64
+// seek returns the first row, from one on, that starts at a time or later. Long strides come first, since it may be far.
+func (s starts) seek(row uint32, at int64) uint32 {
+	for _, stride := range [...]uint32{256, 16, 1} {
+		for int(row+stride) <= len(s) && s.of(row+stride-1) < at {
+			row += stride
+		}
+	}
+	return row
 }
 
 // deadRows returns them in the order that they died. The list only grows, so its start is what the manifest counted.
-func (b *block) deadRows(ctx context.Context) ([]deadRow, error) {
+func (b *block) deadRows(ctx context.Context) ([]uint16, error) {
 	if b.dead == 0 {
 		return nil, nil
 	}
-	return cached(b.cache, cacheKey{b.id, "dead", b.dead}, func() ([]deadRow, int, error) {
-		value, err := b.get(ctx, keyDead, "")
-		if err != nil {
-			return nil, 0, err
-		}
-		r, dead := packed.NewReader(value), make([]deadRow, b.dead)
-		for i := range dead {
-			if dead[i] = (deadRow{uint32(r.Count()), r.Uint64()}); r.Failed() || int(dead[i].row) >= b.rows {
-				return nil, 0, errDamaged
-			}
-		}
-		return dead, 16 * len(dead), nil
-	})
+	key := cacheKey{b.id, "dead", nil}
+	if dead, found := b.cache.Get(key); found && len(dead.([]uint16)) >= b.dead {
+		return dead.([]uint16)[:b.dead], nil
+	}
+	value, err := b.get(ctx, keyDead, "")
+	if err != nil {
+		return nil, err
+	}
+	dead := make([]uint16, b.dead)
+	if _, err := binary.Decode(value, binary.BigEndian, dead); err != nil || int(slices.Max(dead)) >= b.rows {
+		return nil, errDamaged
+	}
+	b.cache.Put(key, dead, 2*len(dead))
+	return dead, nil
 }
 
-// liveRows returns the rows in [from, to) that are not dead.
-func liveRows(from, to int, dead []deadRow) []uint32 {
-	if len(dead) == 0 {
-		return everyRow[from:to:to]
+func marks(rows int, marked []uint16) []bool {
+	all := make([]bool, rows)
+	for _, row := range marked {
+		all[row] = true
 	}
-	isDead := make([]bool, to)
-	for _, d := range dead {
-		if int(d.row) < to {
-			isDead[d.row] = true
+	return all
+}
+
+// liveRows returns those of a block's rows that are not dead.
+func liveRows(rows int, dead []uint16) []uint32 {
+	if len(dead) == 0 {
+		return everyRow[:rows:rows]
+	}
+	live := make([]uint32, 0, rows-len(dead))
+	for row, isDead := range marks(rows, dead) {
+		if !isDead {
+			live = append(live, uint32(row))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(everyRow[from:to]), func(row uint32) bool { return isDead[row] })
+	return live
+}
+
+// live is liveRows for a reader. Nobody may change what it returns.
+func (b *block) live(ctx context.Context) ([]uint32, error) {
+	if b.dead == 0 {
+		return liveRows(b.rows, nil), nil
+	}
+	return cached(b.cache, cacheKey{b.id, "live", b.dead}, func() ([]uint32, int, error) {
+		dead, err := b.deadRows(ctx)
+		return liveRows(b.rows, dead), 4 * b.rows, err
+	})
 }
 
 // everyRow is shared by all lists of consecutive rows, which so must not be changed.

@@ -1,10 +1,10 @@
 // Package columns keeps a row for each turn and each call, column by column, so that totals, filters and sorts by any
 // label read a few bytes for each turn. All of it is derived.
 //
-// Rows lie in blocks, which never change. New rows make a new block, which takes in the small blocks before it until
-// it is large enough to be sealed. A turn that changes gets a new row, and its old one is marked dead. A block is
-// written again without its dead rows when they are many, or when a turn in it is erased or loses its content: at once
-// or, if many blocks have such turns, by Purge.
+// Rows lie in blocks, which never change. New rows make a new block, and blocks of like size are merged until they are
+// large enough to be sealed. A turn that changes gets a new row, and its old one is marked dead. A block is written
+// again without its dead rows when they are many, or when a turn in it is erased or loses its content: at once or, if
+// many blocks have such turns, by Tidy.
 //
 // # Keys
 //
@@ -12,14 +12,14 @@
 //
 //	(nothing)        the manifest: for each block, id[8] int(rows) int(cells) int(dead rows) int(needs a purge) int(first start)
 //	                 int(last - first)
-//	id[8] 0          a block's directory: for each column, text(name) int(rows that have it) int(distinct texts)
-//	                 text(home) text(data)
-//	id[8] 1          its dead rows: for each, int(row) and 8 bytes made from the turn's id
-//	id[8] 2 home     the data of the columns that have that home in the directory
+//	id[8] 0          a block's directory: for each column, text(name) int(cells) int(rows that have one) int(distinct texts)
+//	                 text(the name of an equal column, if any) text(data)
+//	id[8] 1          its dead rows, in two bytes each
+//	id[8] 2 name     the data of a column that has neither of the last two in the directory
 //
-// A column lists cells in the order of their rows, each with a text and some numbers. Its data is int(cells),
-// int(numbers in a cell), and then its texts, sorted and each once, as a vector of their lengths and their bytes; a
-// vector of each cell's row, unless each row has one cell; a vector of each cell's text; and one for each number.
+// A column lists cells in the order of their rows, each with a text and some numbers. Its data is int(numbers in a
+// cell), and then its texts, each once, as a vector of their lengths and their bytes; a vector of each cell's row,
+// unless each row has one cell; a vector of each cell's text; and one for each number.
 //
 // int is a varint, and text a length and that many bytes. vector.go describes vectors.
 package columns
@@ -43,7 +43,7 @@ import (
 )
 
 // Version is raised when stored blocks no longer read as they should.
-const Version = 2
+const Version = 3
 
 // The columns of a turn besides its labels, which go by their keys.
 const (
@@ -148,7 +148,7 @@ func New(engine store.Engine, space store.Space, cache Cache) *Columns {
 
 func (c *Columns) manifestKey() []byte { return c.space.Key(store.TableColumns) }
 
-// manifest returns the blocks, oldest first, and the value that lists them.
+// manifest returns the blocks, and the value that lists them.
 func (c *Columns) manifest(ctx context.Context) (blocks []*block, value []byte, err error) {
 	if value, err = store.GetOne(ctx, c.engine, c.manifestKey()); err != nil {
 		return nil, nil, err
@@ -201,20 +201,25 @@ func (c *Columns) read(ctx context.Context, prices *price.List, read func(*Snaps
 		if failedWith != nil && slices.Equal(value, failedWith) {
 			return errGone
 		}
-		// The newest blocks are the soonest replaced, and their directories hold all of their data.
-		for _, b := range slices.Backward(blocks) {
-			if b.sealed() || err != nil {
-				break
-			}
-			_, err = b.directory(ctx)
-		}
-		if err == nil {
+		if err = holdLoose(ctx, blocks); err == nil {
 			err = read(&Snapshot{c, blocks, prices})
 		}
 		if failedWith = value; !errors.Is(err, errGone) {
 			return err
 		}
 	}
+}
+
+// holdLoose reads the blocks that are not sealed, which are the soonest replaced. Their directories hold all of their data.
+func holdLoose(ctx context.Context, blocks []*block) (err error) {
+	for _, b := range slices.Backward(blocks) {
+		if !b.sealed() && err == nil {
+			if _, err = b.directory(ctx); err == nil {
+				_, err = b.deadRows(ctx)
+			}
+		}
+	}
+	return err
 }
 
 func workers(tasks int) int { return max(1, min(runtime.GOMAXPROCS(0), 8, tasks/2)) }

@@ -135,6 +135,16 @@ func (w *world) revise(count int, remove bool) {
 	w.apply(changes...)
 }
 
+func (w *world) tidy() (steps int) {
+	steps = must(w.TidySteps(w.ctx))
+	for range steps {
+		var batch store.Batch
+		require.NoError(w.t, w.Tidy(w.ctx, &batch))
+		require.NoError(w.t, w.engine.Write(w.ctx, &batch))
+	}
+	return steps
+}
+
 func (w *world) read(read func(*Snapshot)) {
 	require.NoError(w.t, w.Read(w.ctx, w.prices, func(s *Snapshot) error {
 		read(s)
@@ -374,10 +384,13 @@ func (w *world) checkDetails(s *Snapshot) {
 func TestAgreesWithAPlainScan(t *testing.T) {
 	enginetest.Run(t, map[string]enginetest.Test{"rounds": func(t *testing.T, engine store.Engine) {
 		w := newWorld(t, engine)
-		for round, count := range []int{1, 3, 70, 1, 200, 2, 3900, 500, 1, 4500, 30, 1} {
+		for round, count := range []int{1, 3, 70, 1, 200, 2, 3900, 500, 1, 5500, 30, 1} {
 			w.add(count)
 			w.revise(w.rng.IntN(1+len(w.turns)/pick(w.rng, 4, 100)), false)
 			w.revise(w.rng.IntN(min(len(w.turns), 3)), true)
+			if round == 5 || round == 9 {
+				w.tidy()
+			}
 			if round%4 == 0 {
 				w.cache = NewCache()
 			}
@@ -407,7 +420,7 @@ func (w *world) stored() map[string][]byte {
 func (w *world) holds(e *catalog.Entry) (found bool) {
 	w.read(func(s *Snapshot) {
 		for _, b := range s.blocks {
-			_, has := must(b.readColumn(w.ctx, "request")).codeOf(namesOf(e, "request")[0])
+			_, has := must(b.lookup(w.ctx, "request")).find(namesOf(e, "request")[0])
 			found = found || has
 		}
 	})
@@ -425,7 +438,13 @@ func TestErasedLabelsLeaveTheBlocks(t *testing.T) {
 	assert.False(t, w.holds(erased) || w.holds(later))
 	w.apply(catalog.Change{Old: new(expired.Ref()), New: w.someTurn(expired.ID, expired.Start), Purge: true})
 	assert.False(t, w.holds(expired))
-	assert.Less(t, len(w.stored()), 12, "replaced blocks are deleted")
+	w.read(func(s *Snapshot) {
+		for key := range w.stored() {
+			assert.True(t, key == string(w.manifestKey()) || slices.ContainsFunc(s.blocks, func(b *block) bool {
+				return strings.HasPrefix(key, string(b.key(0, "")[:len(w.manifestKey())+8]))
+			}), "replaced blocks are deleted")
+		}
+	})
 }
 
 func TestAnErasureAcrossBlocksIsPurgedInSteps(t *testing.T) {
@@ -439,13 +458,7 @@ func TestAnErasureAcrossBlocksIsPurgedInSteps(t *testing.T) {
 	}
 	w.apply(changes...)
 	w.read(w.checkTotals)
-	steps := 0
-	for ; must(w.Tainted(w.ctx)); steps++ {
-		var batch store.Batch
-		require.NoError(t, w.Purge(w.ctx, &batch))
-		require.NoError(t, w.engine.Write(w.ctx, &batch))
-	}
-	assert.Equal(t, 2, steps)
+	assert.Equal(t, 2, w.tidy())
 	assert.False(t, slices.ContainsFunc(erased, w.holds))
 	w.read(w.checkTotals)
 }
@@ -455,7 +468,10 @@ func TestATrickleMakesFewBlocks(t *testing.T) {
 	for range 300 {
 		w.add(5)
 	}
-	w.read(func(s *Snapshot) { assert.LessOrEqual(t, len(s.blocks), 5) })
+	w.read(func(s *Snapshot) { assert.LessOrEqual(t, len(s.blocks), 16) })
+	w.read(w.checkTotals)
+	w.tidy()
+	w.read(func(s *Snapshot) { assert.Len(t, s.blocks, 1) })
 }
 
 func TestAReadStartsAgainWhenABlockIsReplaced(t *testing.T) {

@@ -152,14 +152,14 @@ func (s *Selection) candidates(ctx context.Context, set *Selection, whole count,
 		if err != nil {
 			return nil, 0, err
 		}
-		all, allErr := s.sum(ctx, d.split, d.texts.len(), NoFigures)
-		own, ownErr := set.sum(ctx, d.split, d.texts.len(), NoFigures)
+		all, allErr := s.sum(ctx, d.split, d.texts(), NoFigures)
+		own, ownErr := set.sum(ctx, d.split, d.texts(), NoFigures)
 		if err := cmp.Or(allErr, ownErr); err != nil {
 			return nil, 0, err
 		}
 		list := shortlist[*candidate]{most: traitsPerColumn, compare: bySurprise}
-		for number := range uint32(d.texts.len()) {
-			c, name := count{all.turns(number), own.turns(number)}, d.texts.text(number)
+		for number := range uint32(d.texts()) {
+			c, name := count{all.turns(number), own.turns(number)}, d.text(number)
 			tried += one(c.turns >= leastTurns)
 			if trait := (Trait{column, name}); name != "" && name != turn.Other && c.surprise(whole) > 0 && relevance(trait) != Ignored {
 				list.offer(&candidate{Trait: trait, of: d, number: number, count: c})

@@ -203,17 +203,17 @@ func (s *Selection) splitBy(ctx context.Context, columns []string) (split splitt
 		if err != nil {
 			return nil, 0, nil, err
 		}
-		if splits[i], texts[i] = d.split, d.texts; len(columns) == 1 {
-			return d.split, d.texts.len(), func(group uint32) [2]string { return [2]string{d.texts.text(group)} }, nil
+		if splits[i], texts[i] = d.split, d.textList; len(columns) == 1 {
+			return d.split, d.texts(), func(group uint32) [2]string { return [2]string{d.text(group)} }, nil
 		}
 	}
-	for i := 0; i < 2 && texts[0].len()*texts[1].len() > groupsAtOnce; i++ {
+	for i := 0; i < 2 && texts[0].texts()*texts[1].texts() > groupsAtOnce; i++ {
 		if splits[i], texts[i], err = s.withoutEmpty(ctx, splits[i], texts[i]); err != nil {
 			return nil, 0, nil, err
 		}
 	}
-	width := uint32(texts[1].len())
-	if groups = texts[0].len() * texts[1].len(); groups <= limits.GroupPairs {
+	width := uint32(texts[1].texts())
+	if groups = texts[0].texts() * texts[1].texts(); groups <= limits.GroupPairs {
 		return crossed(splits, func(a, b uint32) uint32 { return a*width + b }), groups, func(group uint32) [2]string {
 			return [2]string{texts[0].text(group / width), texts[1].text(group % width)}
 		}, nil
@@ -244,13 +244,13 @@ func (s *Selection) occurring(ctx context.Context, splits [2]splitter) (pairs []
 }
 
 func (s *Selection) withoutEmpty(ctx context.Context, split splitter, texts textList) (splitter, textList, error) {
-	counted, err := s.sum(ctx, split, texts.len(), 0)
-	kept := slices.DeleteFunc(ascending(texts.len()), func(group uint32) bool { return counted.turns(group) == 0 })
-	keptTexts := textList{ends: []int{0}}
+	counted, err := s.sum(ctx, split, texts.texts(), 0)
+	kept := slices.DeleteFunc(ascending(texts.texts()), func(group uint32) bool { return counted.turns(group) == 0 })
+	var keptTexts textList
 	for _, group := range kept {
-		keptTexts.add(texts.text(group))
+		keptTexts.addText(texts.text(group))
 	}
-	return regroup(split, renumbering(texts.len(), kept)), keptTexts, err
+	return regroup(split, renumbering(texts.texts(), kept)), keptTexts, err
 }
 
 // crossed puts a turn in each pair of one of its groups and one of its others. Of two parts, the first gives the figures.

@@ -98,7 +98,7 @@ func (s *Snapshot) pricedCalls(ctx context.Context, b *block) (calls pricedCalls
 	if calls.column, err = b.peek(ctx, Model); err != nil {
 		return calls, err
 	}
-	for code := range calls.texts() {
+	for code := range uint32(calls.texts()) {
 		calls.tariffs = append(calls.tariffs, s.prices.Tariff(offerIn(calls.text(code))))
 	}
 	calls.starts, err = b.starts(ctx)

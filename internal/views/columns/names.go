@@ -2,11 +2,9 @@ package columns
 
 import (
 	"context"
-	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
@@ -20,51 +18,18 @@ type names struct {
 	serial uint64
 
 	mu sync.Mutex
-	textList
-	// slots is a hash table of numbers plus one. Unlike a map of a million strings, it costs the garbage collector nothing.
-	slots []uint32
+	textSet
 	// spellings has, for a folded name, the numbers of its other spellings.
 	spellings map[string][]uint32
 }
 
-// textList is texts by their numbers. A copy stays valid while the original grows.
-type textList struct {
-	blob []byte
-	ends []int
-}
-
-func (l *textList) len() int { return len(l.ends) - 1 }
-
-func (l *textList) text(number uint32) string {
-	text := l.blob[l.ends[number]:l.ends[number+1]]
-	return unsafe.String(unsafe.SliceData(text), len(text))
-}
-
-func (l *textList) add(text string) {
-	l.blob = append(l.blob, text...)
-	l.ends = append(l.ends, len(l.blob))
-}
-
 func newNames() *names {
-	n := &names{serial: newID(), textList: textList{ends: []int{0}}, slots: make([]uint32, 16), spellings: map[string][]uint32{}}
-	n.number("", "")
+	n := &names{serial: newID(), spellings: map[string][]uint32{}}
+	n.numberOf("")
 	return n
 }
 
-func (n *names) size() int {
-	return cap(n.blob) + 8*cap(n.ends) + 4*len(n.slots) + 128*len(n.spellings)
-}
-
-var slotSeed = maphash.MakeSeed()
-
-// slot returns the one that holds a text, or the empty one that it belongs in.
-func (n *names) slot(text string) *uint32 {
-	for at := maphash.String(slotSeed, text); ; at++ {
-		if slot := &n.slots[at&uint64(len(n.slots)-1)]; *slot == 0 || n.text(*slot-1) == text {
-			return slot
-		}
-	}
-}
+func (n *names) size() int { return n.textBytes() + 4*len(n.slots) + 128*len(n.spellings) }
 
 // anyCase are the columns whose texts are one name in any letter case.
 var anyCase = map[string]bool{User: true, Model: true, Tool: true}
@@ -76,19 +41,9 @@ func (n *names) number(column, text string) uint32 {
 	if text = nameIn(column, text); text == dialect.ValueLong || text == dialect.ValueMany {
 		text = turn.Other
 	}
-	slot := n.slot(text)
-	if *slot != 0 {
-		return *slot - 1
-	}
-	n.add(text)
-	number := uint32(n.len() - 1)
-	if *slot = number + 1; 2*n.len() > len(n.slots) {
-		n.slots = make([]uint32, 4*len(n.slots))
-		for known := range number + 1 {
-			*n.slot(n.text(known)) = known + 1
-		}
-	}
-	if anyCase[column] {
+	known := n.texts()
+	number := n.numberOf(text)
+	if n.texts() > known && anyCase[column] {
 		if folded := catalog.Fold(text); folded != text {
 			n.spellings[folded] = append(n.spellings[folded], number)
 		}
@@ -119,7 +74,7 @@ func (d *dimension) numbered(ctx context.Context, b *block) (*numbered, error) {
 		byCode := make([]uint32, c.texts())
 		d.names.mu.Lock()
 		for code := range byCode {
-			byCode[code] = d.names.number(d.column, c.text(code))
+			byCode[code] = d.names.number(d.column, c.text(uint32(code)))
 		}
 		d.names.mu.Unlock()
 		n := &numbered{numbers: make([]uint32, 0, max(c.cells, b.rows))}
@@ -148,8 +103,8 @@ func (d *dimension) numbered(ctx context.Context, b *block) (*numbered, error) {
 type dimension struct {
 	column string
 	names  *names
-	// texts are the names by their numbers, as far as a selection's blocks use them.
-	texts textList
+	// textList has the names by their numbers, as far as a selection's blocks use them.
+	textList
 	// merged, unless it is nil, gives the number that stands for each.
 	merged []uint32
 }
@@ -172,12 +127,12 @@ func (s *Selection) dimension(ctx context.Context, column string) (*dimension, e
 		return nil, err
 	}
 	known.mu.Lock()
-	d.texts = known.textList
+	d.textList = known.textList
 	s.cache.Put(key, known, known.size())
 	var alike [][]uint32
 	for folded, others := range known.spellings {
-		if slot := *known.slot(folded); slot != 0 {
-			others = append(slices.Clip(others), slot-1)
+		if number, found := known.find(folded); found {
+			others = append(slices.Clip(others), number)
 		}
 		if len(others) > 1 {
 			alike = append(alike, others)
@@ -192,14 +147,14 @@ func (s *Selection) mergeSpellings(ctx context.Context, d *dimension, alike [][]
 	if len(alike) == 0 {
 		return nil
 	}
-	counted, err := s.sum(ctx, d.split, d.texts.len(), 0)
-	d.merged = ascending(d.texts.len())
+	counted, err := s.sum(ctx, d.split, d.texts(), 0)
+	d.merged = ascending(d.texts())
 	for _, numbers := range alike {
 		commonest := slices.MaxFunc(numbers, func(a, b uint32) int {
 			if more := counted.turns(a) - counted.turns(b); more != 0 {
 				return int(more)
 			}
-			return strings.Compare(d.texts.text(a), d.texts.text(b))
+			return strings.Compare(d.text(a), d.text(b))
 		})
 		for _, number := range numbers {
 			d.merged[number] = commonest

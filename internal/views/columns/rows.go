@@ -22,8 +22,7 @@ func IsLabel(column string) bool {
 // Details returns what the catalog does not keep of each of some turns, or nil for one that is not there. A call's
 // start is to the millisecond and its times are to the microsecond. Labels whose values were not kept are left out.
 func (s *Snapshot) Details(ctx context.Context, refs []catalog.Ref, withCalls bool) ([]*turn.Detail, error) {
-	order := ascending(len(refs))
-	slices.SortFunc(order, func(a, b uint32) int { return refs[a].Compare(refs[b]) })
+	order := orderOf(refs)
 	sorted := make([]catalog.Ref, len(refs))
 	for i, which := range order {
 		sorted[i] = refs[which]
@@ -36,11 +35,11 @@ func (s *Snapshot) Details(ctx context.Context, refs []catalog.Ref, withCalls bo
 		} else if len(rows) == 0 {
 			continue
 		}
-		dead, err := b.deadRows(ctx)
+		live, err := b.live(ctx)
 		if err != nil {
 			return nil, err
 		}
-		live, byRow := liveRows(0, b.rows, dead), make([]*turn.Detail, b.rows)
+		byRow := make([]*turn.Detail, b.rows)
 		for i, row := range rows {
 			if has(live, row) {
 				byRow[row] = &turn.Detail{}
@@ -139,7 +138,7 @@ func (s *Selection) EachUnpriced(ctx context.Context, visit func(offer *price.Of
 		for cell := range uint32(calls.cells) {
 			if code := calls.codes.at(cell); calls.tariffs[code] == nil && has(part.rows, calls.rowOf(cell)) {
 				if offers[code] == nil {
-					offers[code] = new(offerIn(calls.text(int(code))))
+					offers[code] = new(offerIn(calls.text(uint32(code))))
 				}
 				if usage, _ := calls.bill(cell); usage.Basis == price.Metered {
 					visit(offers[code], usage.Tokens)

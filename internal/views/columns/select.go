@@ -67,8 +67,10 @@ func (s *Snapshot) choose(ctx context.Context, b *block, where *Where) (c chosen
 	if err != nil || from >= to {
 		return c, err
 	}
-	dead, err := b.deadRows(ctx)
-	if c.rows = liveRows(from, to, dead); err == nil && where.Among != nil {
+	live, err := b.live(ctx)
+	from, _ = slices.BinarySearch(live, uint32(from))
+	to, _ = slices.BinarySearch(live, uint32(to))
+	if c.rows = live[from:to:to]; err == nil && where.Among != nil {
 		var among []uint32
 		among, _, err = b.find(ctx, where.Among)
 		c.rows = slices.DeleteFunc(among, func(row uint32) bool { return !has(c.rows, row) })
@@ -182,20 +184,15 @@ func (b *block) judgeTexts(ctx context.Context, test *Test) (verdicts, error) {
 			return verdicts{}, err
 		}
 	}
-	byCode := make([]Verdict, c.texts())
-	if test.Texts == nil || test.Column == Model {
-		for code := range byCode {
-			byCode[code] = test.Text(nameIn(test.Column, c.text(code)))
-		}
-	}
-	for _, text := range test.Texts {
-		if code, found := c.codeOf(text); found {
-			byCode[code] = test.Text(text)
-		}
-	}
+	byCode, err := b.judgeCodes(ctx, c, test)
 	switch {
+	case err != nil:
+		return verdicts{}, err
 	case more.cells > 0:
-	case !slices.Contains(byCode, Yes) && !slices.Contains(byCode, Maybe):
+		if byCode == nil {
+			byCode = make([]Verdict, c.texts())
+		}
+	case byCode == nil:
 		return verdicts{&vector{}, []Verdict{No}}, nil
 	case c.rows == nil:
 		return verdicts{&c.codes, byCode}, nil
@@ -209,6 +206,32 @@ func (b *block) judgeTexts(ctx context.Context, test *Test) (verdicts, error) {
 		v.codes.u8[row] = max(v.codes.u8[row], uint8(byCode[c.codes.at(cell)]))
 	}
 	return v, nil
+}
+
+// judgeCodes returns a verdict on each of a column's texts, or nil if all are No.
+func (b *block) judgeCodes(ctx context.Context, c *column, test *Test) (byCode []Verdict, err error) {
+	judge := func(code uint32) {
+		if verdict := test.Text(nameIn(test.Column, c.text(code))); verdict != No {
+			if byCode == nil {
+				byCode = make([]Verdict, c.texts())
+			}
+			byCode[code] = verdict
+		}
+	}
+	const fewTexts = 8
+	if test.Texts == nil || test.Column == Model || c.texts() <= fewTexts {
+		for code := range uint32(c.texts()) {
+			judge(code)
+		}
+		return byCode, nil
+	}
+	texts, err := b.lookup(ctx, test.Column)
+	for i := 0; i < len(test.Texts) && err == nil; i++ {
+		if code, found := texts.find(test.Texts[i]); found {
+			judge(code)
+		}
+	}
+	return byCode, err
 }
 
 func isAttribute(column string) bool { return column != "" && column[0] != 0 }

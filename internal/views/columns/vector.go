@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -65,43 +66,69 @@ func (v *vector) at(i uint32) uint64 {
 
 func (v *vector) size() int { return len(v.u8) + 2*len(v.u16) + 4*len(v.u32) + 8*len(v.u64) }
 
-// appendVector stores numbers as int(2*width + rising) int(base) and a chunk for each byte of the width, lowest first,
-// that holds that byte of every number. Those are what the numbers exceed the base by or, if they rise, the one before.
-func appendVector(to []byte, values []uint64) []byte {
-	if len(values) == 0 {
-		return to
-	}
-	base, rising := slices.Min(values), slices.IsSorted(values)
-	rest, previous, all := make([]uint64, len(values)), base, uint64(0)
-	for i, value := range values {
-		rest[i] = value - previous
-		if all |= rest[i]; rising {
-			previous = value
-		}
-	}
-	width := (bits.Len64(all) + 7) / 8
-	to = binary.AppendUvarint(appendCounts(to, 2*width+one(rising)), base)
-	plane := make([]byte, len(values))
-	for shift := 0; shift < 8*width; shift += 8 {
-		for i, value := range rest {
-			plane[i] = byte(value >> (shift & 63))
-		}
-		to = appendChunk(to, plane)
-	}
-	return to
+// vectorWriter encodes vectors and chunks into out, and uses its memory again.
+type vectorWriter struct {
+	out, plane, compressed []byte
 }
 
-func readVector(r *packed.Reader, count int) []uint64 {
-	if count == 0 {
-		return nil
+// writeVector stores numbers as int(2*width + rising) int(base) and a chunk for each byte of the width, lowest first,
+// that holds that byte of every number. Those are what the numbers exceed the base by or, if they rise, the one before.
+func writeVector[T unsigned](w *vectorWriter, values []T) {
+	least, most, steps, previous, falls := values[0], values[0], T(0), values[0], 0
+	for _, value := range values {
+		least, most, steps, falls, previous = min(least, value), max(most, value), steps|(value-previous), falls|one(value < previous), value
 	}
+	width := (bits.Len64(uint64([...]T{steps, most - least}[falls])) + 7) / 8
+	w.out = binary.AppendUvarint(appendCounts(w.out, 2*width+1-falls), uint64(least))
+	w.plane = slices.Grow(w.plane[:0], len(values))
+	plane := w.plane[:len(values)]
+	for shift := 0; shift < 8*width; shift += 8 {
+		base := least
+		for i, value := range values {
+			if plane[i] = byte(uint64(value-base) >> (shift & 63)); falls == 0 {
+				base = value
+			}
+		}
+		if isNoise(plane) {
+			w.out = appendText(w.out, plane)
+		} else {
+			w.writeChunk(plane)
+		}
+	}
+}
+
+// isNoise tells from a sample that bytes will not compress, like those of ids and the last digits of times.
+func isNoise(data []byte) bool {
+	const sample, leastDistinct = 128, 90 // random bytes give 101, give or take 4
+	var seen [256]bool
+	distinct := 0
+	for i := 0; i < sample && len(data) >= sample; i++ {
+		value := data[i*len(data)/sample]
+		distinct, seen[value] = distinct+one(!seen[value]), true
+	}
+	return distinct >= leastDistinct
+}
+
+// vectorReader decodes vectors, and uses its memory again.
+type vectorReader struct {
+	packed.Reader
+	values []uint64
+	plane  []byte
+}
+
+var vectorReaders = sync.Pool{New: func() any { return new(vectorReader) }}
+
+// read returns numbers that are valid until its next call.
+func (r *vectorReader) read(count int) []uint64 {
 	form, base := r.Count(), r.Uvarint()
 	if form/2 > 8 {
 		r.Fail()
 	}
-	values := make([]uint64, count)
+	r.values, r.plane = slices.Grow(r.values[:0], count), slices.Grow(r.plane[:0], count)
+	values := r.values[:count]
+	clear(values)
 	for shift := 0; shift < 8*(form/2) && !r.Failed(); shift += 8 {
-		for i, part := range readChunk(r, count) {
+		for i, part := range r.readChunk(r.plane[:0:count]) {
 			values[i] |= uint64(part) << (shift & 63)
 		}
 	}
@@ -121,25 +148,26 @@ var (
 )
 
 // leastCompressed is the size below which compression saves too little.
-const leastCompressed = 256
+const leastCompressed = 64
 
-// appendChunk stores bytes of a known length as a text: in zstd, if that is shorter.
-func appendChunk(to, data []byte) []byte {
+// writeChunk stores bytes of a known length as a text: in zstd, if that is shorter.
+func (w *vectorWriter) writeChunk(data []byte) {
 	if len(data) >= leastCompressed {
-		if compressed := encoder.EncodeAll(data, make([]byte, 0, len(data))); len(compressed) < len(data) {
-			data = compressed
+		if w.compressed = encoder.EncodeAll(data, w.compressed[:0]); len(w.compressed) < len(data) {
+			data = w.compressed
 		}
 	}
-	return append(appendCounts(to, len(data)), data...)
+	w.out = appendText(w.out, data)
 }
 
-func readChunk(r *packed.Reader, size int) []byte {
+// readChunk fills an empty slice, whose capacity is the chunk's length.
+func (r *vectorReader) readChunk(room []byte) []byte {
 	stored := r.Bytes(r.Count())
-	if len(stored) == size {
-		return stored
+	if len(stored) == cap(room) {
+		return append(room, stored...)
 	}
-	data, err := decoder.DecodeAll(stored, make([]byte, 0, size))
-	if err != nil || len(data) != size {
+	data, err := decoder.DecodeAll(stored, room)
+	if err != nil || len(data) != cap(room) {
 		r.Fail()
 		return nil
 	}
