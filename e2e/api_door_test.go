@@ -76,7 +76,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 	} {
 		requests = append(requests, apiRequest{auth.Read, get, c.v1 + target, nil})
 	}
-	return slices.Concat(requests, c.evalRequests(), c.alertRequests(), c.savedRequests(), c.teamRequests())
+	return slices.Concat(requests, c.evalRequests(), c.alertRequests(), c.savedRequests(), c.promptRequests(), c.teamRequests())
 }
 
 func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
@@ -95,6 +95,7 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 			c.restoreDeleted(r)
 			c.readyAlerts(r)
 			c.readySaved(r)
+			c.readyPrompts(r)
 			if scope == "" || scope == r.scope || scope == auth.Full && r.scope != "" {
 				c.withKey(key).ok(r.method, r.target, r.body)
 			} else {
@@ -115,7 +116,7 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 	require.NoError(t, served.Validate(t.Context()))
 	for _, item := range served.Paths.Map() {
 		for _, operation := range item.Operations() {
-			require.True(t, c.called[operation.OperationID] || operation.OperationID == "Tail", "no test calls %s", operation.OperationID)
+			require.True(t, c.called[operation.OperationID] || operation.OperationID == "Tail" || operation.OperationID == "RunVariant", "no test calls %s", operation.OperationID)
 		}
 	}
 }

@@ -14,6 +14,7 @@ tags:
   - {name: lens, description: Lens v1beta1. Needs a key of scope `read` or `full`.}
   - {name: explore, description: "Search, totals and explanations. Needs the scope `read` or `full`. A parameter that is not listed is refused."}
   - {name: saved, description: "Saved charts, and dashboards of them. Reading needs the scope `read`, and changing `full`."}
+  - {name: prompts, description: "Managed prompts, and the playground. Reading needs the scope `read`, and changing or running `full`."}
   - {name: evals, description: "Data sets, evaluators, review and experiments. Reading needs the scope `read`, and changing `full`."}
   - {name: manage, description: One instance's data and settings.}
   - {name: alerts, description: "Alerts, and where their notices go. A change needs the scope `full`."}
@@ -201,6 +202,213 @@ paths:
         "200":
           description: The commonest first.
           content: {application/json: {schema: {$ref: "#/components/schemas/LabelList"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts:
+    get:
+      tags: [prompts]
+      operationId: ListPrompts
+      summary: List the managed prompts
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      responses:
+        "200":
+          description: All of them, by name.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/ManagedPrompt"}}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      tags: [prompts]
+      operationId: SavePrompt
+      summary: Save a new version of a prompt
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PromptDraft"}}}
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ManagedPromptVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}:
+    get:
+      tags: [prompts]
+      operationId: GetPrompt
+      summary: Fetch a version of a prompt
+      description: With no version and no label it is `production`, or `latest` while no version has that.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: version, in: query, schema: {type: integer, minimum: 1}}
+        - {name: label, in: query, schema: {type: string}}
+        - {name: resolve, in: query, description: Puts in the prompts that it includes., schema: {type: boolean, default: true}}
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ManagedPromptVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [prompts]
+      operationId: DeletePrompt
+      summary: Delete one version of a prompt, or with no version and no label all
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: version, in: query, schema: {type: integer, minimum: 1}}
+        - {name: label, in: query, schema: {type: string}}
+      responses:
+        "204":
+          description: It is gone. Its number is not given again.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/versions:
+    get:
+      tags: [prompts]
+      operationId: GetPromptHistory
+      summary: List a prompt's versions, with the figures of their turns
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/filters"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: The newest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PromptHistory"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/diff:
+    get:
+      tags: [prompts]
+      operationId: DiffPromptVersions
+      summary: Compare two versions of a prompt
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - {name: from, in: query, description: "A number or a label. The version before `to`, unless it is given.", schema: {type: string}}
+        - {name: to, in: query, description: A number or a label., schema: {type: string, default: latest}}
+      responses:
+        "200":
+          description: What changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PromptDiff"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/turns:
+    post:
+      tags: [prompts]
+      operationId: SaveSeenPrompt
+      summary: Save a recorded call's instructions and settings as a version
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SeenPrompt"}}}
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ManagedPromptVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/keep:
+    post:
+      tags: [prompts]
+      operationId: KeepPrompt
+      summary: Say that a version from a turn holds nobody's data
+      description: No erasure takes it afterwards, and it can be labelled, included and run in experiments.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [version], properties: {version: {type: integer, minimum: 1}}}}}
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ManagedPromptVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/tags:
+    put:
+      tags: [prompts]
+      operationId: SetPromptTags
+      summary: Replace a prompt's tags
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {tags: {type: array, items: {type: string}}}}}}
+      responses:
+        "204":
+          description: They are set.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/labels/{label}:
+    put:
+      tags: [prompts]
+      operationId: MovePromptLabel
+      summary: Move a label to a version
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/label"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [version], properties: {version: {type: integer, minimum: 1}}}}}
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ManagedPromptVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      tags: [prompts]
+      operationId: RemovePromptLabel
+      summary: Remove a label
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/label"
+      responses:
+        "204":
+          description: It is gone.
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/prompts/{name}/labels/{label}/rollback:
+    post:
+      tags: [prompts]
+      operationId: RollPromptLabelBack
+      summary: Move a label to where it was before
+      description: Doing so again goes further back.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/label"
+      responses:
+        "200":
+          description: The version that now has it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ManagedPromptVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/instances/{instanceId}/playground:
+    post:
+      tags: [prompts]
+      operationId: RunVariant
+      summary: Make one model call through the router, streamed
+      description: |
+        Each `delta` event has the `index` of a part of the reply, its `type`, and more of its `text`. The last event is `result`, with
+        `parts`, `turnId`, `costUsd`, `durationMs` and the tokens, or with an `error`.
+      parameters:
+        - $ref: "#/components/parameters/instanceId"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Variant"}}}
+      responses:
+        "200":
+          description: Server-sent events.
+          content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/instances/{instanceId}/views:
@@ -1592,6 +1800,7 @@ components:
 
   parameters:
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    label: {name: label, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9_.-]{1,64}$"}}
     instanceId: {name: instanceId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     sessionId:
       name: sessionId
@@ -1679,6 +1888,138 @@ components:
         limit: {type: integer, description: "The most matches to keep, which is 1,000 unless it is given."}
         expected: {description: "What the one turn should have answered."}
         keepAnswers: {type: boolean, description: "Expects what each turn did answer."}
+    PromptTemplate:
+      type: object
+      properties:
+        type: {type: string, enum: [text, chat], description: The same for all of a prompt's versions.}
+        text: {type: string, description: "With variables such as {{name}}."}
+        messages:
+          type: array
+          items:
+            type: object
+            description: A role with its content, or else the name of a placeholder for a list of messages.
+            properties: {role: {type: string}, content: {type: string}, placeholder: {type: string}}
+        config: {nullable: true, description: "Any JSON. Experiments and the playground read the members of ModelSettings."}
+    ModelSettings:
+      type: object
+      description: As in a request to Chat Completions.
+      properties:
+        model: {type: string}
+        temperature: {type: number}
+        max_tokens: {type: integer}
+        reasoning_effort: {type: string}
+        tools: {type: array, items: {type: object, additionalProperties: true}}
+        response_format: {type: object, additionalProperties: true}
+    PromptDraft:
+      allOf:
+        - $ref: "#/components/schemas/PromptTemplate"
+        - type: object
+          required: [name]
+          properties:
+            name: {type: string, maxLength: 255}
+            labels: {type: array, items: {type: string}, description: They move to it.}
+            tags: {type: array, items: {type: string}, description: "They replace the prompt's, if they are given."}
+            commitMessage: {type: string}
+            version: {type: integer, description: "Only for a copy from elsewhere. Copies may come in any order, and more than once."}
+            author: {type: string, description: Only for a copy.}
+            createdAt: {type: string, format: date-time, description: Only for a copy.}
+    ManagedPrompt:
+      type: object
+      required: [name, type, tags, versions, labels, updatedAt]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [text, chat]}
+        tags: {type: array, items: {type: string}}
+        versions: {type: array, items: {type: integer}}
+        labels: {type: object, additionalProperties: {type: integer}, description: The version of each.}
+        moves:
+          type: array
+          description: The latest moves of its labels, oldest first. The list of prompts leaves them out.
+          items:
+            type: object
+            required: [label, at]
+            properties:
+              label: {type: string}
+              from: {type: integer}
+              to: {type: integer}
+              by: {type: string}
+              at: {type: string, format: date-time}
+              back: {type: boolean, description: It rolled an earlier move back.}
+        updatedAt: {type: string, format: date-time}
+    PromptRef:
+      type: object
+      required: [name, version]
+      properties: {name: {type: string}, version: {type: integer}}
+    ManagedPromptVersion:
+      allOf:
+        - $ref: "#/components/schemas/PromptTemplate"
+        - type: object
+          required: [name, version, createdAt, updatedAt, labels, tags, variables]
+          properties:
+            name: {type: string}
+            version: {type: integer}
+            commitMessage: {type: string}
+            author: {type: string}
+            createdAt: {type: string, format: date-time}
+            updatedAt: {type: string, format: date-time, description: When a label last came or went.}
+            labels: {type: array, items: {type: string}}
+            tags: {type: array, items: {type: string}}
+            variables: {type: array, items: {type: string}}
+            source: {$ref: "#/components/schemas/ItemSource"}
+            seenAs: {type: string, description: The `prompt` label that turns with its instructions had before it was saved.}
+            includes:
+              type: array
+              items:
+                type: object
+                required: [by, of]
+                properties: {by: {$ref: "#/components/schemas/PromptRef"}, of: {$ref: "#/components/schemas/PromptRef"}}
+    PromptHistory:
+      type: object
+      required: [prompt, items]
+      properties:
+        prompt: {$ref: "#/components/schemas/ManagedPrompt"}
+        items:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/ManagedPromptVersion"
+              - type: object
+                description: "`tried` is of the turns of experiments and the playground."
+                properties: {live: {$ref: "#/components/schemas/Figures"}, tried: {$ref: "#/components/schemas/Figures"}}
+        nextCursor: {type: string}
+    PromptDiff:
+      type: object
+      required: [name, to, template]
+      properties:
+        name: {type: string}
+        from: {type: integer, description: Absent if no version came before.}
+        to: {type: integer}
+        template: {$ref: "#/components/schemas/Words"}
+        config: {$ref: "#/components/schemas/Words"}
+    SeenPrompt:
+      type: object
+      required: [turnId]
+      properties:
+        turnId: {$ref: "#/components/schemas/TraceID"}
+        spanId: {type: string, description: "The model call, which is otherwise the turn's first."}
+        label: {type: string, description: "In place of spanId: the `prompt` label of the call."}
+        commitMessage: {type: string}
+        conversation: {type: boolean, description: "Saves every message, where otherwise a placeholder follows the instructions."}
+        keep: {type: boolean, description: "Says that it holds nobody's data, so that it is not erased with the turn."}
+    Variant:
+      type: object
+      required: [settings, messages]
+      properties:
+        turnId: {type: string, description: "The turn that its text is from, whose privacy and erasure then cover the run."}
+        spanId: {type: string}
+        prompt: {type: string, description: "The managed prompt that it began as. While the messages start as that does, the run counts for its version."}
+        settings: {$ref: "#/components/schemas/ModelSettings"}
+        messages:
+          type: array
+          items:
+            type: object
+            properties: {role: {type: string}, parts: {type: array, items: {$ref: "#/components/schemas/Part"}}, placeholder: {type: string}}
+        variables: {type: object, additionalProperties: {type: string}, description: "A placeholder takes a question, or a JSON list of messages."}
     Check:
       type: object
       required: [kind]
@@ -1749,6 +2090,7 @@ components:
         datasetVersion: {type: integer}
         model: {type: string}
         prompt: {type: string, description: "The user's message if it has variables such as {{input}}, and otherwise the system's."}
+        promptVersion: {type: string, description: "In place of prompt: a managed one, as NAME, NAME@LABEL or NAME@VERSION. Its settings fill in what is not given."}
         temperature: {type: number}
         maxTokens: {type: integer}
         agent: {type: string, description: "In place of a model: a name for what you run."}
@@ -1763,6 +2105,7 @@ components:
         - type: object
           required: [id, datasetId, state, createdAt, tries, done, errors, costUsd]
           properties:
+            template: {$ref: "#/components/schemas/PromptTemplate"}
             id: {type: string}
             datasetId: {type: string}
             state: {type: string, enum: [running, finished, stopped]}

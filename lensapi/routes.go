@@ -31,7 +31,7 @@ func (s *server) operations() []operation {
 	const get, post, put, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	read, ingest, full := ownInstance(auth.Read), ownInstance(auth.Ingest), ownInstance(auth.Full)
 	anyKey, owner := httpkit.AnyKey, httpkit.Owner
-	return slices.Concat(s.evalOperations(), s.alertOperations(), s.teamOperations(), s.savedOperations(), []operation{
+	return slices.Concat(s.evalOperations(), s.alertOperations(), s.teamOperations(), s.savedOperations(), s.promptOperations(), []operation{
 		{get, "/health/liveness", nil, answer(s.liveness)},
 		{get, "/health/readiness", nil, answer(s.readiness)},
 		{get, "/openapi.yaml", nil, serveOpenAPIYAML},
@@ -104,7 +104,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 			mux.Method(op.method, op.path, s.door.Admit(s.audited(op), checkPath, op.allows))
 		}
 	}
-	mcp := mcpserver.Handler(s.app.Queries, s.app.Evals, s.app.Saved, s.settings.BuildInfo.Version)
+	mcp := mcpserver.Handler(s.app.Queries, s.app.Evals, s.app.Saved, s.app.Prompts, s.settings.BuildInfo.Version)
 	mux.Handle("/mcp", s.door.Admit(httpkit.Mount(mcp), httpkit.Scope(auth.Read)))
 	mux.MethodNotAllowed(s.door.Serve(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", allowedMethods(mux, r))

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/agent"
 	"github.com/lenscol/lenscol/internal/evals/check"
 	"github.com/lenscol/lenscol/internal/evals/experiment"
+	"github.com/lenscol/lenscol/internal/prompts"
 )
 
 type evalFlags struct {
@@ -32,13 +34,14 @@ type evalFlags struct {
 
 func newEvalCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "eval --dataset NAME [--check KIND] [--baseline RUN] (--model MODEL | --agent-url URL | -- COMMAND...)",
+		Use:   "eval --dataset NAME [--check KIND] [--baseline RUN] (--model MODEL | --prompt NAME | --agent-url URL | -- COMMAND...)",
 		Short: "Run a data set through a model or your agent, and fail on a regression",
 		Long: "Run a data set through a model or your agent. The exit code is 4 on a drop from --baseline that is more than noise,\n" +
 			"or on a broken threshold.\n\nA command is started for each item, with the item as JSON on its input and TRACEPARENT set, and prints its answer.\n" +
 			"Running an unfinished experiment again resumes it.\n\n" + checkHelp(),
 		Example: `  lenscol eval --dataset refunds --name main --check equals -- python agent.py
-  lenscol eval --dataset refunds --check equals --baseline main --model gpt-5-mini --prompt @prompt.txt`,
+  lenscol eval --dataset refunds --check equals --baseline main --model gpt-5-mini --prompt @prompt.txt
+  lenscol eval --dataset refunds --check equals --baseline main --prompt support@staging`,
 	}
 	f, flags := &evalFlags{gate: addGateFlags(cmd)}, cmd.Flags()
 	spec := &f.request.Spec
@@ -50,7 +53,8 @@ func newEvalCommand() *cobra.Command {
 	flags.StringArrayVar(&f.evaluators, "evaluator", nil, "score each answer as the evaluator of this `name` would; may be repeated")
 	flags.StringVar(&f.judge, "judge", "", "the router's `model` that judges")
 	flags.StringVar(&spec.Model, "model", "", "run this `model` of the router")
-	flags.StringVar(&spec.Prompt, "prompt", "", "the system's message or, with variables such as {{input}}, the user's: `text` or @FILE")
+	flags.StringVar(&spec.Prompt, "prompt", "", "a managed `prompt` as NAME, NAME@LABEL or NAME@VERSION; or a text or @FILE, which is the system's message\n"+
+		"or, with variables such as {{input}}, the user's")
 	flags.Float64Var(&f.temperature, "temperature", 0, "the model's temperature (default: its own)")
 	flags.Int64Var(&spec.MaxTokens, "max-tokens", 0, "bound the model's output")
 	flags.StringVar(&f.agentURL, "agent-url", "", "post each item to this `URL`, whose reply is the answer")
@@ -65,7 +69,7 @@ func newEvalCommand() *cobra.Command {
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 			return errors.New("put -- before the command")
-		} else if (len(args) > 0) == (spec.Model != "" || f.agentURL != "") {
+		} else if named := spec.Model != "" || f.agentURL != ""; len(args) > 0 && named || len(args) == 0 && !named && spec.Prompt == "" {
 			return errors.New("give one of --model, --agent-url, or a command after --")
 		}
 		return cmd.ValidateRequiredFlags()
@@ -83,8 +87,8 @@ func checkHelp() string {
 
 // textOrFile reads @FILE. @@ stands for a text's own first @.
 func textOrFile(text string) (string, error) {
-	name, isFile := strings.CutPrefix(text, "@")
-	if !isFile || strings.HasPrefix(name, "@") {
+	name, marked := strings.CutPrefix(text, "@")
+	if !marked || strings.HasPrefix(name, "@") {
 		return name, nil
 	}
 	content, err := os.ReadFile(name)
@@ -92,6 +96,19 @@ func textOrFile(text string) (string, error) {
 		return "", exitError{exitUsage, fmt.Errorf("%w: write @@ for a text that starts with @", err)}
 	}
 	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n")), nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// readText is textOrFile, and also reads a file whose @ was forgotten.
+func readText(text string) (string, error) {
+	if isFile(text) {
+		text = "@" + text
+	}
+	return textOrFile(text)
 }
 
 func parseCheck(text, judge string) (spec check.Spec, err error) {
@@ -105,10 +122,30 @@ func parseCheck(text, judge string) (spec check.Spec, err error) {
 	return spec, err
 }
 
+// nameLike is what would be a poor prompt, so that a name with a slip in it is never run as one.
+var nameLike = regexp.MustCompile(`^\w[\w./@-]*$`)
+
+// readPromptFlag takes --prompt as a file, a managed prompt or a text, in that order.
+func readPromptFlag(ctx context.Context, r *remote, spec *experiment.Spec) (err error) {
+	given := spec.Prompt
+	if given != "" && given[0] != '@' && !isFile(given) {
+		managed, err := get[page[prompts.Prompt]](ctx, r, "/prompts", nil)
+		name := prompts.ParseRef(given).Name
+		if err != nil || slices.ContainsFunc(managed.Items, func(p prompts.Prompt) bool { return p.Name == name }) {
+			spec.Prompt, spec.PromptVersion = "", given
+			return err
+		} else if nameLike.MatchString(given) {
+			return exitError{exitUsage, fmt.Errorf("%q is neither a managed prompt nor a file: `lenscol prompts` lists those, and a prompt of one word goes in a file", name)}
+		}
+	}
+	spec.Prompt, err = readText(given)
+	return err
+}
+
 // complete fills in the request, and returns the agent to run, or nil for a model.
-func (f *evalFlags) complete(cmd *cobra.Command, args []string) (own *agent.Agent, err error) {
+func (f *evalFlags) complete(ctx context.Context, r *remote, args []string) (own *agent.Agent, err error) {
 	spec := &f.request.Spec
-	if spec.BudgetUSD = &f.budget; cmd.Flags().Changed("temperature") {
+	if spec.BudgetUSD = &f.budget; r.cmd.Flags().Changed("temperature") {
 		spec.Temperature = &f.temperature
 	}
 	for _, text := range f.checks {
@@ -121,10 +158,7 @@ func (f *evalFlags) complete(cmd *cobra.Command, args []string) (own *agent.Agen
 	for _, name := range f.evaluators {
 		spec.Checks = append(spec.Checks, check.Spec{Kind: experiment.EvaluatorKind, Value: name})
 	}
-	if info, err := os.Stat(spec.Prompt); err == nil && info.Mode().IsRegular() {
-		spec.Prompt = "@" + spec.Prompt
-	}
-	if spec.Prompt, err = textOrFile(spec.Prompt); err != nil || spec.Model != "" {
+	if err := readPromptFlag(ctx, r, spec); err != nil || f.agentURL == "" && len(args) == 0 {
 		return nil, err
 	}
 	if f.agentURL != "" {
@@ -140,7 +174,7 @@ func (f *evalFlags) complete(cmd *cobra.Command, args []string) (own *agent.Agen
 }
 
 func (f *evalFlags) run(ctx context.Context, r *remote, args []string) error {
-	own, err := f.complete(r.cmd, args)
+	own, err := f.complete(ctx, r, args)
 	if err == nil {
 		err = f.gate.validate(ctx, r, f.request.Spec)
 	}

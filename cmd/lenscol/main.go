@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		newDatasetsCommand(), newEvalCommand(), newExperimentsCommand(), newEvaluatorsCommand(), newReviewCommand(),
 		newKeysCommand(), newPeopleCommand(), newAuditCommand(), newAlertsCommand(),
 		newPricesCommand(),
-		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(), newViewsCommand(), newDashboardsCommand(),
+		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(), newPromptsCommand(), newViewsCommand(), newDashboardsCommand(),
 		newInstancesCommand(),
 		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
 		newCompactCommand(), newVerifyCommand(), newRepairCommand(), newReindexCommand(),

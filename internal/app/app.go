@@ -25,6 +25,7 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/openid"
+	"github.com/lenscol/lenscol/internal/playground"
 	"github.com/lenscol/lenscol/internal/pricing"
 	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
@@ -78,14 +79,15 @@ type App struct {
 	Masker      *mask.Masker
 	Diagnostics *diagnostics.Board
 
-	Intake   *intake.Intake
-	Queries  *query.Service
-	Saved    *saved.Keeper
-	Scores   *scores.Keeper
-	Prompts  *prompts.Keeper
-	Evals    *evals.Evals
-	Deletion deletion.Store
-	Alerts   *alerts.Keeper
+	Intake     *intake.Intake
+	Queries    *query.Service
+	Saved      *saved.Keeper
+	Scores     *scores.Keeper
+	Prompts    *prompts.Keeper
+	Evals      *evals.Evals
+	Playground *playground.Service
+	Deletion   deletion.Store
+	Alerts     *alerts.Keeper
 	// Router is set while this process runs one. It starts after the doors that show it, as it sends to a pipeline.
 	Router atomic.Pointer[engine.Engine]
 
@@ -140,8 +142,9 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 		Engine: a.Engine, Records: a.Records, Archive: a.Archive, Keyring: a.Keyring, Intake: a.Intake, Queries: a.Queries,
 		Prompts: a.Prompts, Scores: a.Scores, Router: a.modelCalls, Runner: a.runner, Logger: config.Logger, Now: config.Now,
 	})
+	a.Playground = &playground.Service{Records: a.Records, Archive: a.Archive, Queries: a.Queries, Prompts: a.Prompts, Evals: a.Evals}
 	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
-		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals, a.Saved,
+		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals, a.Playground, a.Saved,
 	}}
 	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp, ForgetUsers: a.forgetUsers}
 
@@ -155,7 +158,7 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 }
 
 func (a *App) forgetUsers(ctx context.Context, instance string, users []string) error {
-	return errors.Join(a.Saved.ForgetUsers(ctx, instance, users), a.Evals.ForgetUsers(ctx, instance, users))
+	return errors.Join(a.Saved.ForgetUsers(ctx, instance, users), a.Evals.ForgetUsers(ctx, instance, users), a.Playground.ForgetUsers(ctx, instance, users))
 }
 
 func (a *App) modelCalls() *modelcall.Service {

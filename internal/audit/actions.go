@@ -13,6 +13,7 @@ var routes = map[string][]string{
 	"": {
 		"POST /turns/{turnId}/feedback", "POST /sessions/{sessionId}/feedback", "POST /import", "POST /retention/review", "POST /alert-backtest",
 		"POST /experiments/{name}/answers", "POST /turns/{turn}/feedback", "POST /review", "POST /router", "POST /router/{task}/cancel",
+		"POST /playground",
 	},
 	"turns" + exported:     {"GET /export", "GET /turns/{turnId}/otlp", "GET /turns/{turn}/otlp"},
 	"backup" + exported:    {"GET /api/v1/backup"},
@@ -38,6 +39,13 @@ var routes = map[string][]string{
 	"view deleted":         {"DELETE /views/{name}", "POST /view/delete"},
 	"dashboard saved":      {"PUT /dashboards/{name}", "POST /dashboards", "POST /dashboard/arrange"},
 	"dashboard deleted":    {"DELETE /dashboards/{name}", "POST /dashboard/delete"},
+	"prompt saved":         {"POST /prompts", "POST /prompts/{name}/turns", "POST /prompts/seen", "POST /playground/prompt"},
+	"prompt deleted":       {"DELETE /prompts/{name}", "POST /prompt/delete"},
+	"prompt kept":          {"POST /prompts/{name}/keep", "POST /prompt/keep"},
+	"prompt's tags set":    {"PUT /prompts/{name}/tags", "POST /prompt/tags"},
+	"label moved":          {"PUT /prompts/{name}/labels/{label}", "POST /prompt/label"},
+	"label removed":        {"DELETE /prompts/{name}/labels/{label}", "POST /prompt/unlabel"},
+	"label rolled back":    {"POST /prompts/{name}/labels/{label}/rollback", "POST /prompt/rollback"},
 	"evaluator saved":      {"PUT /evaluators/{name}", "POST /evaluators"},
 	"evaluator deleted":    {"DELETE /evaluators/{name}", "POST /evaluator/delete"},
 }

@@ -63,7 +63,7 @@ func Start(p Parts) *Evals {
 	}
 	e.Experiments = &experiment.Service{
 		Records: p.Records, Archive: p.Archive, Intake: p.Intake, Queries: p.Queries, Scores: p.Scores,
-		Datasets: e.Datasets, Evaluators: e.Evaluators, Router: p.Router, Runner: p.Runner, Logger: p.Logger,
+		Prompts: p.Prompts, Datasets: e.Datasets, Evaluators: e.Evaluators, Router: p.Router, Runner: p.Runner, Logger: p.Logger,
 	}
 	e.Evaluators.Start(p.Runner)
 	e.Experiments.Start()
@@ -86,17 +86,7 @@ func (e *Evals) DeleteDataset(ctx context.Context, instance, name string) error 
 
 // Forget implements holders.Holder. Items stay when their turns expire.
 func (e *Evals) Forget(ctx context.Context, in *holders.Instance, removals []changelog.Change) error {
-	var owners []dataset.Owner
-	for _, change := range removals {
-		switch change.Kind {
-		case changelog.Erased:
-			owners = append(owners, dataset.OfTurn(change.Turn.String()))
-		case changelog.SessionErased:
-			owners = append(owners, dataset.OfSession(change.Session))
-		case changelog.Changed, changelog.Expired:
-		}
-	}
-	return e.erase(ctx, in.ID, owners)
+	return e.erase(ctx, in.ID, dataset.ErasedBy(removals))
 }
 
 // Expire implements holders.Holder. Nothing here ages.
@@ -104,11 +94,7 @@ func (*Evals) Expire(context.Context, *holders.Instance) error { return nil }
 
 // ForgetUsers erases users' items, whose turns may have expired long ago.
 func (e *Evals) ForgetUsers(ctx context.Context, instance string, users []string) error {
-	owners := make([]dataset.Owner, len(users))
-	for i, user := range users {
-		owners[i] = dataset.OfUser(user)
-	}
-	return e.erase(ctx, instance, owners)
+	return e.erase(ctx, instance, dataset.OfUsers(users))
 }
 
 // erase takes the items last, since it is by them that a second try finds the rest.

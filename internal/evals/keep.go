@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
@@ -120,19 +119,30 @@ func (e *Evals) turnsFor(ctx context.Context, instance string, k Keep) (ids []ot
 	return ids, err
 }
 
-func (e *Evals) itemOf(ctx context.Context, instance string, id otlp.TraceID, k Keep) (item dataset.Item, err error) {
-	queries := e.parts.Queries.Instance(instance)
+// SourceOf reads a turn, and says whose it is.
+func (e *Evals) SourceOf(ctx context.Context, instance string, id otlp.TraceID) (source dataset.Source, turn *query.Subject, err error) {
 	// Only the deepest reading tells whether it is private.
-	turn, err := queries.ReadSubject(ctx, id, query.ToDocuments, 0)
+	if turn, err = e.parts.Queries.Instance(instance).ReadSubject(ctx, id, query.ToDocuments, 0); err != nil {
+		return source, nil, err
+	}
+	source = dataset.Source{TurnID: id.String(), SessionID: turn.SessionID, UserID: turn.UserID, Private: turn.Private}
+	if source.UserID == "" {
+		source.UserID, err = e.onlyUserOf(ctx, instance, turn.SessionID)
+	}
+	return source, turn, err
+}
+
+func (e *Evals) itemOf(ctx context.Context, instance string, id otlp.TraceID, k Keep) (item dataset.Item, err error) {
+	source, turn, err := e.SourceOf(ctx, instance, id)
 	if err != nil {
 		return item, err
 	} else if turn.AgentID == experiment.AgentName {
 		return item, refusal.Invalid("an experiment's turn is made from an item already")
 	}
-	item = dataset.Item{ID: id.String(), Source: dataset.Source{TurnID: id.String(), SessionID: turn.SessionID, UserID: turn.UserID, Private: turn.Private}}
+	item = dataset.Item{ID: id.String(), Source: source}
 	answer := ""
 	if k.SpanID != "" {
-		span, err := queries.Span(ctx, id.String(), k.SpanID)
+		span, err := e.parts.Queries.Instance(instance).Span(ctx, id.String(), k.SpanID)
 		if err != nil {
 			return item, err
 		}
@@ -147,10 +157,7 @@ func (e *Evals) itemOf(ctx context.Context, instance string, id otlp.TraceID, k 
 	if item.Expected = k.Expected; k.KeepAnswers && item.Expected == nil && answer != "" {
 		item.Expected = dataset.JSON(answer)
 	}
-	if item.Source.UserID == "" {
-		item.Source.UserID, err = e.onlyUserOf(ctx, instance, turn.SessionID)
-	}
-	return item, err
+	return item, nil
 }
 
 // onlyUserOf returns the user whose erasure takes a session's turns that name nobody.
@@ -174,16 +181,11 @@ func exchangeIn(span *query.SpanDetail) (input jsontext.Value, answer string) {
 		answer = messageOf(span.Completion.Items[0]).Text()
 	}
 	if span.Prompt != nil && len(span.Prompt.Items) > 0 {
-		var messages []any
+		var messages []dialect.Message
 		for _, m := range span.Prompt.Items {
-			if len(m.Parts) == 1 && m.Parts[0].Type == dialect.PartText {
-				messages = append(messages, map[string]string{"role": m.Role, "content": m.Parts[0].Text})
-			} else {
-				one := dialect.AppendMessages(nil, []dialect.Message{messageOf(m)})
-				messages = append(messages, jsontext.Value(one[1:len(one)-1]))
-			}
+			messages = append(messages, messageOf(m))
 		}
-		input, _ = json.Marshal(messages, json.Deterministic(true)) // a span's texts are valid UTF-8
+		input = dataset.Conversation(messages)
 	} else if span.Input != nil && span.Input.Text != "" {
 		if input = jsontext.Value(span.Input.Text); !input.IsValid() {
 			input = dataset.JSON(span.Input.Text)

@@ -79,7 +79,7 @@ func (k *Keeper) change(instance, by, name string, creates bool, apply func(*edi
 			return refusal.Invalid("a prompt has at most %d labels, and as many tags", limits.PromptLabels)
 		}
 		for _, number := range e.mustResolve {
-			if _, err := e.resolve(Ref{Name: name, Version: number}); err != nil {
+			if err := e.checkIncludes(Ref{Name: name, Version: number}); err != nil {
 				return err
 			}
 		}

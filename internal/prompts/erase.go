@@ -7,12 +7,18 @@ import (
 
 	"github.com/lenscol/lenscol/internal/deletion/holders"
 	"github.com/lenscol/lenscol/internal/evals/dataset"
+	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/storage/records"
 )
 
 // FromTurn reports that the version would be erased with a turn. Until it is kept it takes no label, so that an
 // erasure never takes away what an application runs on.
 func (v *Version) FromTurn() bool { return v.Source.TurnID != "" }
+
+// NotKept refuses a use of such a version.
+func (v *Version) NotKept(use string) error {
+	return refusal.Conflict("%s holds text from a turn, and would be erased with it: check that it holds nobody's data and keep it, before %s", v.Ref(), use)
+}
 
 type fromTurn struct {
 	Version Ref            `json:"version"`

@@ -1,6 +1,7 @@
 package prompts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -41,15 +42,39 @@ type Inclusion struct {
 
 // Resolve returns a version with the text of each prompt that it includes in place.
 func (k *Keeper) Resolve(ctx context.Context, instance string, ref Ref) (*Version, error) {
-	return k.committed(ctx, instance).resolve(ref)
+	e := expansion{reader: k.committed(ctx, instance)}
+	v, err := e.resolve(ref)
+	if err == nil && e.fromTurn != nil && !v.FromTurn() {
+		v.Source = e.fromTurn.Source
+	}
+	return v, err
 }
 
-func (r reader) resolve(ref Ref) (*Version, error) {
-	v, err := r.get(ref)
+// Include returns a text with that of each prompt that it includes in place.
+func (k *Keeper) Include(ctx context.Context, instance, text string) (string, error) {
+	e := expansion{reader: k.committed(ctx, instance), texts: map[Ref]string{}}
+	t, err := e.expand(&Version{Template: Template{Type: Text, Text: text}}, nil)
+	if err == nil && e.fromTurn != nil {
+		err = e.fromTurn.NotKept("it is included")
+	}
+	return t.Text, err
+}
+
+func (r reader) checkIncludes(ref Ref) error {
+	e := expansion{reader: r}
+	_, err := e.resolve(ref)
+	if err == nil && e.fromTurn != nil {
+		return e.fromTurn.NotKept("it is included")
+	}
+	return err
+}
+
+func (e *expansion) resolve(ref Ref) (*Version, error) {
+	v, err := e.get(ref)
 	if err != nil {
 		return nil, err
 	}
-	e := expansion{reader: r, texts: map[Ref]string{}}
+	e.texts = map[Ref]string{}
 	if v.Template, err = e.expand(v, nil); err != nil {
 		return nil, err
 	} else if v.Includes = e.made; e.made != nil {
@@ -64,25 +89,29 @@ type expansion struct {
 	// texts has each version that was included, resolved.
 	texts map[Ref]string
 	made  []Inclusion
+	// fromTurn is one of them that an erasure could take.
+	fromTurn *Version
 }
 
 // expand is given the names of the prompts that lead to v.
 func (e *expansion) expand(v *Version, above []string) (Template, error) {
 	above = append(above, v.Name)
-	texts := map[Ref]string{}
+	texts, by := map[Ref]string{}, cmp.Or(v.Ref().String(), "the text")
 	for _, ref := range v.references() {
 		if slices.Contains(above, ref.Name) {
-			return Template{}, refusal.Invalid("%s includes %s, so that prompt would include itself", v.Ref(), ref)
+			return Template{}, refusal.Invalid("%s includes %s, so that prompt would include itself", by, ref)
 		} else if len(e.made) == limits.PromptInclusions {
 			return Template{}, refusal.Invalid("a prompt includes at most %d others", limits.PromptInclusions)
 		}
 		other, err := e.get(ref)
 		if errors.Is(err, refusal.ErrNotFound) {
-			return Template{}, refusal.Invalid("%s includes %s, but %s", v.Ref(), ref, err)
+			return Template{}, refusal.Invalid("%s includes %s, but %s", by, ref, err)
 		} else if err != nil {
 			return Template{}, err
 		} else if other.Type != Text {
-			return Template{}, refusal.Invalid("%s includes %s, but only a text prompt can be included", v.Ref(), ref)
+			return Template{}, refusal.Invalid("%s includes %s, but only a text prompt can be included", by, ref)
+		} else if other.FromTurn() {
+			e.fromTurn = other
 		}
 		e.made = append(e.made, Inclusion{v.Ref(), other.Ref()})
 		if _, done := e.texts[other.Ref()]; !done {

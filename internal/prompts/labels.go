@@ -82,7 +82,7 @@ func (e *edit) addLabels(number int, labels []string) error {
 	if err != nil {
 		return err
 	} else if v.FromTurn() {
-		return refusal.Conflict("%s holds text from a turn, and would be erased with it: check that it holds nobody's data and keep it, before it gets a label", v.Ref())
+		return v.NotKept("it gets a label")
 	}
 	for _, label := range labels {
 		if err := checkLabel(label); err != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/evals/dataset"
@@ -66,6 +67,14 @@ type Version struct {
 
 // Ref names the version by its number.
 func (v *Version) Ref() Ref { return Ref{Name: v.Name, Version: v.Version} }
+
+// Title names the version with its labels.
+func (v *Version) Title() string {
+	if len(v.Labels) == 0 {
+		return v.Ref().String()
+	}
+	return fmt.Sprintf("%s (%s)", v.Ref(), strings.Join(v.Labels, ", "))
+}
 
 // stored outlives a prompt's last version, so that no number is given twice: old turns still name it.
 type stored struct {

@@ -241,3 +241,12 @@ func processes(f fixture) {
 	assert.Len(f, all, 15)
 	assert.Equal(f, 15, f.resolve("p").Version)
 }
+
+func TestSettingsReplaceOnlyTheirOwnMembers(t *testing.T) {
+	config := jsontext.Value(`{"model":"a","temperature":1,"maxTokens":5,"top_p":0.90,"response_format":{"type":"json_object"}}`)
+	settings := prompts.SettingsIn(config)
+	settings.Model, settings.Temperature, settings.MaxTokens = "b", nil, settings.MaxTokens+1
+	changed, err := settings.Over(config)
+	require.NoError(t, err)
+	assert.Equal(t, `{"maxTokens":6,"model":"b","response_format":{"type":"json_object"},"top_p":0.90}`, string(changed))
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/go-json-experiment/json"
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 )
@@ -34,6 +35,36 @@ type Message struct {
 	Role        string `json:"role,omitempty"`
 	Content     string `json:"content,omitempty"`
 	Placeholder string `json:"placeholder,omitempty"`
+}
+
+// messageList is the start of what was meant as a list of messages, even if it is not valid JSON.
+var messageList = regexp.MustCompile(`^\s*\[\s*\{\s*"(role|content|placeholder|type|name)"`)
+
+// ParseTemplate reads a template as a person writes it: a JSON list of messages, or else a text. config may be empty.
+func ParseTemplate(text, config string) (Template, error) {
+	t := Template{Type: Text, Text: text}
+	if config != "" {
+		t.Config = jsontext.Value(config)
+	}
+	if messageList.MatchString(text) {
+		var list []struct {
+			Message
+			// Type and Name are a placeholder as Langfuse writes it.
+			Type string `json:"type"`
+			Name string `json:"name"`
+		}
+		if err := json.Unmarshal([]byte(text), &list, json.RejectUnknownMembers(true)); err != nil {
+			return t, refusal.Invalid(`a chat is a JSON list of {"role", "content"} and {"placeholder"}, each a text: %s`, err)
+		}
+		t.Type, t.Text = Chat, ""
+		for _, m := range list {
+			if m.Type == "placeholder" {
+				m.Placeholder = m.Name
+			}
+			t.Messages = append(t.Messages, m.Message)
+		}
+	}
+	return t, t.check()
 }
 
 var variable = regexp.MustCompile(`\{\{\s*([\pL_][\pL\pN_. -]*?)\s*\}\}`)

@@ -61,7 +61,7 @@ func promptFamily(r *Recurrence) [2]string {
 func (v *PromptVersion) follow(name, before, after string) {
 	var changes []Stretch
 	if before != "" && after != "" {
-		changes = stretchesOf(conversation.DiffWords(before, after))
+		changes = DiffWords(before, after)
 	}
 	shared := 0
 	for _, s := range changes {
@@ -74,6 +74,55 @@ func (v *PromptVersion) follow(name, before, after string) {
 	}
 }
 
+// DiffWords returns what leads from one text to another.
+func DiffWords(before, after string) []Stretch {
+	return stretchesOf(conversation.DiffWords(before, after))
+}
+
+func promptLabelsOf(s *turn.Span) (versions []string) {
+	for label := range s.Facts.Labels.All() {
+		if label.Key == dialect.LabelPrompt {
+			versions = append(versions, label.Value)
+		}
+	}
+	return versions
+}
+
+// callUsing returns the model call of a turn that used a version, or else its first, or nil.
+func callUsing(t *turn.Turn, version string) *turn.Span {
+	// A version that was sent may be on a span above the call, or on the resource.
+	from := max(0, slices.IndexFunc(t.Spans, func(s *turn.Span) bool { return slices.Contains(promptLabelsOf(s), version) }))
+	if i := slices.IndexFunc(t.Spans[from:], func(s *turn.Span) bool { return s.Facts.Op == dialect.OpModel && s.Facts.HasPrompt }); i >= 0 {
+		return t.Spans[from+i]
+	}
+	return nil
+}
+
+// PromptedCall finds a turn's call by its span, or else as the one that used a version. It also returns the version
+// that is derived from the call's instructions, if it has any.
+func (in *Instance) PromptedCall(ctx context.Context, turnID, spanID, version string) (id, derived string, err error) {
+	t, err := in.assemble(ctx, turnID)
+	if err != nil {
+		return "", "", err
+	}
+	call := callUsing(t.Turn, version)
+	if spanID != "" {
+		i, err := spanNamed(t.Turn, "spanId", spanID)
+		if err != nil {
+			return "", "", err
+		}
+		call = t.Spans[i]
+	} else if call == nil {
+		return "", "", invalid("turnId", "has no model call with a prompt")
+	}
+	for _, label := range promptLabelsOf(call) {
+		if strings.HasPrefix(label, dialect.DerivedPrompt) && !strings.Contains(label, "@") {
+			derived = label
+		}
+	}
+	return call.ID.String(), derived, nil
+}
+
 // instructionsOf returns those of a turn's call that used a version, or "".
 func (in *Instance) instructionsOf(ctx context.Context, turnID, version string) (string, error) {
 	t, err := in.assemble(ctx, turnID)
@@ -82,21 +131,11 @@ func (in *Instance) instructionsOf(ctx context.Context, turnID, version string) 
 	} else if err != nil {
 		return "", err
 	}
-	usesVersion := func(s *turn.Span) bool {
-		for label := range s.Facts.Labels.All() {
-			if label == (turn.Label{Key: dialect.LabelPrompt, Value: version}) {
-				return true
-			}
-		}
-		return false
-	}
-	// A version that was sent may be on a span above the call, or on the resource.
-	from := max(0, slices.IndexFunc(t.Spans, usesVersion))
-	i := slices.IndexFunc(t.Spans[from:], func(s *turn.Span) bool { return s.Facts.Op == dialect.OpModel && s.Facts.HasPrompt })
-	if i < 0 {
+	call := callUsing(t.Turn, version)
+	if call == nil {
 		return "", nil
 	}
-	content, err := t.Spans[from+i].Open()
+	content, err := call.Open()
 	if err != nil {
 		return "", unlessGone(err)
 	}

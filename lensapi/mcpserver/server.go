@@ -11,6 +11,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/evals"
+	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/saved"
 )
@@ -21,10 +22,11 @@ const instructions = `lenscol stores what LLM agents saw, did and spent. A sessi
 
 // Handler serves the tools over streamable HTTP, and keeps no state between requests. The caller
 // must have authenticated each request, and named its instance with auth.WithInstance.
-func Handler(service *query.Service, e *evals.Evals, views *saved.Keeper, version string) http.Handler {
+func Handler(service *query.Service, e *evals.Evals, views *saved.Keeper, managed *prompts.Keeper, version string) http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "lenscol", Version: version}, &mcp.ServerOptions{Instructions: instructions})
 	addTools(tools{server, service})
 	addSavedTools(tools{server, service}, views)
+	addPromptTools(tools{server, service}, managed)
 	addEvalTools(tools{server, service}, e)
 	// Every request carries a key, so a name that is rebound to this host gains nothing, and a proxy's Host can pass.
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },

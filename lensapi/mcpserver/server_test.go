@@ -13,7 +13,7 @@ import (
 )
 
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
-	handler := Handler(query.New(query.Sources{}), nil, nil, "test") // with no store, every query panics
+	handler := Handler(query.New(query.Sources{}), nil, nil, nil, "test") // with no store, every query panics
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler.ServeHTTP(w, r.WithContext(auth.WithInstance(r.Context(), "default")))
 	}))

@@ -9,6 +9,9 @@ const (
 	// PromptBytes bounds a version's template with its settings, also once the prompts that it includes are put in.
 	PromptBytes = 4 << 20
 
+	// PromptRequestBytes leaves room for the escapes of JSON.
+	PromptRequestBytes = 4 * PromptBytes
+
 	// PromptNoteBytes bounds a version's commit message, and the name of its author.
 	PromptNoteBytes = 4 << 10
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
@@ -36,6 +37,28 @@ func OfSession(id string) Owner { return ownerOf("s", id) }
 
 // OfUser is the owner of the items that were made from a user's turns.
 func OfUser(id string) Owner { return ownerOf("u", catalog.Fold(id)) }
+
+// OfUsers is OfUser for each of some.
+func OfUsers(ids []string) (owners []Owner) {
+	for _, id := range ids {
+		owners = append(owners, OfUser(id))
+	}
+	return owners
+}
+
+// ErasedBy returns the turns and sessions that some changes erased. Those that only expired are not among them.
+func ErasedBy(changes []changelog.Change) (owners []Owner) {
+	for _, change := range changes {
+		switch change.Kind {
+		case changelog.Erased:
+			owners = append(owners, OfTurn(change.Turn.String()))
+		case changelog.SessionErased:
+			owners = append(owners, OfSession(change.Session))
+		case changelog.Changed, changelog.Expired:
+		}
+	}
+	return owners
+}
 
 // Owners returns those whose erasure takes what was made from the source.
 func (s Source) Owners() (owners []Owner) {

@@ -120,7 +120,7 @@ func (s *Service) trace(ctx context.Context, instance string, e *Experiment, ans
 	for i, a := range answers {
 		roots[i] = dialect.Root{
 			Name: "experiment " + e.Name, Agent: AgentName, Start: a.Started, End: a.Ended, Labels: e.labels(a.ItemID),
-			Input: inputMessages(items[i]), Output: []dialect.Message{llm.Text(dialect.RoleAssistant, a.Output)}, Error: a.Error,
+			Input: items[i].Messages(), Output: []dialect.Message{llm.Text(dialect.RoleAssistant, a.Output)}, Error: a.Error,
 		}
 		roots[i].Turn, roots[i].Span = e.turnOf(a.ItemID, a.Repeat)
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -44,9 +45,11 @@ type Spec struct {
 	// Model is a backend of the router, by its id or its model.
 	Model string `json:"model,omitempty"`
 	// Prompt is the user's message if it has variables such as {{input}}, and otherwise the system's.
-	Prompt      string   `json:"prompt,omitempty"`
-	Temperature *float64 `json:"temperature,omitzero"`
-	MaxTokens   int64    `json:"maxTokens,omitzero"`
+	Prompt string `json:"prompt,omitempty"`
+	// PromptVersion stands in for Prompt. It is given as NAME, NAME@LABEL or NAME@VERSION, and kept as the last.
+	PromptVersion string   `json:"promptVersion,omitempty"`
+	Temperature   *float64 `json:"temperature,omitzero"`
+	MaxTokens     int64    `json:"maxTokens,omitzero"`
 	// Agent stands in for Model, and names what a client runs.
 	Agent   string       `json:"agent,omitempty"`
 	Checks  []check.Spec `json:"checks,omitempty"`
@@ -74,6 +77,8 @@ const (
 // Experiment is one run, with every default filled in.
 type Experiment struct {
 	Spec
+	// Template is PromptVersion as it was resolved when the experiment began.
+	Template *prompts.Template `json:"template,omitzero"`
 	// ID tells it from an earlier one of the same name.
 	ID        string `json:"id"`
 	DatasetID string `json:"datasetId"`
@@ -108,6 +113,7 @@ type Service struct {
 	Intake     *intake.Intake
 	Queries    *query.Service
 	Scores     *scores.Keeper
+	Prompts    *prompts.Keeper
 	Datasets   *dataset.Store
 	Evaluators *evaluator.Service
 	Router     models.Router
@@ -219,7 +225,10 @@ type Request struct {
 
 // Begin starts an experiment, or resumes the unfinished one of its name.
 func (s *Service) Begin(ctx context.Context, instance string, request Request) (e *Experiment, err error) {
-	spec, err := s.complete(ctx, instance, request.Spec)
+	spec, template, err := s.withPrompt(ctx, instance, request.Spec)
+	if err == nil {
+		spec, err = s.complete(ctx, instance, spec)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -230,7 +239,7 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 	if err != nil {
 		return nil, err
 	}
-	if err := suits(spec, set.Items); err != nil {
+	if err := suits(spec, template, set.Items); err != nil {
 		return nil, err
 	}
 	if request.Replace {
@@ -243,7 +252,7 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 		if e, err = ref.GetOrZero(tx); err != nil {
 			return err
 		} else if e.ID == "" {
-			*e = Experiment{Spec: spec, ID: rand.Text(), DatasetID: set.Dataset.ID, Created: time.Now().UTC()}
+			*e = Experiment{Spec: spec, Template: template, ID: rand.Text(), DatasetID: set.Dataset.ID, Created: time.Now().UTC()}
 			e.Version = set.Version
 		} else if err := e.resume(spec); err != nil {
 			return err
@@ -267,14 +276,14 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 }
 
 // suits refuses a spec that no item could be run with.
-func suits(spec Spec, items []dataset.Item) (err error) {
+func suits(spec Spec, template *prompts.Template, items []dataset.Item) (err error) {
 	if len(items) == 0 {
 		return refusal.Invalid("the data set %q has no items", spec.Dataset)
 	} else if len(items)*spec.Repeats > limits.ExperimentTries {
 		return refusal.Invalid("an experiment makes at most %d tries, which is its items times its repeats", limits.ExperimentTries)
 	}
 	for i := range items {
-		if _, err = messagesFor(spec.Prompt, &items[i]); err == nil {
+		if _, err = spec.callFor(template, &items[i]); err == nil {
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package experiment
 import (
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/check"
 	"github.com/lenscol/lenscol/internal/evals/dataset"
 	"github.com/lenscol/lenscol/internal/lenstest"
+	"github.com/lenscol/lenscol/internal/prompts"
 )
 
 // runOf makes a run of one check from a letter for each item: p passes, f fails, e errs, and u has no verdict.
@@ -106,4 +108,29 @@ func TestPrompts(t *testing.T) {
 	}
 	_, err := messagesFor("{{expected}}", &dataset.Item{Input: dataset.JSON("q"), Expected: dataset.JSON("a")})
 	assert.ErrorContains(t, err, "{{expected}}")
+}
+
+func TestChatPrompts(t *testing.T) {
+	const talk = `[{"role":"system","content":"old"},{"role":"user","content":"a"},{"role":"assistant","content":"b"},{"role":"user","content":"c"}]`
+	const system, slot, asks = `{"role":"system","content":"new"}`, `{"placeholder":"history"}`, `{"role":"user","content":"Q: {{input}}"}`
+	for _, c := range []struct{ template, input, want string }{
+		{system, `"hi"`, "new hi"},
+		{system + "," + slot, talk, "new a b c"},
+		{system + "," + asks, talk, "new a b Q: c"},
+		{slot + "," + system + "," + asks, talk, "a b new Q: c"},
+		{slot + "," + asks, `{"input":"x","history":[]}`, "Q: x"},
+		{system + "," + slot, `{"history":[{"role":"user","content":"h"}]}`, "new h"},
+		{`{"role":"user","content":"example"},{"role":"assistant","content":"reply"}`, `"hi"`, "example reply hi"},
+		{slot + `,{"role":"user","content":"In French"}`, `"hi"`, "hi In French"},
+	} {
+		template, err := prompts.ParseTemplate("["+c.template+"]", "")
+		require.NoError(t, err)
+		messages, err := chatFor(template.Messages, &dataset.Item{Input: []byte(c.input)})
+		require.NoError(t, err)
+		var texts []string
+		for _, m := range messages {
+			texts = append(texts, m.Text())
+		}
+		assert.Equal(t, c.want, strings.Join(texts, " "), c.template)
+	}
 }

@@ -262,7 +262,7 @@ func (s *Service) addTexts(ctx context.Context, instance string, report *Report)
 
 // Preview is the start of an item's input, or of the last message in it.
 func Preview(item *dataset.Item) string {
-	messages := inputMessages(item)
+	messages := item.Messages()
 	return dialect.Clip(messages[len(messages)-1].FullText(), previewLength)
 }
 

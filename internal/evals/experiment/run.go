@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,10 +16,10 @@ import (
 	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
+	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
-	"github.com/lenscol/lenscol/router/llm"
 	"github.com/lenscol/lenscol/router/task"
 	"github.com/lenscol/lenscol/router/tracing"
 )
@@ -130,7 +131,7 @@ func (s *Service) storeOwn(ctx context.Context, instance string, e *Experiment, 
 func (s *Service) ask(ctx context.Context, instance string, e *Experiment, checks []*check.Check, try Try) (graded, error) {
 	r, began := result{Item: try.Item.ID, Repeat: try.Repeat}, time.Now()
 	c := &check.Case{Item: try.Item, Subject: &query.Subject{}}
-	messages, err := messagesFor(e.Prompt, try.Item)
+	call, err := e.callFor(e.Template, try.Item)
 	if err != nil {
 		r.Failed = true
 		if err := s.trace(ctx, instance, e, []Answer{{ItemID: r.Item, Repeat: r.Repeat, Error: err.Error(), Started: began, Ended: began}}, []*dataset.Item{try.Item}); err != nil {
@@ -140,7 +141,7 @@ func (s *Service) ask(ctx context.Context, instance string, e *Experiment, check
 	}
 	turn, _ := e.turnOf(r.Item, r.Repeat)
 	origin := tracing.Origin{Instance: instance, Turn: task.Turn{TraceID: turn.String()}, Agent: AgentName, Labels: e.labels(r.Item), Private: try.Item.Source.Private}
-	reply, err := s.Router.Ask(ctx, origin, e.account(), llm.Prompt{Model: e.Model, Messages: messages, Temperature: e.Temperature, MaxTokens: e.MaxTokens})
+	reply, err := s.Router.Ask(ctx, origin, e.account(), call)
 	if errors.Is(err, models.ErrSpent) || errors.Is(err, models.ErrInterrupted) {
 		return graded{}, err
 	}
@@ -153,7 +154,7 @@ func (s *Service) ask(ctx context.Context, instance string, e *Experiment, check
 		c.Tokens.Total = reply.Usage.Input + reply.Usage.Output
 	}
 	c.Question.Text, c.Answer.Text = dataset.Text(try.Item.Input), reply.Text()
-	for _, m := range append(messages, reply.Message()) {
+	for _, m := range append(call.Messages, reply.Message()) {
 		c.Messages = append(c.Messages, conversation.Message{Message: m})
 	}
 	return s.grade(ctx, instance, e, checks, c, r)
@@ -165,5 +166,9 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 const AgentName = "lenscol-experiment"
 
 func (e *Experiment) labels(item string) map[string]string {
-	return map[string]string{dialect.ExperimentKey: e.Name, dialect.DatasetKey: e.Dataset, dialect.ItemKey: item}
+	labels := map[string]string{dialect.ExperimentKey: e.Name, dialect.DatasetKey: e.Dataset, dialect.ItemKey: item}
+	if e.PromptVersion != "" {
+		maps.Copy(labels, prompts.ParseRef(e.PromptVersion).Attributes())
+	}
+	return labels
 }
