@@ -170,10 +170,12 @@ func TestBadRequestsAreRefusedInTheCallersFormat(t *testing.T) {
 		`{` + hello + `}`:            "model: must name",
 		`{"model":"gpt"}`:            "messages: must be a list",
 		strings.Repeat(`{"a":`, 1e5): "the body: is not a JSON object",
-		`{"model":"gpt",` + hello + `,"max_tokens":1,"max_tokens":9}`: "max_tokens: must be given once",
-		`{"model":"gpt",` + hello + `,"Model":"dearer"}`:              "model: must be given once",
-		`{"model":"gpt",` + hello + `,"max_tokens":"9"}`:              "max_tokens: must be a whole number",
-		`{"model":"claude",` + hello + `,"seed":1}`:                   "seed: cannot be carried to a backend of the Messages API",
+		`{"model":"gpt",` + hello + `,"max_tokens":1,"max_tokens":9}`:         "max_tokens: must be given once",
+		`{"model":"gpt",` + hello + `,"Model":"dearer"}`:                      "model: must be given once",
+		`{"model":"gpt",` + hello + `,"max_tokens":"9"}`:                      "max_tokens: must be a whole number",
+		`{"model":"gpt",` + hello + `,"fallbacks":"default"}`:                 "fallbacks: would let the provider choose a model",
+		`{"model":"gpt",` + hello + `,"tools":[{"type":"image_generation"}]}`: "tools[0]: runs another model",
+		`{"model":"claude",` + hello + `,"seed":1}`:                           "seed: cannot be carried to a backend of the Messages API",
 	} {
 		assert.Contains(t, c.refused(http.StatusBadRequest, "invalid_request", c.do(http.MethodPost, chatPath, body)), want)
 	}
@@ -400,10 +402,17 @@ func TestACallWithNoBoundIsNotCutShortAndLeavesRoom(t *testing.T) {
 	assert.Equal(t, "length", writes(c, "gpt", "50000").Get("choices.0.finish_reason").Str, "the money ran out")
 	assert.LessOrEqual(t, provider.Bill().USD(), 1.0)
 
+	// A stream cannot be asked for again, so alone it gets nearly all, and beside another more than a whole reply does.
+	streams := func(c client, tokens string) string {
+		return string(c.do(http.MethodPost, chatPath, chat("gpt", tokens, object{"stream": true})).Body)
+	}
+	assert.Contains(t, streams(owner.with(object{"budget": object{"perDayUsd": 1}}), "87000"), `"stop"`)
+
 	// Beside another call it gets a smaller share, and is asked again if that was too little.
 	c = owner.with(object{"budget": object{"perDayUsd": 5}})
 	held, err = c.openStream(t.Context(), chatPath, chat("gpt", "hold", nil))
 	require.NoError(t, err)
+	assert.Contains(t, streams(c, "45000"), `"stop"`)
 	assert.EqualValues(t, 60000, writes(c, "gpt", "60000").Get("usage.completion_tokens").Int())
 	release <- routertest.NoMishap
 	readUntil(t, bufio.NewReader(held.Body), "[DONE]")
@@ -412,7 +421,7 @@ func TestACallWithNoBoundIsNotCutShortAndLeavesRoom(t *testing.T) {
 	c = owner.with(object{"budget": object{"perDayUsd": 0.2}})
 	held, err = c.openStream(t.Context(), chatPath, chat("gpt", "hold", nil))
 	require.NoError(t, err)
-	assert.Contains(t, string(c.do(http.MethodPost, chatPath, chat("gpt", "4000", object{"stream": true})).Body), `"stop"`)
+	assert.Contains(t, streams(c, "4000"), `"stop"`)
 	release <- routertest.NoMishap
 	readUntil(t, bufio.NewReader(held.Body), "[DONE]")
 	assert.Equal(t, "stop", writes(owner.with(object{"budget": object{"perDayUsd": 0.03}}), "gpt", "2800").Get("choices.0.finish_reason").Str)

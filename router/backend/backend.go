@@ -68,6 +68,8 @@ type Info struct {
 	Price        Price
 	// MaxOutputTokens is the operator's bound on a model's output, or 0.
 	MaxOutputTokens int64
+	// ContextTokens is the most that a model reads at once.
+	ContextTokens int64
 	// Timeout is the operator's for one call, or 0.
 	Timeout time.Duration
 	// MaxInFlight is the operator's bound on calls at once, or 0.

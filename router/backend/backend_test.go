@@ -276,3 +276,12 @@ func TestAPriceIsNeverAssumed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, task.USD((50*2+30*1+20*2+5*10)/1e6), b.Price.Cost(llm.Usage{Tokens: dialect.Tokens{Input: 100, CacheRead: 30, CacheWrite: 20, Output: 5}}, time.Now()))
 }
+
+func TestNoModelIsGivenTooSmallAContext(t *testing.T) {
+	for model, want := range map[string]int64{
+		"gpt-4o-mini": 128_000, "o3": 200_000, "claude-haiku-4-5-20251001": 200_000, "claude-sonnet-4-20250514": 200_000, "anthropic/claude-sonnet-4.5": 200_000,
+		"gpt-5-mini": 400_000, "openai/gpt-5.2": 400_000, "gpt-5.4": 1_050_000, "claude-opus-4-6": 1_050_000, "claude-sonnet-5": 1_050_000, "my-deployment": 2_000_000,
+	} {
+		assert.Equal(t, want, contextOf(model), model)
+	}
+}

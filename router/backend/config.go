@@ -39,6 +39,7 @@ type Config struct {
 	Fallback []string `mapstructure:"fallback"`
 
 	MaxOutputTokens int64 `mapstructure:"max_output_tokens"`
+	ContextTokens   int64 `mapstructure:"context_tokens"`
 	// ReasoningEffort is for tasks, since a gateway call sets its own.
 	ReasoningEffort string `mapstructure:"reasoning_effort"`
 	// UnboundedReasoning is the tokens to reserve for a provider whose bound on output leaves reasoning out.
@@ -108,7 +109,7 @@ func Open(config Config, prices *price.Table) (*Backend, error) {
 		Timeout: config.Timeout, MaxInFlight: config.MaxInFlight, Fallback: config.Fallback, NeedsKey: config.APIKeyEnv != "",
 	}
 	if kind.isModel {
-		info.Model, info.MaxOutputTokens = config.Model, config.MaxOutputTokens
+		info.Model, info.MaxOutputTokens, info.ContextTokens = config.Model, config.MaxOutputTokens, cmp.Or(config.ContextTokens, contextOf(config.Model))
 	} else {
 		info.Quality = cmp.Or(config.Quality, serviceQuality)
 	}
@@ -158,8 +159,8 @@ func (c *Config) check(kind kind) error {
 		return errors.New("command is for the type mcp, in place of url")
 	case !(c.Quality >= 0 && c.Quality <= 1):
 		return errors.New("quality must be between 0 and 1")
-	case c.MaxOutputTokens < 0, c.MaxInFlight < 0, c.UnboundedReasoning != nil && *c.UnboundedReasoning < 0:
-		return errors.New("max_output_tokens, max_in_flight and unbounded_reasoning_tokens must be positive")
+	case c.MaxOutputTokens < 0, c.ContextTokens < 0, c.MaxInFlight < 0, c.UnboundedReasoning != nil && *c.UnboundedReasoning < 0:
+		return errors.New("max_output_tokens, context_tokens, max_in_flight and unbounded_reasoning_tokens must be positive")
 	case !slices.Contains([]string{"", "none", "minimal", "low", "medium", "high", "xhigh", "max"}, c.ReasoningEffort):
 		return errors.New("reasoning_effort must be none, minimal, low, medium, high, xhigh or max")
 	case c.Timeout != 0 && c.Timeout < time.Millisecond:

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
@@ -49,6 +50,8 @@ type Size struct {
 	Tier, Region  string
 	// Searches is how many the provider may run for a fee.
 	Searches int32
+	// Spoken is set if the output may be sound.
+	Spoken bool
 }
 
 // Worst is the most that a call of that size can cost.
@@ -61,6 +64,11 @@ func (p Price) Worst(s Size, now time.Time) task.Money {
 	worst := tariff.WorstNanoUSD(now, s.Input, s.Output)
 	if s.Tier != "" {
 		worst = max(worst, p.on("", s.Region).WorstNanoUSD(now, s.Input, s.Output))
+	}
+	if s.Spoken {
+		sound := llm.Usage{Tier: s.Tier, Region: s.Region}
+		sound.Output, sound.Extras.OutputAudio = s.Output, int32(min(s.Output, math.MaxInt32))
+		worst = max(worst, tariff.WorstNanoUSD(now, s.Input, 0)+int64(p.Cost(sound, now)))
 	}
 	if s.Searches > 0 {
 		var fees llm.Usage

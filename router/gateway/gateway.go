@@ -173,6 +173,9 @@ func describe(header http.Header, call *modelcall.Call, request *llm.Request) {
 	if !call.Streams() {
 		set("Lens-Cost-Usd", strconv.FormatFloat(call.Cost().USD(), 'f', -1, 64))
 	}
+	if call.ToolUses > 0 {
+		set("Lens-Max-Tool-Uses", strconv.FormatInt(call.ToolUses, 10))
+	}
 	if r := call.Response; r != nil {
 		if r.MaxTokens != request.MaxTokens {
 			set("Lens-Max-Output-Tokens", strconv.FormatInt(r.MaxTokens, 10))

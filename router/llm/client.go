@@ -106,6 +106,8 @@ func (c *Client) Longest() int64 { return c.longest.Load() }
 type Options struct {
 	// MaxTokens bounds the output, unless it is 0.
 	MaxTokens int64
+	// ToolUses limits the provider's own tools, unless it is 0.
+	ToolUses int64
 	// Header is the caller's. Only what selects a version or a beta of the API is passed on.
 	Header http.Header
 }
@@ -116,7 +118,7 @@ type Options struct {
 func (call *Call) Send(ctx context.Context, options Options) (*Response, error) {
 	c, header := call.client, call.header(options.Header)
 	for tries := 1; ; tries++ {
-		answer, err := c.Send(ctx, c.endpoints[call.API], header, call.body(options.MaxTokens)...)
+		answer, err := c.Send(ctx, c.endpoints[call.API], header, call.body(options)...)
 		if err == nil {
 			return call.receive(answer, options.MaxTokens)
 		}
@@ -151,10 +153,13 @@ func (call *Call) boundMember() string {
 	return "max_tokens"
 }
 
-func (call *Call) body(maxTokens int64) []string {
+func (call *Call) body(options Options) []string {
 	changes := append(make([]member, 0, 5), member{"model", quote(call.client.Model)})
-	if maxTokens > 0 {
-		changes = append(changes, member{call.boundMember(), strconv.FormatInt(maxTokens, 10)})
+	if options.ToolUses > 0 {
+		changes = append(changes, call.limitUses(options.ToolUses))
+	}
+	if options.MaxTokens > 0 {
+		changes = append(changes, member{call.boundMember(), strconv.FormatInt(options.MaxTokens, 10)})
 		for _, other := range [...]string{"max_tokens", "max_completion_tokens", "max_output_tokens"} {
 			if other != call.boundMember() {
 				changes = append(changes, member{name: other})
@@ -163,12 +168,7 @@ func (call *Call) body(maxTokens int64) []string {
 	}
 	// Mistral always reports usage, and refuses to be asked for it.
 	if call.API == Chat && call.Stream && !call.wantsUsage() && call.client.Base.Hostname() != "api.mistral.ai" {
-		options := object{}
-		for name, value := range call.get("stream_options").Map() {
-			options[name] = raw(value)
-		}
-		options["include_usage"] = true
-		changes = append(changes, member{"stream_options", string(encode(options))})
+		changes = append(changes, member{"stream_options", string(encode(withMember(call.get("stream_options"), "include_usage", true)))})
 	}
 	return call.with(changes...)
 }
@@ -224,8 +224,11 @@ type Response struct {
 // IsLive reports whether the provider streamed the reply as it wrote it.
 func (r *Response) IsLive() bool { return r.Stream != nil && r.Stream.body != nil }
 
-// Progress returns what usage the provider has reported so far, and how many bytes it has written.
-func (r *Response) Progress() (reported Usage, written int) { return r.usage, r.written }
+// Progress returns what usage the provider has reported so far, how many bytes it has written, and how many
+// uses of its own tools it has begun.
+func (r *Response) Progress() (reported Usage, written, toolUses int) {
+	return r.usage, r.written, r.toolUses
+}
 
 func (call *Call) receive(answer *http.Response, maxTokens int64) (*Response, error) {
 	r := &Response{Header: answer.Header, MaxTokens: maxTokens}

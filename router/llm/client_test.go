@@ -169,12 +169,12 @@ func TestNoRequestBreaksTheClient(t *testing.T) {
 				continue
 			}
 			request.History()
-			likely, most := request.InputTokens("m")
-			require.True(t, likely > 0 && most > likely)
+			in := request.Input("m")
+			require.True(t, in.Likely > 0 && in.Most > in.Likely)
 			require.Equal(t, body, strings.Join(request.with(), ""))
 			for _, to := range []API{Chat, Messages} {
 				if call, err := newClient(t, "http://127.0.0.1", Config{API: to}).Prepare(request); err == nil {
-					require.True(t, gjson.Valid(strings.Join(call.body(9), "")))
+					require.True(t, gjson.Valid(strings.Join(call.body(Options{MaxTokens: 9}), "")))
 				}
 			}
 		}
@@ -185,13 +185,11 @@ func TestMediaAreNotReservedForByTheByte(t *testing.T) {
 	most := func(members string) int64 {
 		request, err := Parse(Messages, []byte(`{"model":"m",`+members+`}`))
 		require.NoError(t, err)
-		_, most := request.InputTokens("m")
-		return most
+		return request.Input("m").Most
 	}
 	image := `{"type":"image","source":{"type":"base64","data":"` + strings.Repeat("A", 1<<20) + `"}}`
 	assert.InDelta(t, 2*imageTokens, most(`"messages":[{"role":"user","content":[`+image+`,{"type":"tool_result","content":[`+image+`]}]}]`), 300)
 	assert.Greater(t, most(`"messages":[{"role":"user","content":"`+strings.Repeat("A", 1<<20)+`"}]`), int64(1<<20))
-	assert.Greater(t, most(`"messages":[{"role":"user","content":[{"type":"document","source":{"type":"url","url":"https://a.example"}}]}]`), int64(unseenTokens))
 
 	document := func(source string) int64 {
 		return most(`"messages":[{"role":"user","content":[{"type":"document","source":` + source + `}]}]`)

@@ -41,3 +41,13 @@ func orNull(text string) any {
 	}
 	return text
 }
+
+// withMember returns an object, which may be absent, with one member set.
+func withMember(original gjson.Result, name string, value any) object {
+	changed := object{}
+	for each, kept := range original.Map() {
+		changed[each] = raw(kept)
+	}
+	changed[name] = value
+	return changed
+}

@@ -2,6 +2,8 @@ package llm
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -109,6 +111,7 @@ func (d *draft) readMessages(data gjson.Result) event {
 		return prelude
 	case "content_block_start":
 		d.readBlock(data.Get("index").Int(), data.Get("content_block"))
+		d.noteStart(data.Get("content_block.type").Str)
 	case "content_block_delta":
 		at, known := d.indexed[data.Get("index").Int()]
 		if delta := data.Get("delta"); known && d.Parts[at].Type != dialect.PartOther {
@@ -133,6 +136,14 @@ func (d *draft) readMessages(data gjson.Result) event {
 		d.readMessage(data)
 	}
 	return content
+}
+
+// noteStart counts a block or an item of a stream that is not the model's own words, nor a result.
+func (d *draft) noteStart(kind string) {
+	said := []string{"", "text", "thinking", "redacted_thinking", "tool_use", "message", "reasoning", "function_call", "custom_tool_call"}
+	if !slices.Contains(said, kind) && !strings.HasSuffix(kind, "_result") {
+		d.toolUses++
+	}
 }
 
 func (d *draft) readMessage(message gjson.Result) {
@@ -178,6 +189,14 @@ func (d *draft) readAnthropicUsage(usage gjson.Result) {
 	u.Extras.CacheWrite1h = cmp.Or(small(usage.Get("cache_creation.ephemeral_1h_input_tokens")), u.Extras.CacheWrite1h)
 	u.Extras.WebSearches = cmp.Or(small(usage.Get("server_tool_use.web_search_requests")), u.Extras.WebSearches)
 	u.Tier, u.Region = cmp.Or(tierOf(usage.Get("speed").Str, usage.Get("service_tier").Str), u.Tier), cmp.Or(usage.Get("inference_geo").Str, u.Region)
+	if iterations := usage.Get("iterations"); iterations.IsArray() {
+		d.compaction = dialect.Tokens{}
+		for _, each := range iterations.Get(`#(type=="compaction")#`).Array() {
+			c, read, written := &d.compaction, each.Get("cache_read_input_tokens").Int(), each.Get("cache_creation_input_tokens").Int()
+			c.Input, c.Output = c.Input+each.Get("input_tokens").Int()+read+written, c.Output+each.Get("output_tokens").Int()
+			c.CacheRead, c.CacheWrite = c.CacheRead+read, c.CacheWrite+written
+		}
+	}
 }
 
 // readResponses reads a response, or an event of a stream of one.
@@ -187,6 +206,8 @@ func (d *draft) readResponses(data gjson.Result) event {
 		return failed
 	case "response.created", "response.queued", "response.in_progress", "keepalive":
 		return prelude
+	case "response.output_item.added":
+		d.noteStart(data.Get("item.type").Str)
 	case "response.output_text.delta":
 		// The last event repeats it all. This is for a stream that is cut before that.
 		d.add(dialect.PartText, data.Get("delta").Str)

@@ -106,6 +106,10 @@ type draft struct {
 	outputCounted bool
 	// written counts the bytes of all choices.
 	written int
+	// toolUses counts those of the provider's own tools that a stream has announced.
+	toolUses int
+	// compaction is what summaries of the prompt took, which Anthropic bills beside the usage.
+	compaction dialect.Tokens
 }
 
 func (d *draft) open(part dialect.Part) int {
@@ -140,7 +144,8 @@ func (d *draft) add(kind dialect.PartType, text string) {
 
 // finish sets the usage, unless it is absent or cannot be true. No output is true only of a silent reply.
 func (d *draft) finish(api API) {
-	u := d.usage
+	u, c := d.usage, d.compaction
+	u.Input, u.Output, u.CacheRead, u.CacheWrite = u.Input+c.Input, u.Output+c.Output, u.CacheRead+c.CacheRead, u.CacheWrite+c.CacheWrite
 	silent := !api.Writes() || d.outputCounted && d.written == 0
 	if u.Input > 0 && (u.Output > 0 && d.outputCounted || u.Output == 0 && silent) && min(u.CacheRead, u.CacheWrite, u.Reasoning) >= 0 &&
 		max(u.Input, u.Output) <= limits.CallTokens && u.CacheRead <= u.Input && u.CacheWrite <= u.Input-u.CacheRead {

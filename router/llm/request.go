@@ -51,6 +51,7 @@ type Request struct {
 	Stream bool
 	// MaxTokens is the caller's bound on each reply, or 0. Choices is how many replies it asks for.
 	MaxTokens, Choices int64
+	Tools              OwnTools
 
 	members []member
 	// items holds the JSON of each message, or of each item of a Responses input.
@@ -62,7 +63,10 @@ type member struct{ name, json string }
 
 // governed lists the members that decide what a call may cost. A provider might read a second one, or one
 // in other letter case, so those are refused.
-var governed = []string{"model", "stream", "stream_options", "n", "max_tokens", "max_completion_tokens", "max_output_tokens", "messages", "input"}
+var governed = []string{
+	"model", "stream", "stream_options", "n", "max_tokens", "max_completion_tokens", "max_output_tokens", "messages", "input",
+	"tools", "max_tool_calls", "mcp_servers", "previous_response_id", "conversation", "context_management", "service_tier", "background", "models", "fallbacks",
+}
 
 // Parse checks that body is a JSON object, and reads the few members that the router needs. It keeps no part of body.
 func Parse(api API, body []byte) (*Request, error) {
@@ -158,13 +162,18 @@ func (r *Request) read() error {
 			r.MaxTokens = int64(value.Num)
 		}
 	}
-	switch {
-	case r.get("models").IsArray():
-		return &Invalid{"models", "would let the provider choose a model outside the budget: use auto, or a backend's fallback"}
-	case r.API == Responses && r.get("background").Bool():
+	for _, name := range [...]string{"models", "fallbacks"} {
+		if !isEmpty(r.get(name)) {
+			return &Invalid{name, "would let the provider choose a model outside the budget: use auto, or a backend's fallback"}
+		}
+	}
+	if r.API == Responses && r.get("background").Bool() {
 		return &Invalid{"background", "is not served, since the call's cost would never be known"}
 	}
-	return nil
+	if !r.API.Writes() {
+		return nil
+	}
+	return r.readTools()
 }
 
 // JSON returns a member's value, or "" if it is absent or null.

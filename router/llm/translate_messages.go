@@ -44,6 +44,8 @@ func messagesToChat(r *Request, isOpenAI bool) (object, error) {
 			t.toolChoice(body, v)
 		case "thinking":
 			t.thinking(body, v)
+		case "context_management":
+			t.contextEdits(v)
 		case "output_config":
 			t.only(v, "effort", "format")
 			if schema := v.Get("format.schema"); given(schema) {
@@ -213,6 +215,17 @@ func (t *toChat) thinking(body object, v located) {
 	case "adaptive", "disabled": // The model decides for itself, which is all that every provider allows.
 	default:
 		t.refuseKind(v)
+	}
+}
+
+// contextEdits takes the edits that only let the provider leave old thinking and old results out of the prompt.
+// A reply that reports none as applied is right, and the prompt goes whole. A summary could not be given back.
+func (t *toChat) contextEdits(v located) {
+	t.only(v, "edits")
+	for _, edit := range v.member("edits").elements() {
+		if !hasPrefix(edit.kind(), "clear_thinking_", "clear_tool_uses_") {
+			t.refuseKind(edit)
+		}
 	}
 }
 

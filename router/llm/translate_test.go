@@ -25,7 +25,7 @@ func translated(t *testing.T, from API, config Config, address, members string) 
 	if err != nil {
 		return "", err
 	}
-	return strings.Join(call.body(call.MaxTokens), ""), nil
+	return strings.Join(call.body(Options{MaxTokens: call.MaxTokens}), ""), nil
 }
 
 func TestChatIsCarriedToMessages(t *testing.T) {
@@ -125,6 +125,7 @@ func TestWhatCannotBeCarriedIsRefusedByName(t *testing.T) {
 		{Chat, part(`{"type":"input_audio"}`), "messages[0].content[0]"},
 		{Chat, part(`{"type":"file","file":{"file_id":"f"}}`), "messages[0].content[0].file.file_id"},
 		{Messages, `"top_k":5`, "top_k"},
+		{Messages, `"context_management":{"edits":[{"type":"clear_thinking_20251015","keep":"all"},{"type":"compact_20260112"}]}`, "context_management.edits[1]"},
 		{Messages, `"tools":[{"type":"web_search_20250305","name":"web_search"}]`, "tools[0]"},
 		{Messages, part(`{"type":"redacted_thinking","data":"x"}`), "messages[0].content[0]"},
 		{Messages, part(`{"type":"document","source":{"type":"text","data":"x"},"citations":{"enabled":true}}`), "messages[0].content[0].citations"},

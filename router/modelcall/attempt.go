@@ -103,8 +103,7 @@ func (c *Call) prepare(left []*candidate, moreThan int64) (*attempt, error) {
 			return a, err
 		}
 	}
-	likely, most := a.prepared.InputTokens(a.Model)
-	a.bound = newBound(a.Backend, a.prepared.Request, most)
+	a.bound = newBound(a.Backend, a.prepared.Request, c.sizeInput(a.candidate))
 	if moreThan > 0 {
 		a.bound.least, a.bound.greedy = min(a.bound.most, moreThan+moreThan/2), true
 	}
@@ -113,7 +112,7 @@ func (c *Call) prepare(left []*candidate, moreThan int64) (*attempt, error) {
 	}
 	claim := budget.Claim{
 		Instance: c.Instance, Accounts: append([]budget.Account{c.service.Whole}, c.Accounts...), At: a.bound.now,
-		Least: a.bound.worst(a.bound.least), Amount: a.bound.decide, Tokens: likely, IsRetry: c.counted,
+		Least: a.bound.worst(a.bound.least), Amount: a.bound.decide, Tokens: a.bound.reading.likely, IsRetry: c.counted,
 	}
 	// A call that waits for money must not keep a slot from the calls of other keys.
 	holdsSlot := true
@@ -127,7 +126,7 @@ func (c *Call) prepare(left []*candidate, moreThan int64) (*attempt, error) {
 		if holdsSlot {
 			a.Calls.Free()
 		}
-		return a, cmp.Or(c.stopped(), err)
+		return a, cmp.Or(c.stopped(), a.bound.explain(err))
 	}
 	if c.counted = true; !holdsSlot {
 		if err = a.awaitSlot(); err != nil {
@@ -162,12 +161,13 @@ func (c *Call) send(a *attempt) (err error) {
 	a.tries, a.index, a.report, c.current = a.tries+1, len(c.trace.Attempts), a.Begin(), a
 	maxTokens := a.bound.sent(a.prepared.API)
 	c.trace.Attempts = append(c.trace.Attempts, tracing.ModelAttempt{Backend: a.Backend, Start: time.Now(), MaxTokens: maxTokens})
+	c.ToolUses = a.bound.sentUses()
 	if a.patience = cmp.Or(a.Timeout, wholePatience); c.request.Stream {
 		a.patience = cmp.Or(a.Timeout, streamPatience)
 	}
 	a.ctx, a.cancel = context.WithCancelCause(c.ctx)
 	a.stall = time.AfterFunc(a.patience, func() { a.cancel(errStalled) })
-	a.response, err = a.prepared.Send(a.ctx, llm.Options{MaxTokens: maxTokens, Header: c.Header})
+	a.response, err = a.prepared.Send(a.ctx, llm.Options{MaxTokens: maxTokens, ToolUses: c.ToolUses, Header: c.Header})
 	if a.stall.Stop(); err != nil {
 		return c.end(a, err)
 	}
@@ -186,7 +186,7 @@ func (c *Call) end(a *attempt, err error) error {
 	var usage *llm.Usage
 	if r := a.response; r != nil {
 		t.Reply, t.MaxTokens, usage = &r.Reply, r.MaxTokens, r.Usage
-		a.Observe(usage, r.MaxTokens*c.request.Choices)
+		a.Observe(usage, r.MaxTokens*a.bound.replies)
 	}
 	if err != nil {
 		err = c.noteFailure(a, err)

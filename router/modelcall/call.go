@@ -23,6 +23,8 @@ type Call struct {
 	Caller
 	// Response is the reply. If it is a stream, read it with Next.
 	Response *llm.Response
+	// ToolUses is the limit that the provider's own tools were given, or 0.
+	ToolUses int64
 
 	service    *Service
 	request    *llm.Request

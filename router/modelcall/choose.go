@@ -23,6 +23,7 @@ const learnedAs = "gateway"
 type candidate struct {
 	*backend.Backend
 	prepared *llm.Call
+	reading  reading
 	tries    int
 	// retryAt is when it may be asked again after a passing failure, and out is set once it may not be.
 	retryAt time.Time
@@ -136,8 +137,7 @@ func (c *Call) wanted() ([]*backend.Backend, error) {
 		return able, nil
 	}
 	known, err := s.Learner.Known(c.ctx, c.Instance, learnedAs)
-	likely, _ := r.InputTokens("")
-	return s.Planner.Rank(able, c.mode, known, likely, time.Now()), err
+	return s.Planner.Rank(able, c.mode, known, r.Input("").Likely, time.Now()), err
 }
 
 // next returns the candidates that are left: first those that are well, then those that are resting, and then

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -26,19 +27,21 @@ type link struct {
 	rest    [13]byte
 	session [16]byte
 	endedAt int64
+	// tokens is the size of the conversation with the reply, or 0 if that is not known.
+	tokens uint32
 }
 
 // links is a table of fixed size, in which a later link replaces an earlier one, so it needs no expiry. Of a
 // million, a link is lost before its use as often as the calls in between are a share of that.
 var links = records.Declare(records.Type[link]{Name: "reply link", Codec: &records.Codec[link]{
 	Encode: func(l *link) []byte {
-		return binary.BigEndian.AppendUint64(slices.Concat(l.rest[:], l.session[:]), uint64(l.endedAt))
+		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(slices.Concat(l.rest[:], l.session[:]), uint64(l.endedAt)), l.tokens)
 	},
 	Decode: func(value []byte) (*link, error) {
-		if len(value) != 13+16+8 {
+		if len(value) != 13+16+8+4 {
 			return nil, errors.New("it has the wrong length")
 		}
-		return &link{[13]byte(value), [16]byte(value[13:]), int64(binary.BigEndian.Uint64(value[29:]))}, nil
+		return &link{[13]byte(value), [16]byte(value[13:]), int64(binary.BigEndian.Uint64(value[29:])), binary.BigEndian.Uint32(value[37:])}, nil
 	},
 }})
 
@@ -89,6 +92,8 @@ type thread struct {
 	// session is the router's own id for it. linked is unset where no later call could continue this one.
 	session [16]byte
 	linked  bool
+	// earlierTokens is the size of what the reply that it continues stands for, or 0.
+	earlierTokens int64
 }
 
 // joinThread finds the call's session, and the results of tools that it brings. In the caller's own turn, both
@@ -108,6 +113,7 @@ func (c *Call) joinThread() {
 		}
 		if l, err := f.at(c.Instance).Read(c.ctx, c.service.Records); err == nil && l.rest == f.rest() {
 			t.session, askedAt = l.session, time.Unix(0, min(l.endedAt, c.trace.Start.UnixNano()))
+			t.earlierTokens = int64(l.tokens)
 		}
 	}
 	if c.Session == "" {
@@ -147,9 +153,13 @@ func (c *Call) keepThread() func(*records.Tx) {
 	if c.request.API == llm.Responses {
 		prints = append(prints, c.fingerprintOfResponse(reply.ID))
 	}
+	var tokens uint32
+	if u := reply.Usage; u != nil {
+		tokens = uint32(min(u.Input+u.Output, math.MaxUint32))
+	}
 	encoded := make([]records.Encoded, len(prints))
 	for i, f := range prints {
-		encoded[i] = f.at(c.Instance).Encode(&link{f.rest(), t.session, c.trace.End.UnixNano()})
+		encoded[i] = f.at(c.Instance).Encode(&link{f.rest(), t.session, c.trace.End.UnixNano(), tokens})
 	}
 	return func(tx *records.Tx) {
 		for _, l := range encoded {

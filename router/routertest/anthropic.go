@@ -14,7 +14,7 @@ func checkMessages(x *exchange) string {
 	body := x.Body
 	x.MaxTokens = body.Get("max_tokens").Int()
 	if name := unknownMember(body, "model messages system max_tokens stream temperature top_p top_k stop_sequences metadata "+
-		"tools tool_choice thinking output_config cache_control service_tier"); name != "" {
+		"tools tool_choice thinking output_config cache_control service_tier context_management mcp_servers"); name != "" {
 		return name + ": Extra inputs are not permitted"
 	}
 	switch {
@@ -22,7 +22,7 @@ func checkMessages(x *exchange) string {
 		return "max_tokens: Field required"
 	case body.Get("thinking.budget_tokens").Int() >= x.MaxTokens:
 		return "`max_tokens` must be greater than `thinking.budget_tokens`."
-	case body.Get("tools.#").Int() != body.Get("tools.#.input_schema|#").Int():
+	case body.Get("tools.#").Int() != body.Get("tools.#.input_schema|#").Int()+body.Get(`tools.#(type%"*_20*")#|#`).Int():
 		return "tools.0.custom.input_schema: Field required"
 	}
 	asked := map[string]bool{}

@@ -98,7 +98,7 @@ func checkResponses(x *exchange) string {
 	body := x.Body
 	x.MaxTokens = body.Get("max_output_tokens").Int()
 	if name := unknownMember(body, "model input instructions max_output_tokens stream temperature top_p user store include text "+
-		"tools tool_choice parallel_tool_calls reasoning previous_response_id prompt_cache_key"); name != "" {
+		"tools tool_choice parallel_tool_calls reasoning previous_response_id conversation max_tool_calls prompt_cache_key"); name != "" {
 		return "Unknown parameter: '" + name + "'."
 	}
 	for _, output := range body.Get(`input.#(type=="function_call_output")#.output`).Array() {

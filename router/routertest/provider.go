@@ -53,6 +53,8 @@ type Script struct {
 	Tools           []ToolUse
 	// Output is how many tokens it wants to write, 10 by default. Cached is how many of the input were cached.
 	Output, Cached int64
+	// Hidden is the input that the request does not show: files, a stored conversation, what the provider's tools find.
+	Hidden int64
 	// Midway is called once a stream has sent its first content. What it returns happens next.
 	Midway func() Mishap
 
@@ -139,12 +141,27 @@ type api struct {
 }
 
 var apis = map[string]api{
-	"/v1/chat/completions":      {checkChat, wholeChat, streamChat},
-	"/v1/responses":             {checkResponses, wholeResponse, streamResponse},
-	"/v1/embeddings":            {func(*exchange) string { return "" }, wholeEmbeddings, nil},
-	"/v1/messages":              {checkMessages, wholeMessage, streamMessage},
-	"/v1/messages/count_tokens": {func(*exchange) string { return "" }, func(x *exchange) { x.json(object{"input_tokens": x.usage.Input}) }, nil},
+	"/v1/chat/completions":       {checkChat, wholeChat, streamChat},
+	"/v1/responses":              {checkResponses, wholeResponse, streamResponse},
+	"/v1/embeddings":             {func(*exchange) string { return "" }, wholeEmbeddings, nil},
+	"/v1/messages":               {checkMessages, wholeMessage, streamMessage},
+	"/v1/messages/count_tokens":  {checkCount, wholeCount, nil},
+	"/v1/responses/input_tokens": {checkCount, wholeCount, nil},
 }
+
+func checkCount(x *exchange) string {
+	for _, name := range []string{"max_tokens", "max_output_tokens", "stream", "temperature", "store"} {
+		if x.Body.Get(name).Exists() {
+			return name + ": Extra inputs are not permitted"
+		}
+	}
+	return ""
+}
+
+func wholeCount(x *exchange) { x.json(object{"input_tokens": x.usage.Input}) }
+
+// IsCount reports whether it only asks for the size of a prompt, which is free.
+func (r Received) IsCount() bool { return strings.HasSuffix(r.Path, "_tokens") }
 
 func (x *exchange) isAnthropic() bool { return strings.HasPrefix(x.Path, "/v1/messages") }
 
@@ -179,14 +196,14 @@ func (p *Provider) serve(w http.ResponseWriter, r *http.Request) {
 		x.refuse(x.Status, x.Text)
 		return
 	}
-	x.id, x.usage = fmt.Sprint(x.N), Bill{int64(len(body))/4 + x.Cached, x.Cached, cmp.Or(x.Output, 10)}
+	x.id, x.usage = fmt.Sprint(x.N), Bill{int64(len(body))/4 + x.Cached + x.Hidden, x.Cached, cmp.Or(x.Output, 10)}
 	if x.cut = x.MaxTokens > 0 && x.usage.Output > x.MaxTokens; x.cut {
 		x.usage.Output = x.MaxTokens
 	}
 	if route.stream == nil {
 		x.usage.Output = 0
 	}
-	if x.Path != "/v1/messages/count_tokens" {
+	if !x.IsCount() {
 		p.mu.Lock()
 		p.bill = Bill{p.bill.Input + x.usage.Input, p.bill.Cached + x.usage.Cached, p.bill.Output + x.usage.Output}
 		p.mu.Unlock()
