@@ -115,19 +115,21 @@ func BenchmarkEvalsIngest(b *testing.B) {
 			body, _ := get(b, s.API+ownAPI+"/stats?"+filter, s.Key)
 			return gjson.Get(body, "turns").Int()
 		}
-		// Rules give way to ingest, and would take many minutes to catch up with all of it.
-		const after = 10 * time.Second
-		time.Sleep(after)
-		scored := turns("feedback=rule0&feedback=rule1&feedback=rule2")
+		// The rules have fallen behind, and catch up once their last rest is over.
+		const all, idle = "feedback=rule0&feedback=rule1&feedback=rule2", 10 * time.Second
+		time.Sleep(idle)
+		before := turns(all)
+		time.Sleep(idle)
+		scored := turns(all) - before
 		require.Equal(b, checks != nil, scored > 0)
-		return report.Spans / report.Seconds, float64(scored) / (report.Seconds + after.Seconds())
+		return report.Spans / report.Seconds, float64(scored) / idle.Seconds()
 	}
 	var results table
 	for range *runs {
 		without, _ := replay()
 		with, scored := replay("contains:sorry", `pattern:\d+`, "expression:durationMs < 5000 && len(output) > 10")
 		results.add("spans a second", without, with, with/without)
-		fmt.Printf("%s turns scored a second\n", figure(scored))
+		fmt.Printf("%s turns scored a second after it\n", figure(scored))
 	}
 	results.print("no evaluators", "three on every turn", "share")
 }

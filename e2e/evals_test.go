@@ -119,7 +119,26 @@ func TestPrivateAndMaskedTurnsInEvals(t *testing.T) {
 		}
 		c.run(append(eval, "--model", "local", "--judge", "local")...)
 	}
+
+	// The turn that one's own agent makes of a private item is private too, for whoever judges it later.
+	c.run("eval", "--dataset", "kept", "--name", "own", "--check", "contains:router.private=true", "--min", "contains=1",
+		"--", lenstest.NeedProgram(t, "sh"), "-c", `echo "$OTEL_RESOURCE_ATTRIBUTES"`)
+	c.run("evaluators", "set", "outside", "--check", "completion", "--judge", "external", "--experiment", "own")
+	c.run("evaluators", "backfill", "outside", "--experiment", "own", "--yes")
+	c.server.Await(func() bool { return c.turnsWith("experiment=own&feedback=outside") == 1 })
 	assert.Empty(t, external.Received())
+}
+
+func TestLiveJudgesLeaveTheDemoAlone(t *testing.T) {
+	provider := routertest.NewProvider(t, pupil)
+	c := cliOf(t, startAPI(t, routerWith(t, provider.Entry("pupil", "openai", ""))...))
+	c.run("evaluators", "set", "done", "--check", "completion", "--judge", "pupil", "--settle", "1s")
+	c.run("demo")
+	// Turns are judged in the order that they came.
+	c.send(chatTurn(1, "demo-of-my-own", time.Minute))
+	c.server.Await(func() bool { return c.turnsWith("feedback=done&sessionId=demo-of-my-own") == 1 })
+	assert.Len(t, provider.Received(), 1)
+	assert.EqualValues(t, 1, c.turnsWith("feedback=done"))
 }
 
 func fromBadTurnToFailedGate(t *testing.T, c cli) {

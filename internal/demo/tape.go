@@ -15,6 +15,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/sdk"
 )
 
@@ -40,7 +41,7 @@ func newTape(service string) *tape {
 			EventCountLimit: unlimited, AttributePerEventCountLimit: unlimited,
 		}),
 		sdktrace.WithResource(resource.NewSchemaless(
-			attribute.String("service.name", service), attribute.String("deployment.environment.name", "demo"))))
+			attribute.String("service.name", service), attribute.String("deployment.environment.name", "demo"), attribute.Bool(dialect.DemoKey, true))))
 	t.recorder = sdk.New(t)
 	return t
 }

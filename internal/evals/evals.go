@@ -59,7 +59,8 @@ type Evals struct {
 func Start(p Parts) *Evals {
 	e := &Evals{Datasets: &dataset.Store{Records: p.Records}, Review: &review.Service{Queries: p.Queries, Scores: p.Scores}, Router: p.Router, parts: p}
 	e.Evaluators = &evaluator.Service{
-		Engine: p.Engine, Records: p.Records, Archive: p.Archive, Keyring: p.Keyring, Queries: p.Queries, Scores: p.Scores, Router: p.Router, Now: p.Now,
+		Engine: p.Engine, Records: p.Records, Archive: p.Archive, Keyring: p.Keyring, Queries: p.Queries, Scores: p.Scores, Router: p.Router,
+		IngestBusy: p.Intake.Busy, Now: p.Now,
 	}
 	e.Experiments = &experiment.Service{
 		Records: p.Records, Archive: p.Archive, Intake: p.Intake, Queries: p.Queries, Scores: p.Scores,

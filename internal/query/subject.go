@@ -35,6 +35,8 @@ type Subject struct {
 	Documents []string
 	// Private says that the router was told to keep it from external backends.
 	Private bool
+	// Demo says that lenscol made it up. Both are known only at the depth ToDocuments.
+	Demo bool
 }
 
 // EachMatch visits the summaries of the turns that match, newest first, until visit returns false.
@@ -130,7 +132,7 @@ func (s *Subject) open(span *turn.Span) error {
 	if err != nil {
 		return err
 	}
-	s.Private = s.Private || dialect.IsPrivate(content.Record)
+	s.Private, s.Demo = s.Private || dialect.IsPrivate(content.Record), s.Demo || dialect.IsDemo(content.Record)
 	for _, document := range documentsIn(span, content) {
 		if document.Text.Text != "" {
 			s.Documents = append(s.Documents, document.Text.Text)

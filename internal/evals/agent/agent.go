@@ -30,8 +30,8 @@ type Agent struct {
 	Name string
 	// Timeout bounds one try.
 	Timeout time.Duration
-	// call is given the item as JSON, and the label of the experiment as key=value.
-	call func(ctx context.Context, item []byte, traceparent, label string, output io.Writer) error
+	// call is given the item as JSON, and the labels of its turn as key=value, between commas.
+	call func(ctx context.Context, item []byte, traceparent, labels string, output io.Writer) error
 }
 
 func nameOf(short string, whole ...string) string {
@@ -43,12 +43,12 @@ func Command(args []string) (*Agent, error) {
 	if _, err := exec.LookPath(args[0]); err != nil {
 		return nil, fmt.Errorf("the command %s cannot be run: %w", args[0], errors.Unwrap(err))
 	}
-	return &Agent{Name: nameOf(filepath.Base(args[0]), args...), call: func(ctx context.Context, item []byte, traceparent, label string, output io.Writer) error {
+	return &Agent{Name: nameOf(filepath.Base(args[0]), args...), call: func(ctx context.Context, item []byte, traceparent, labels string, output io.Writer) error {
 		var complaints lastBytes
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(item), output, &complaints, time.Second
-		// The resource's label keeps an agent that ignores TRACEPARENT out of live figures all the same.
-		resource := strings.TrimPrefix(os.Getenv("OTEL_RESOURCE_ATTRIBUTES")+","+label, ",")
+		// The resource's labels keep an agent that ignores TRACEPARENT out of live figures all the same.
+		resource := strings.TrimPrefix(os.Getenv("OTEL_RESOURCE_ATTRIBUTES")+","+labels, ",")
 		cmd.Env = append(os.Environ(), "TRACEPARENT="+traceparent, "OTEL_RESOURCE_ATTRIBUTES="+resource)
 		if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 			return fmt.Errorf("%w\n%s", err, complaints)
@@ -73,14 +73,14 @@ func URL(address string, headers []string) (*Agent, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = limits.ExperimentConcurrency
-	return &Agent{Name: nameOf(parsed.Host, address), call: func(ctx context.Context, item []byte, traceparent, label string, output io.Writer) error {
+	return &Agent{Name: nameOf(parsed.Host, address), call: func(ctx context.Context, item []byte, traceparent, labels string, output io.Writer) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(item))
 		if err != nil {
 			return err
 		}
 		request.Header = header.Clone()
 		request.Header.Set("Traceparent", traceparent)
-		request.Header.Add("Baggage", label)
+		request.Header.Add("Baggage", labels)
 		reply, err := (&http.Client{Transport: transport}).Do(request)
 		if err != nil {
 			return errors.Unwrap(err) // without the URL
@@ -103,9 +103,13 @@ func (a *Agent) Answer(ctx context.Context, name string, try experiment.Try) exp
 	encoder := json.NewEncoder(&item)
 	encoder.SetEscapeHTML(false)
 	output, started := &boundedOutput{}, time.Now()
+	labels := dialect.ExperimentKey + "=" + strings.ReplaceAll(url.QueryEscape(name), "+", "%20")
+	if try.Item.Source.Private {
+		labels += "," + dialect.PrivateKey + "=true"
+	}
 	err := encoder.Encode(try.Item)
 	if err == nil {
-		err = a.call(ctx, item.Bytes(), try.Traceparent, dialect.ExperimentKey+"="+strings.ReplaceAll(url.QueryEscape(name), "+", "%20"), output)
+		err = a.call(ctx, item.Bytes(), try.Traceparent, labels, output)
 	}
 	answer := experiment.Answer{ItemID: try.Item.ID, Repeat: try.Repeat, Started: started, Ended: started.Add(time.Since(started))}
 	if err != nil {

@@ -105,7 +105,9 @@ type Service struct {
 	Queries *query.Service
 	Scores  *scores.Keeper
 	Router  models.Router
-	Now     func() time.Time
+	// IngestBusy adds up the time that this process has spent on ingest.
+	IngestBusy func() time.Duration
+	Now        func() time.Time
 }
 
 func (s *Service) roster(ctx context.Context, instance string) (*roster, error) {

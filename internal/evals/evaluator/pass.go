@@ -233,6 +233,10 @@ func (p *pass) score(ctx context.Context, t *target) error {
 	} else if unread != nil && !errors.Is(unread, query.ErrDamaged) {
 		return unread
 	}
+	// Nobody means to pay for verdicts on made-up turns, unless they ask for old ones and have seen the cost.
+	if unread == nil && c.Subject.Demo && p.queue.Judges && !p.queue.Old {
+		return nil
+	}
 	for _, r := range t.owed {
 		verdict, err := check.Verdict{}, errDamaged
 		if unread == nil {

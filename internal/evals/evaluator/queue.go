@@ -128,10 +128,14 @@ func authorsOf(evaluators []*Evaluator) (authors []dialect.Author) {
 
 const (
 	pollEvery = 2 * time.Second
-	// restFactor is how many times as long as they worked the rules then rest, so that they take at most a sixth of a
-	// core from ingest.
+	// restFactor leaves the rules a sixth of a core while ingest is busy all the time.
 	restFactor = 5
 )
+
+// restAfter is how long the rules rest after some work, for a part of which ingest was busy too.
+func restAfter(worked, ingested time.Duration) time.Duration {
+	return restFactor * min(worked, ingested)
+}
 
 // judging is held by one of the processes that have a router.
 var judging = jobs.DeclareLeases(records.Type[jobs.Lease[struct{}]]{Name: "judging"})
@@ -164,7 +168,7 @@ func (s *Service) eachInstance(ctx context.Context, do func(instance string) err
 // drain takes a batch from each instance in turn, until none is due. One that fails holds up no other.
 func (s *Service) drain(ctx context.Context, judges bool) (err error) {
 	for more := true; more && ctx.Err() == nil; {
-		began := time.Now()
+		began, busyBefore := time.Now(), s.IngestBusy()
 		more = false
 		err = s.eachInstance(ctx, func(instance string) error {
 			worked, err := s.Work(ctx, instance, judges)
@@ -172,7 +176,7 @@ func (s *Service) drain(ctx context.Context, judges bool) (err error) {
 			return err
 		})
 		if more && !judges {
-			_ = wait.For(ctx, restFactor*time.Since(began)) // the loop asks the context
+			_ = wait.For(ctx, restAfter(time.Since(began), s.IngestBusy()-busyBefore)) // the loop asks the context
 		}
 	}
 	return err

@@ -121,6 +121,7 @@ func (s *Service) trace(ctx context.Context, instance string, e *Experiment, ans
 		roots[i] = dialect.Root{
 			Name: "experiment " + e.Name, Agent: AgentName, Start: a.Started, End: a.Ended, Labels: e.labels(a.ItemID),
 			Input: items[i].Messages(), Output: []dialect.Message{llm.Text(dialect.RoleAssistant, a.Output)}, Error: a.Error,
+			Private: items[i].Source.Private,
 		}
 		roots[i].Turn, roots[i].Span = e.turnOf(a.ItemID, a.Repeat)
 	}

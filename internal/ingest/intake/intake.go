@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
@@ -28,7 +30,12 @@ type Intake struct {
 	Archive     *archive.Archive
 	Scores      *scores.Keeper
 	Diagnostics *diagnostics.Board
+
+	busy atomic.Int64
 }
+
+// Busy adds up how long requests have taken since the start, for work that gives way to them.
+func (in *Intake) Busy() time.Duration { return time.Duration(in.busy.Load()) }
 
 // Receipt says how many records a request held, and how many of those were rejected.
 type Receipt struct {
@@ -52,6 +59,7 @@ func (in *Intake) IngestParsed(ctx context.Context, instance string, parsed *Par
 	if receipt.Records = len(parsed.Records); receipt.Records == 0 {
 		return receipt, nil
 	}
+	defer func(began time.Time) { in.busy.Add(int64(time.Since(began))) }(time.Now())
 	in.Masker.Apply(parsed.Records)
 	if receipt.Rejected, err = in.store(ctx, instance, parsed.Records); err != nil {
 		return receipt, err

@@ -17,6 +17,12 @@ const (
 	ItemKey       = "lenscol.item"
 )
 
+// DemoKey is true on the resource of the demo's spans.
+const DemoKey = "lenscol.demo"
+
+// IsDemo reports one of those.
+func IsDemo(r *otlp.Record) bool { return r.Origin.Resource.Get(DemoKey).Text() == "true" }
+
 // Root is the span around an agent's work on one input.
 type Root struct {
 	Turn          otlp.TraceID
@@ -27,6 +33,8 @@ type Root struct {
 	Input, Output []Message
 	// Error says why it failed. It then has no output.
 	Error string
+	// Private keeps the turn from external judges.
+	Private bool
 }
 
 // RootsRequest returns an export request of roots, in protobuf.
@@ -46,6 +54,9 @@ func RootsRequest(roots []Root) []byte {
 		attrs.PutStr("gen_ai.input.messages", string(AppendMessages(nil, root.Input)))
 		for name, value := range root.Labels {
 			attrs.PutStr(name, value)
+		}
+		if root.Private {
+			attrs.PutBool(PrivateKey, true)
 		}
 		if root.Error == "" {
 			attrs.PutStr("gen_ai.output.messages", string(AppendMessages(nil, root.Output)))

@@ -8,10 +8,11 @@ const GatewayKeyAttribute = "router.key"
 // GatewayKey returns that id, or "".
 func (c *Content) GatewayKey() string { return c.Record.Attrs.Get(GatewayKeyAttribute).Str() }
 
-// PrivateKey is true on the spans of a task or a call that the router was told to keep from external backends.
+// PrivateKey is true on the spans of a task or a call that the router was told to keep from external backends. An
+// experiment puts it on the turn of a private item, and on the resource of the agent that it runs for one.
 const PrivateKey = "router.private"
 
 // IsPrivate reports such a span, or that of a private task which an earlier lenscol recorded.
 func IsPrivate(r *otlp.Record) bool {
-	return r.Attrs.Get(PrivateKey).Text() == "true" || r.Attrs.Get("router.mode").Str() == "private"
+	return r.Attrs.Get(PrivateKey).Text() == "true" || r.Origin.Resource.Get(PrivateKey).Text() == "true" || r.Attrs.Get("router.mode").Str() == "private"
 }
