@@ -107,6 +107,7 @@ func TestPeopleKeysAndTheAuditLog(t *testing.T) {
 	ada.expect(http.StatusNotFound, get, "/turns/"+turnNumbered(1), "")
 	ada.expect(http.StatusForbidden, get, "/settings/people", "")
 	require.Equal(t, "/turns?userId=x", ada.expect(http.StatusSeeOther, get, "/turns?instance=default&userId=x", ""))
+	require.Equal(t, "/%5Cother.example", ada.expect(http.StatusSeeOther, get, "/%5Cother.example?instance=default", ""))
 	ada.expect(http.StatusConflict, post, "/settings/erase?id=session-of-bo", "confirmed=on&shown=shop")
 	ada.expect(http.StatusForbidden, post, "/settings/keys", "instance=shop&scope=read&name=k")
 
@@ -150,6 +151,17 @@ func TestPeopleKeysAndTheAuditLog(t *testing.T) {
 	require.NotRegexp(t, "bo-4711|session-of-bo|lens_|"+turnNumbered(1), log)
 	require.Contains(t, s.Run("audit"), "person removed")
 	require.Contains(t, s.Run("people", "list"), "ada@example.com  admin")
+}
+
+func TestSignInBehindAProxy(t *testing.T) {
+	t.Parallel()
+	s := lenstest.Start(t, "--public-url", "https://lens.example", "--oidc-issuer", "http://"+freeLoopbackAddress(t), "--oidc-client-id", "lenscol")
+	require.Equal(t, http.StatusOK, s.Do(http.MethodGet, s.API+"/signin", "", nil, "Host", "lens.example").Status)
+	require.Equal(t, http.StatusForbidden, s.Do(http.MethodGet, s.API+"/signin", "", nil, "Host", "other.example").Status)
+	// A sign-in that began under another name would come back without its cookie.
+	moved := newVisitor(t, s).expect(http.StatusSeeOther, http.MethodGet, "/signin/provider?next=/alerts", "")
+	require.Equal(t, "https://lens.example/signin/provider?moved=1&next=%2Falerts", moved)
+	require.Contains(t, newVisitor(t, s).expect(http.StatusUnauthorized, http.MethodGet, "/signin/provider?moved=1", ""), "provider cannot be used")
 }
 
 // patternsOf finds the routes of a ServeMux, which has no way to list them.

@@ -35,7 +35,7 @@ func (s *server) guardPages(listening net.Addr, pages http.Handler) http.Handler
 	return s.door.Serve(func(w http.ResponseWriter, r *http.Request) error {
 		if loopback && !s.knowsHost(r.Host) {
 			return newProblem(lens.ProblemTypePermissions,
-				"these pages are served to localhost only: list any other name in lensapi's allowed_hosts, or serve on an address that is not loopback")
+				"these pages are served to localhost only: give the name as --public-url, list it in lensapi's allowed_hosts, or serve on an address that is not loopback")
 		}
 		if origins.Check(r) != nil {
 			return newProblem(lens.ProblemTypePermissions, "a page of another origin may not send this request")
@@ -50,6 +50,7 @@ func (s *server) knowsHost(hostport string) bool {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true // An address cannot be pointed elsewhere.
 	}
-	return host == "localhost" || strings.HasSuffix(host, ".localhost") ||
+	public, _ := url.Parse(s.app.PublicURL) // checked with the configuration
+	return host == "localhost" || host != "" && strings.EqualFold(public.Hostname(), host) || strings.HasSuffix(host, ".localhost") ||
 		slices.ContainsFunc(s.config.AllowedHosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
 }

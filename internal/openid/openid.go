@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -95,9 +96,32 @@ type claims struct {
 	Subject string `json:"sub"`
 	Email   string `json:"email"`
 	// Verified is a boolean, which some providers send as a string.
-	Verified any      `json:"email_verified"`
-	Groups   []string `json:"groups"`
+	Verified any `json:"email_verified"`
+	// DomainVerified is what Microsoft Entra ID sends in its place.
+	DomainVerified any `json:"xms_edov"`
+	// Workspace is the organisation that manages a Google account.
+	Workspace string `json:"hd"`
+	Groups    groups `json:"groups"`
 }
+
+// groups is a list, of which some providers send a single member as a string.
+type groups []string
+
+func (g *groups) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]string)(g))
+}
+
+func (who *claims) verified() any {
+	if who.Verified == nil {
+		return who.DomainVerified
+	}
+	return who.Verified
+}
+
+const google = "https://accounts.google.com"
 
 // Finish takes the parameters that the browser came back with, and returns its verified and allowed address.
 func (c *Client) Finish(ctx context.Context, a Attempt, params url.Values) (email string, err error) {
@@ -128,13 +152,13 @@ func (c *Client) Finish(ctx context.Context, a Attempt, params url.Values) (emai
 		return "", err
 	}
 	// The standard puts these claims in the user info, though most providers repeat them in the token.
-	if provider.UserInfoEndpoint() != "" && (who.Email == "" || who.Verified == nil || who.Groups == nil && len(c.AllowedGroups) > 0) {
+	if provider.UserInfoEndpoint() != "" && (who.Email == "" || who.verified() == nil || who.Groups == nil && len(c.AllowedGroups) > 0) {
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil {
 			return "", fmt.Errorf("the provider gave no user info: %w", err)
 		}
 		if info.Email != "" && info.Email != who.Email {
-			who.Verified = nil
+			who.Verified, who.DomainVerified = nil, nil
 		}
 		if err := info.Claims(&who); err != nil || who.Subject != token.Subject {
 			return "", errors.New("the provider's user info is not that of its token")
@@ -150,8 +174,11 @@ func (c *Client) admit(who claims) error {
 		return len(allowed) == len(domain) && strings.EqualFold(allowed, domain)
 	}
 	switch {
-	case !strings.Contains(who.Email, "@") || who.Verified != true && who.Verified != "true":
+	case !strings.Contains(who.Email, "@") || who.verified() != true && who.verified() != "true":
 		return errors.New("the provider has not verified an e-mail address for this account")
+	// Anyone who once could read mail at an address can keep a private Google account under it.
+	case c.Issuer == google && who.Workspace == "" && !strings.EqualFold(domain, "gmail.com"):
+		return fmt.Errorf("this is a private Google account, and not one that %s manages", domain)
 	case len(c.AllowedDomains) > 0 && !slices.ContainsFunc(c.AllowedDomains, isDomain):
 		return fmt.Errorf("addresses at %s may not sign in here", domain)
 	case len(c.AllowedGroups) > 0 && !slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(c.AllowedGroups, group) }):

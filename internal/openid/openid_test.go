@@ -49,6 +49,11 @@ func TestWrongTokensAreRefused(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "ada@example.com", email)
 
+	_, err = finish(attempt, attempt.State, map[string]any{"email_verified": nil, "xms_edov": true, "groups": "one"})
+	require.NoError(t, err, "as Microsoft sends it")
+	_, err = finish(attempt, attempt.State, map[string]any{"email_verified": false, "xms_edov": true})
+	require.ErrorContains(t, err, "not verified")
+
 	_, err = finish(attempt, "other", nil)
 	require.ErrorContains(t, err, "not begun in this browser")
 	_, err = finish(Attempt{}, "", nil)
@@ -61,4 +66,11 @@ func TestWrongTokensAreRefused(t *testing.T) {
 		_, err := finish(attempt, attempt.State, changes)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestGoogleVouchesOnlyForTheAddressesThatItManages(t *testing.T) {
+	client := &Client{Config: Config{Issuer: google}}
+	require.ErrorContains(t, client.admit(claims{Email: "ada@example.com", Verified: true}), "private Google account")
+	require.NoError(t, client.admit(claims{Email: "ada@example.com", Verified: true, Workspace: "example.com"}))
+	require.NoError(t, client.admit(claims{Email: "ada@gmail.com", Verified: true}))
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/audit"
@@ -79,6 +80,10 @@ func (v *visit) provider() *openid.Client {
 func goToProvider(v *visit) error {
 	if v.provider() == nil {
 		return errNoPage
+	}
+	// The attempt's cookie must be set under the name to which the provider returns, and not, say, localhost.
+	if public, _ := url.Parse(v.site.App.PublicURL); !strings.EqualFold(public.Host, v.Host) && !v.params.Has("moved") {
+		return v.redirect(v.site.App.PublicURL + link(providerPath, "moved", "1", "next", v.params.Get("next")))
 	}
 	address, attempt, err := v.provider().Begin(v.Context())
 	if err != nil {
