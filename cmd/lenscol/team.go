@@ -83,6 +83,12 @@ func newAlertsCommand() *cobra.Command {
 			for _, e := range a.Firing {
 				groups = append(groups, e.Group)
 			}
+			if !a.SilencedUntil.IsZero() {
+				a.State += ", silenced"
+			}
+			if a.Error != "" {
+				a.State += ", not checked: " + terminal.Line(a.Error)
+			}
 			fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", terminal.Line(a.Name), a.State, terminal.Line(a.Describe()), terminal.Line(strings.Join(groups, ", ")))
 		}
 	})

@@ -1,8 +1,12 @@
 package alerts
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
+	"mime"
+	"net/mail"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,6 +76,38 @@ func TestUnusualIsQuietForAMonthAndCatchesATripledFailureRate(t *testing.T) {
 	}
 }
 
+// The judge has no store, so it would panic if it asked for another window.
+func TestUnusualComparesTheSameHourOfItsZone(t *testing.T) {
+	w, err := Rule{Metric: "turns", GroupBy: "user", Unusual: true, TZ: "Europe/Oslo"}.compile()
+	require.NoError(t, err)
+	j, end := newJudge(w, nil), time.Date(2026, 3, 31, 9, 0, 0, 0, w.zone) // two days after the clocks changed
+	put := func(from, to time.Time, turns int64) {
+		j.read[[2]int64{from.UnixNano(), to.UnixNano()}] = groups{"a": {Figures: query.Figures{Turns: turns}}}
+	}
+	put(end.Add(-window-missedFor), end.Add(-window), 1)
+	for back := range usualDays + 1 {
+		until := time.Date(2026, 3, 31-back, 9, 0, 0, 0, w.zone)
+		put(until.Add(-window), until, 100)
+		put(until.Add(-3*window), until, 300)
+	}
+	found, err := j.breaches(t.Context(), end)
+	require.NoError(t, err)
+	require.Empty(t, found)
+}
+
+func TestALongSubjectIsFolded(t *testing.T) {
+	n, from := &notice{State: Firing, Alert: strings.Repeat("警", 100), Group: strings.Repeat("報", 100)}, &mail.Address{Address: "a@example.com"}
+	text := message(from, []*mail.Address{from}, n)
+	for line := range bytes.Lines(text) {
+		require.Less(t, len(line), 200)
+	}
+	parsed, err := mail.ReadMessage(bytes.NewReader(text))
+	require.NoError(t, err)
+	subject, err := new(mime.WordDecoder).DecodeHeader(parsed.Header.Get("Subject"))
+	require.NoError(t, err)
+	require.Equal(t, n.title(), subject)
+}
+
 func TestBadRulesNameTheirCause(t *testing.T) {
 	one := new(1.0)
 	for want, rule := range map[string]Rule{
@@ -83,6 +119,8 @@ func TestBadRulesNameTheirCause(t *testing.T) {
 		"agnet":             {Metric: "turns", Above: one, Filter: "agnet=a"},
 		"window sets":       {Metric: "turns", Above: one, Filter: "range=1h"},
 		"must be attr.KEY":  {Metric: "turns", Above: one, GroupBy: "colour"},
+		"must have tool":    {Metric: "toolCalls", Above: one},
+		"must be left out":  {NewProblem: true, GroupBy: "agent"},
 		"budgetShare takes": {Metric: BudgetShare, Unusual: true},
 	} {
 		_, err := rule.compile()
@@ -103,6 +141,7 @@ func TestTargetsThatAreRefused(t *testing.T) {
 	for want, target := range map[string]Target{
 		"--allow-host to reach": {Kind: Webhook, URL: "https://127.0.0.1/hook"},
 		"https://":              {Kind: Slack, URL: "http://hooks.example/x"},
+		"percent-encoded":       {Kind: Email, URL: "smtp://ada:12/secret@mail.example"},
 		"mail server":           {Kind: Email, URL: "https://mail.example"},
 		"one or more":           {Kind: Email, URL: "smtp://mail.example", From: "a@example.com", To: []string{"b@example.com\r\nBcc: c@example.com"}},
 	} {

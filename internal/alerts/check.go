@@ -25,7 +25,7 @@ func (k *Keeper) Start(runner *jobs.Runner) {
 		Lane: func(d *delivery) string { return records.ID(d.Instance, d.Destination) }, Lanes: 16,
 	}))
 	runner.EveryInOne(lookEvery, "check the alerts", k.CheckDue)
-	runner.EveryInOne(time.Hour, "trim the alerts' history", k.trim)
+	runner.EveryInOne(10*time.Minute, "trim the alerts' history", k.trim)
 }
 
 // CheckDue checks every alert whose time has come. One that fails holds up no other.
@@ -41,7 +41,8 @@ func (k *Keeper) CheckDue(ctx context.Context) error {
 			id, now := records.ID(instance.ID, s.Rule.Name), k.Now()
 			w, failed := s.Rule.compile()
 			if checked[id] = k.checked[id]; failed == nil && (now.Sub(checked[id]).Abs() >= w.checkEvery(len(all)) || s.SavedAt.After(checked[id])) {
-				checked[id], failed = now, k.In(instance.ID).check(ctx, s, w, now)
+				isNewWindow := !now.Truncate(w.length).Equal(checked[id].Truncate(w.length))
+				checked[id], failed = now, k.In(instance.ID).check(ctx, s, w, now, isNewWindow && w.awaitsLateTurns())
 			}
 			err = errors.Join(err, failed)
 		}
@@ -50,11 +51,16 @@ func (k *Keeper) CheckDue(ctx context.Context) error {
 	return err
 }
 
-func (in *Instance) breaches(ctx context.Context, w *watch, now time.Time) (all []breach, err error) {
+func (in *Instance) breaches(ctx context.Context, s *stored, w *watch, now time.Time, withLate bool) (all []breach, err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if w.Metric != BudgetShare {
-		return newJudge(w, in.Queries.Instance(in.id)).breaches(ctx, now)
+		j := newJudge(w, in.Queries.Instance(in.id))
+		if all, err = j.breaches(ctx, now); err != nil || !withLate {
+			return all, err
+		}
+		late, err := j.lateBreaches(ctx, s, now)
+		return append(all, late...), err
 	}
 	budgets, err := in.Budgets(ctx, in.id)
 	for name, spent := range budgets {
@@ -94,13 +100,13 @@ func (w *watch) advance(open map[string]firing, found []breach, now time.Time) (
 	return started, ended
 }
 
-func (in *Instance) check(ctx context.Context, s *stored, w *watch, now time.Time) error {
+func (in *Instance) check(ctx context.Context, s *stored, w *watch, now time.Time, withLate bool) error {
 	next := *s
 	next.Firing, next.Error, next.Revision = map[string]firing{}, "", s.Revision+1
 	maps.Copy(next.Firing, s.Firing)
 	var started []breach
 	var ended, announced []string
-	found, failure := in.breaches(ctx, w, now)
+	found, failure := in.breaches(ctx, s, w, now, withLate)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -123,6 +129,7 @@ func (in *Instance) check(ctx context.Context, s *stored, w *watch, now time.Tim
 	if next.Error == s.Error && maps.Equal(next.Firing, s.Firing) {
 		return nil
 	}
+	next.ClearedAt = w.lastCleared(s, next.Firing, now)
 	to, err := destinations.IDs(ctx, in.Records, records.Range{Instance: in.id})
 	if err != nil {
 		return err

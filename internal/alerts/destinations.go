@@ -64,6 +64,8 @@ func (in *Instance) checkTarget(t *Target) error {
 	switch {
 	case !slices.Contains([]string{Webhook, Slack, Email, Alertmanager}, t.Kind):
 		return invalid("kind", "must be webhook, slack, email or alertmanager")
+	case strings.Contains(t.URL, "@") && (err != nil || t.Kind == Email && strings.Contains(address.Path+address.RawQuery+address.Fragment, "@")):
+		return invalid("url", "must have its user and password percent-encoded: write %2F for /, %23 for #, %3F for ? and %25 for %")
 	case err != nil || address.Hostname() == "" || len(t.URL) > limits.WebhookURLBytes:
 		return invalid("url", "must be a URL with a scheme and a host")
 	case in.Guard.CheckHost(address.Hostname()) != nil:

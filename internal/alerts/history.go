@@ -1,9 +1,11 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"time"
@@ -44,6 +46,8 @@ type episode struct {
 	Episode
 	Rule   Rule   `json:"rule"`
 	Digest string `json:"digest,omitzero"`
+	// Until is the end of the window that fired.
+	Until time.Time `json:"until"`
 }
 
 var episodes = records.Declare(records.Type[episode]{Name: "alert episode"})
@@ -51,7 +55,7 @@ var episodes = records.Declare(records.Type[episode]{Name: "alert episode"})
 func episodeID(at time.Time, rest string) string { return fmt.Sprintf("%016x%s", at.UnixNano(), rest) }
 
 func newEpisode(w *watch, b breach, now time.Time) *episode {
-	e := &episode{Rule: w.Rule, Digest: b.digest, Episode: Episode{
+	e := &episode{Rule: w.Rule, Digest: b.digest, Until: cmp.Or(b.lateUntil, now).UTC(), Episode: Episode{
 		ID: episodeID(now, digestOf(w.Name+"\x00"+b.digest)), Alert: w.Name, FiredAt: now.UTC(), Value: b.value, Usual: b.usual, Summary: w.Describe(),
 	}}
 	if !w.NoData {
@@ -59,6 +63,9 @@ func newEpisode(w *watch, b breach, now time.Time) *episode {
 	}
 	if b.usual != nil {
 		e.Summary += ", usually " + w.Format(*b.usual)
+	}
+	if !b.lateUntil.IsZero() {
+		e.Summary += ", in turns that ended or arrived late"
 	}
 	if w.Metric == BudgetShare {
 		e.Group = b.group.Name
@@ -78,7 +85,7 @@ func (w *watch) behind(g *query.Group, end time.Time) url.Values {
 			values.Add(param, value)
 		}
 	}
-	if w.Metric == "failedTurns" || w.Metric == "failureRate" {
+	if maps.Copy(values, w.metric.Counts); w.Metric == "failureRate" {
 		values.Set("outcome", "FAILED")
 	}
 	start := w.start(end)
@@ -90,28 +97,60 @@ func (w *watch) behind(g *query.Group, end time.Time) url.Values {
 	return values
 }
 
-func (w *watch) shown(e Episode, g *query.Group) Episode {
-	if e.Turns = "/turns?" + w.behind(g, e.FiredAt).Encode(); g != nil {
+func (w *watch) shown(stored *episode, g *query.Group) Episode {
+	e := stored.Episode
+	if e.Turns = "/turns?" + w.behind(g, stored.Until).Encode(); g != nil {
 		e.Group = g.Name
 	}
 	return e
 }
 
-// groupOf finds an episode's group among the turns. It returns nil if they are gone or cannot be read now.
-func (in *Instance) groupOf(ctx context.Context, w *watch, e *episode) *query.Group {
+// namer finds episodes' groups among the turns. One reading of them names most of a rule's episodes.
+type namer struct {
+	turns *query.Instance
+	// judges are by filter and grouping.
+	judges map[[2]string]*judge
+}
+
+func (in *Instance) newNamer() *namer {
+	return &namer{in.Queries.Instance(in.id), map[[2]string]*judge{}}
+}
+
+// groupOf returns nil if the group's turns are gone, or cannot be read now.
+func (n *namer) groupOf(ctx context.Context, w *watch, e *episode) *query.Group {
 	if w.GroupBy == "" {
 		return nil
 	}
-	found, _ := newJudge(w, in.Queries.Instance(in.id)).between(ctx, w.start(e.FiredAt).Add(-w.lookBack()), e.FiredAt)
+	key := [2]string{w.Filter, string(w.GroupBy)}
+	if n.judges[key] == nil {
+		n.judges[key] = newJudge(w, n.turns)
+	}
+	j := n.judges[key]
+	for _, found := range j.read {
+		if g := found[e.Digest]; g != nil {
+			return g
+		}
+	}
+	j.makeRoom()
+	found, _ := j.between(ctx, w.start(e.Until).Add(-w.lookBack()), e.Until)
 	return found[e.Digest]
 }
 
-func (in *Instance) named(ctx context.Context, e *episode) Episode {
+func (n *namer) named(ctx context.Context, e *episode) Episode {
 	w, err := e.Rule.compile()
 	if err != nil || w.Metric == BudgetShare {
 		return e.Episode
 	}
-	return w.shown(e.Episode, in.groupOf(ctx, w, e))
+	return w.shown(e, n.groupOf(ctx, w, e))
+}
+
+// Episode returns one by its id.
+func (in *Instance) Episode(ctx context.Context, id string) (Episode, error) {
+	e, err := episodes.At(in.id, id).Read(ctx, in.Records)
+	if err != nil {
+		return Episode{}, missing(err, "episode", id)
+	}
+	return in.newNamer().named(ctx, e), nil
 }
 
 // History returns the latest episodes of one alert, or of all if the name is empty, the newest first.
@@ -123,9 +162,9 @@ func (in *Instance) History(ctx context.Context, name string) ([]Episode, error)
 		}
 		return store.StopIf(len(found) == limits.PageItems)
 	})
-	list := make([]Episode, len(found))
+	list, names := make([]Episode, len(found)), in.newNamer()
 	for i, e := range found {
-		list[i] = in.named(ctx, e)
+		list[i] = names.named(ctx, e)
 	}
 	return list, err
 }
@@ -185,7 +224,7 @@ func (in *Instance) Backtest(ctx context.Context, rule Rule) (Backtest, error) {
 		for _, b := range append(started, waiting...) {
 			e := newEpisode(w, b, at)
 			open[b.digest], indexOf[e.ID] = firing{Episode: e.ID}, len(test.Items)
-			test.Items = append(test.Items, w.shown(e.Episode, b.group))
+			test.Items = append(test.Items, w.shown(e, b.group))
 		}
 	}
 	slices.Reverse(test.Items)

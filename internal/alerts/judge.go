@@ -34,6 +34,8 @@ type breach struct {
 	group  *query.Group
 	value  float64
 	usual  *float64
+	// lateUntil is the end of its window, if that had passed before its turns came.
+	lateUntil time.Time
 }
 
 // judge tests one rule at any time, so that a backtest and a live check cannot disagree.
@@ -42,9 +44,13 @@ type judge struct {
 	turns *query.Instance
 	// read holds the windows already asked for, by their start and end.
 	read map[[2]int64]groups
+	// held counts the groups in read.
+	held int
 }
 
-func newJudge(w *watch, turns *query.Instance) *judge { return &judge{w, turns, map[[2]int64]groups{}} }
+func newJudge(w *watch, turns *query.Instance) *judge {
+	return &judge{watch: w, turns: turns, read: map[[2]int64]groups{}}
+}
 
 // digestOf stands for a group in what is stored. Its name may be a user's id, which erasure must not leave behind.
 func digestOf(name string) string {
@@ -74,7 +80,7 @@ func (j *judge) between(ctx context.Context, from, to time.Time) (groups, error)
 	if found, ok := j.read[span]; ok {
 		return found, nil
 	}
-	r := query.StatsRequest{Filter: j.filter, Figures: j.metric.figures, Sort: columns.TurnCount, Limit: limits.AlertGroups}
+	r := query.StatsRequest{Filter: j.filter, Figures: j.metric.Figures(), Sort: columns.TurnCount, Limit: limits.AlertGroups}
 	if r.From, r.To = from, to; j.GroupBy != "" {
 		r.GroupBy = []query.Grouping{j.GroupBy}
 	}
@@ -91,12 +97,17 @@ func (j *judge) between(ctx context.Context, from, to time.Time) (groups, error)
 			found[j.digest(&g)] = &g
 		}
 	}
-	const mostKept = 200_000 // groups
-	if len(j.read)*len(found) > mostKept {
-		clear(j.read)
-	}
-	j.read[span] = found
+	j.read[span], j.held = found, j.held+len(found)
 	return found, nil
+}
+
+// makeRoom is called between checks, and never within one, which asks for the same windows for each of its groups.
+func (j *judge) makeRoom() {
+	const mostKept = 200_000
+	if j.held > mostKept {
+		clear(j.read)
+		j.held = 0
+	}
 }
 
 // lookBack is how far before its window a group's name may have been seen.
@@ -125,6 +136,7 @@ func (j *judge) expected(ctx context.Context, from, to time.Time) (groups, error
 
 // breaches tests the window that ends at a time. The worst come first.
 func (j *judge) breaches(ctx context.Context, end time.Time) (all []breach, err error) {
+	j.makeRoom()
 	start := j.start(end)
 	found, err := j.expected(ctx, start, end)
 	if err != nil {

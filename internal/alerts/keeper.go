@@ -47,7 +47,9 @@ type stored struct {
 	SavedAt       time.Time         `json:"savedAt"`
 	SilencedUntil time.Time         `json:"silencedUntil,omitzero"`
 	Firing        map[string]firing `json:"firing,omitempty"`
-	Error         string            `json:"error,omitzero"`
+	// ClearedAt has the groups that cleared lately.
+	ClearedAt map[string]time.Time `json:"clearedAt,omitempty"`
+	Error     string               `json:"error,omitzero"`
 }
 
 // firing is a group's open episode.
@@ -94,9 +96,9 @@ func missing(err error, what, name string) error {
 // List returns the alerts by name.
 func (in *Instance) List(ctx context.Context) ([]Alert, error) {
 	all, err := alerts.List(ctx, in.Records, records.Range{Instance: in.id})
-	list := make([]Alert, len(all))
+	list, names := make([]Alert, len(all)), in.newNamer()
 	for i := 0; i < len(all) && err == nil; i++ {
-		list[i], err = in.present(ctx, all[i])
+		list[i], err = in.present(ctx, names, all[i])
 	}
 	return list, err
 }
@@ -107,10 +109,10 @@ func (in *Instance) Get(ctx context.Context, name string) (Alert, error) {
 	if err != nil {
 		return Alert{}, missing(err, "alert", name)
 	}
-	return in.present(ctx, s)
+	return in.present(ctx, in.newNamer(), s)
 }
 
-func (in *Instance) present(ctx context.Context, s *stored) (Alert, error) {
+func (in *Instance) present(ctx context.Context, names *namer, s *stored) (Alert, error) {
 	a := Alert{Rule: s.Rule, State: OK, Error: s.Error}
 	if s.SilencedUntil.After(in.Now()) {
 		a.SilencedUntil = s.SilencedUntil
@@ -120,7 +122,7 @@ func (in *Instance) present(ctx context.Context, s *stored) (Alert, error) {
 		if err != nil {
 			return a, err
 		}
-		a.State, a.Firing = Firing, append(a.Firing, in.named(ctx, e))
+		a.State, a.Firing = Firing, append(a.Firing, names.named(ctx, e))
 	}
 	return a, nil
 }

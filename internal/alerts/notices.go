@@ -62,12 +62,24 @@ func (k *Keeper) deliver(ctx context.Context, job *jobs.Job[delivery]) error {
 	if told := e.Told[d.Name]; (told == work.State || told == Cleared) && (!reminds || !e.ClearedAt.IsZero()) {
 		return nil
 	}
-	failure := in.send(ctx, d, in.noticeOf(ctx, e, work.State))
+	// A notice that was held up may come after that of a later episode, and must not seem to end that.
+	s, err := alerts.At(in.id, e.Alert).Read(ctx, k.Records)
+	firesAgain := err == nil && !e.ClearedAt.IsZero() && s.Firing[e.Digest].Announced
+	if firesAgain && d.Kind == Alertmanager {
+		return nil
+	}
+	n := in.noticeOf(ctx, e, work.State)
+	n.FiresAgain = firesAgain
+	failure := in.send(ctx, d, n)
 	if errors.Is(ctx.Err(), context.Canceled) && failure != nil {
 		return failure // the server is stopping, which is not the destination's fault
 	}
+	shown := failure
+	if errors.Is(failure, errSomeRefused) {
+		failure = nil // another try would repeat it to the others
+	}
 	return errors.Join(failure, k.Records.Update(func(tx *records.Tx) error {
-		if _, err := in.noteTry(tx, d.Name, failure); err != nil || failure != nil {
+		if _, err := in.noteTry(tx, d.Name, shown); err != nil || failure != nil {
 			return err
 		}
 		e, err := ref.Get(tx)
@@ -104,6 +116,8 @@ type notice struct {
 	Link      string    `json:"link"`
 	// SetApart is what the turns have more often than others.
 	SetApart []string `json:"setApart,omitempty"`
+	// FiresAgain says that this episode is over, and that a later one of the same group is not.
+	FiresAgain bool `json:"firesAgain,omitzero"`
 
 	digest string
 }
@@ -117,24 +131,33 @@ func (in *Instance) noticeOf(ctx context.Context, e *episode, state string) *not
 		n.ClearedAt = e.ClearedAt
 	}
 	w, err := e.Rule.compile()
-	// An error's message can quote a prompt, so a problem is named only on the page.
-	if err != nil || w.Metric == BudgetShare || slices.Contains(w.GroupBy.Parts(), query.GroupProblem) {
+	if err != nil || w.Metric == BudgetShare {
 		return n
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout/2)
 	defer cancel()
-	g := in.groupOf(ctx, w, e)
-	if g != nil {
-		n.Group = g.Name
-	}
-	behind := w.behind(g, e.FiredAt)
+	g := in.newNamer().groupOf(ctx, w, e)
+	behind := w.behind(g, e.Until)
 	if state == Firing && !w.NoData {
 		n.SetApart = in.setApart(ctx, behind)
 	}
-	behind.Set("instance", in.id)
-	n.Link = in.PublicURL + "/turns?" + behind.Encode()
+	// An error's message can quote a prompt, so a problem is named only behind the link.
+	if slices.Contains(w.GroupBy.Parts(), query.GroupProblem) || behind.Has(string(query.GroupProblem)) {
+		n.Link = in.PublicURL + EpisodePath + "?" + url.Values{"instance": {in.id}, "id": {e.ID}}.Encode()
+	} else {
+		behind.Set("instance", in.id)
+		n.Link = in.PublicURL + "/turns?" + behind.Encode()
+	}
+	if slices.Contains(w.GroupBy.Parts(), query.GroupProblem) {
+		n.Group = "problem " + e.Digest[:6]
+	} else if g != nil {
+		n.Group = g.Name
+	}
 	return n
 }
+
+// EpisodePath is the page that leads to the turns behind an episode.
+const EpisodePath = "/alerts/episode"
 
 // identifier matches the values that cannot be prose.
 var identifier = regexp.MustCompile(`^[\w.:/+-]{1,64}$`)
@@ -170,8 +193,12 @@ func (n *notice) title() string {
 }
 
 func (n *notice) text() string {
+	lines := append([]string{n.Summary}, n.SetApart...)
 	if n.State == Cleared {
-		return "It cleared after " + n.ClearedAt.Sub(n.FiredAt).Round(time.Second).String() + ". It had fired for this: " + n.Summary
+		lines[0] = "It cleared after " + n.ClearedAt.Sub(n.FiredAt).Round(time.Second).String() + ". It had fired for this: " + n.Summary
 	}
-	return strings.Join(append([]string{n.Summary}, n.SetApart...), "\n")
+	if n.FiresAgain {
+		lines = append(lines, "This notice was held up. The alert has fired again since, and has not cleared.")
+	}
+	return strings.Join(lines, "\n")
 }

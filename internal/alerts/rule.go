@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -46,7 +47,7 @@ type Rule struct {
 // watch is a rule that has been read.
 type watch struct {
 	Rule
-	metric Metric
+	metric metric
 	filter query.Filter
 	length time.Duration
 	zone   *time.Location
@@ -78,6 +79,8 @@ func (r Rule) compile() (*watch, error) {
 		return nil, invalid("above", "or below must be a number")
 	case r.MinTurns < 0:
 		return nil, invalid("minTurns", "cannot be negative")
+	case r.NewProblem && r.GroupBy != "" && r.GroupBy != query.GroupProblem:
+		return nil, invalid("groupBy", "must be left out with newProblem, where each problem is a group: narrow it with a filter")
 	case r.NewProblem:
 		r.Metric, r.GroupBy, r.Window, r.MinTurns = turnsMetric, query.GroupProblem, cmp.Or(r.Window, "1d"), cmp.Or(r.MinTurns, 3)
 	case r.NoData:
@@ -90,13 +93,13 @@ func (r Rule) compile() (*watch, error) {
 func (w *watch) readMetric() error {
 	var known bool
 	if w.metric, known = metricNamed(strings.TrimSpace(w.Metric)); !known {
-		return invalid("metric", "must be one of "+metricNames())
+		return invalid("metric", "must be one of "+BudgetShare+", "+query.ChartMeasureNames())
 	}
 	w.Metric = w.metric.Name
 	switch {
 	case w.Metric == BudgetShare && (w.Above == nil || w.Filter != "" || w.GroupBy != ""):
 		return invalid("metric", "budgetShare takes above, and no filter or groupBy")
-	case w.metric.kind == share && *cmp.Or(w.Above, w.Below, new(0.0)) > 1:
+	case w.metric.kind() == share && *cmp.Or(w.Above, w.Below, new(0.0)) > 1:
 		return invalid("metric", w.Metric+" is a share of 1: write 0.05 for 5%")
 	}
 	return nil
@@ -140,7 +143,9 @@ func (w *watch) readQuery() error {
 	if len(grouped.GroupBy) > 1 {
 		return invalid("groupBy", "must be one grouping, or a pair such as agent*model")
 	}
-	w.GroupBy = cmp.Or(grouped.GroupBy...)
+	if w.GroupBy = cmp.Or(grouped.GroupBy...); w.Metric == "toolCalls" && !slices.Contains(w.GroupBy.Parts(), query.GroupTool) {
+		return invalid("groupBy", "must have tool, as toolCalls are counted for each tool")
+	}
 	return nil
 }
 
@@ -163,7 +168,7 @@ func (w *watch) clearAfter() time.Duration { return min(w.length/5, 5*time.Minut
 
 // Describe says the condition in words.
 func (r Rule) Describe() string {
-	metric, _ := metricNamed(r.Metric)
+	m, _ := metricNamed(r.Metric)
 	var text string
 	switch {
 	case r.NewProblem:
@@ -171,11 +176,11 @@ func (r Rule) Describe() string {
 	case r.NoData:
 		text = "No turns"
 	case r.Unusual:
-		text = metric.Title + " far from usual"
+		text = m.Title + " far from usual"
 	case r.Above != nil:
-		text = metric.Title + " above " + metric.format(*r.Above)
+		text = m.Title + " above " + m.format(*r.Above)
 	case r.Below != nil:
-		text = metric.Title + " below " + metric.format(*r.Below)
+		text = m.Title + " below " + m.format(*r.Below)
 	}
 	switch {
 	case r.Metric == BudgetShare:
@@ -192,6 +197,6 @@ func (r Rule) Describe() string {
 
 // Format writes a value of the rule's metric.
 func (r Rule) Format(value float64) string {
-	metric, _ := metricNamed(r.Metric)
-	return metric.format(value)
+	m, _ := metricNamed(r.Metric)
+	return m.format(value)
 }

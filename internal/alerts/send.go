@@ -4,15 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"mime"
-	"mime/quotedprintable"
-	"net"
 	"net/http"
-	"net/mail"
-	"net/smtp"
 	"net/url"
 	"strconv"
 	"strings"
@@ -119,72 +113,4 @@ func forAlertmanager(n *notice) any {
 		"labels": labels, "annotations": map[string]string{"summary": n.Summary, "description": n.text(), "group": n.Group},
 		"startsAt": n.FiredAt, "endsAt": ends, "generatorURL": n.Link,
 	}}
-}
-
-func (k *Keeper) mail(ctx context.Context, server *url.URL, d *Destination, n *notice) error {
-	from, badFrom := mail.ParseAddress(d.From)
-	to, badTo := mail.ParseAddressList(strings.Join(d.To, ","))
-	if err := cmp.Or(badFrom, badTo); err != nil {
-		return err
-	}
-	host, port := server.Hostname(), cmp.Or(server.Port(), map[string]string{"smtp": "587", "smtps": "465"}[server.Scheme])
-	conn, err := k.Guard.Transport().DialContext(ctx, "tcp", net.JoinHostPort(host, port))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	client, err := greet(conn, server)
-	if err == nil {
-		err = client.Mail(from.Address)
-	}
-	for i := 0; i < len(to) && err == nil; i++ {
-		err = client.Rcpt(to[i].Address)
-	}
-	if err != nil {
-		return err
-	}
-	data, err := client.Data()
-	if err != nil {
-		return err
-	}
-	_, err = data.Write(message(from, to, n))
-	if err = cmp.Or(err, data.Close()); err == nil {
-		_ = client.Quit() // the message has been taken
-	}
-	return err
-}
-
-// greet encrypts wherever the server can, and signs in. net/smtp sends no password in the clear, but to localhost.
-func greet(conn net.Conn, server *url.URL) (*smtp.Client, error) {
-	secure := &tls.Config{ServerName: server.Hostname(), MinVersion: tls.VersionTLS12}
-	if server.Scheme == "smtps" {
-		conn = tls.Client(conn, secure)
-	}
-	client, err := smtp.NewClient(conn, server.Hostname())
-	if err != nil {
-		return nil, err
-	}
-	if offered, _ := client.Extension("STARTTLS"); offered {
-		err = client.StartTLS(secure)
-	}
-	if password, has := server.User.Password(); has && err == nil {
-		err = client.Auth(smtp.PlainAuth("", server.User.Username(), password, server.Hostname()))
-	}
-	return client, err
-}
-
-func message(from *mail.Address, to []*mail.Address, n *notice) []byte {
-	recipients := make([]string, len(to))
-	for i, address := range to {
-		recipients[i] = address.String()
-	}
-	var text bytes.Buffer
-	fmt.Fprintf(&text, "From: %s\r\nTo: %s\r\nSubject: %s\r\nDate: %s\r\nMessage-ID: <%s@lenscol>\r\n",
-		from, strings.Join(recipients, ",\r\n "), mime.QEncoding.Encode("utf-8", n.title()), time.Now().Format(time.RFC1123Z), n.ID)
-	text.WriteString("MIME-Version: 1.0\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n")
-	body := quotedprintable.NewWriter(&text)
-	fmt.Fprintf(body, "%s\n\n%s\n", n.text(), n.Link)
-	_ = body.Close() // it writes to memory
-	return text.Bytes()
 }

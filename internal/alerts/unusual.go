@@ -3,7 +3,6 @@ package alerts
 import (
 	"context"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/base/units"
@@ -22,7 +21,7 @@ const (
 // sample is a value on a scale where chance moves it about equally at every level.
 type sample struct{ value, scaled, variance float64 }
 
-func (m *Metric) sample(g *query.Group) (sample, bool) {
+func (m *metric) sample(g *query.Group) (sample, bool) {
 	if g == nil {
 		g = &query.Group{}
 	}
@@ -31,7 +30,10 @@ func (m *Metric) sample(g *query.Group) (sample, bool) {
 		return sample{}, false
 	}
 	value, turns := *known, float64(g.Turns)
-	switch m.kind {
+	if m.Score != "" {
+		turns = float64(g.Scores[m.Score].Count)
+	}
+	switch m.kind() {
 	case count: // Anscombe's transforms, for Poisson and binomial counts
 		return sample{value, 2 * math.Sqrt(value+0.375), 1}, true
 	case share:
@@ -39,9 +41,9 @@ func (m *Metric) sample(g *query.Group) (sample, bool) {
 	case amount: // costs and times have long tails, so one turn is taken to vary by 2.5 times their level
 		return sample{value, math.Log(value), 2.5 * 2.5 / turns}, value > 0 && turns > 0
 	default:
-		score := g.Scores[strings.TrimPrefix(m.Name, scorePrefix)]
+		score := g.Scores[m.Score]
 		spread := max(*score.Max-*score.Min, math.Abs(*score.Max), 1) / 2
-		return sample{value, value, spread * spread / float64(score.Count)}, true
+		return sample{value, value, spread * spread / turns}, true
 	}
 }
 
@@ -50,10 +52,10 @@ func (m *Metric) sample(g *query.Group) (sample, bool) {
 func (j *judge) unusual(ctx context.Context, digest string, end time.Time) (value float64, usual *float64, err error) {
 	for _, windows := range []int{1, 3} {
 		length := time.Duration(windows) * j.length
-		apart := (length + units.Day - 1).Truncate(units.Day)
+		daysApart := int((length + units.Day - 1) / units.Day)
 		var samples []sample
 		for back := range usualDays + 1 {
-			until := end.Add(-time.Duration(back) * apart)
+			until := end.In(j.zone).AddDate(0, 0, -back*daysApart)
 			found, err := j.between(ctx, until.Add(-length), until)
 			if err != nil {
 				return 0, nil, err
@@ -67,8 +69,8 @@ func (j *judge) unusual(ctx context.Context, digest string, end time.Time) (valu
 			}
 		}
 		if level, far := j.metric.isFar(samples[0], samples[1:]); far {
-			if strings.HasSuffix(j.Metric, "PerTurnUsd") || strings.Contains(j.Metric, "Ms.") || j.metric.kind == share || j.metric.kind == mean {
-				windows = 1 // these do not add up over windows
+			if !j.metric.addsUp() {
+				windows = 1
 			}
 			return samples[0].value / float64(windows), new(level / float64(windows)), nil
 		}
@@ -76,7 +78,7 @@ func (j *judge) unusual(ctx context.Context, digest string, end time.Time) (valu
 	return 0, nil, nil
 }
 
-func (m *Metric) isFar(now sample, before []sample) (usual float64, far bool) {
+func (m *metric) isFar(now sample, before []sample) (usual float64, far bool) {
 	if len(before) < leastDays {
 		return 0, false
 	}
@@ -91,6 +93,7 @@ func (m *Metric) isFar(now sample, before []sample) (usual float64, far bool) {
 	// Days that differ by clearly more than chance, as weekends do, widen what is usual.
 	betweenDays := max(0, seen-2*byChance)
 	deviations := (now.scaled - centre) / math.Sqrt(now.variance+betweenDays+(byChance+betweenDays)/days)
-	slight := m.kind != mean && now.value < usual*farFactor && now.value > usual/farFactor
-	return usual, !slight && (deviations > farDeviations || deviations < -farDeviations && !m.onlyRises)
+	slight := m.kind() != mean && now.value < usual*farFactor && now.value > usual/farFactor
+	fallIsGood := m.countsTrouble() || m.Unit == query.UnitMillis
+	return usual, !slight && (deviations > farDeviations || deviations < -farDeviations && !fallIsGood)
 }

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +23,8 @@ import (
 	"github.com/lenscol/lenscol/internal/alerts"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/store"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 )
@@ -111,6 +115,8 @@ func TestAlerts(t *testing.T) {
 		"two processes fire once and clear once": firesOnce,
 		"groups, silence and erasure":            groupsSilenceAndErasure,
 		"no data and new problems":               noDataAndNewProblems,
+		"turns that come after their window":     lateTurns,
+		"a notice that was held up":              heldUpNotice,
 	})
 }
 
@@ -184,8 +190,71 @@ func noDataAndNewProblems(t *testing.T, engine store.Engine) {
 	require.Equal(t, alerts.OK, p.checkAfter(0, "quiet").State)
 	p.sendTurns(1, madeTurn{at: p.now(), failure: "out of marmalade"})
 	require.Equal(t, "out of marmalade", p.checkAfter(time.Minute, "new").Firing[0].Group)
-	require.NotContains(t, box.await(t, alerts.Firing)[0].Raw, "marmalade")
+	notice := box.await(t, alerts.Firing)[0]
+	require.NotContains(t, notice.Raw, "marmalade")
+	require.Regexp(t, "^problem [0-9a-f]{6}$", notice.Get("group").Str)
+	link := must(url.Parse(notice.Get("link").Str))
+	require.Equal(t, alerts.EpisodePath, link.Path)
+	require.Contains(t, must(p.alerts().Episode(t.Context(), link.Query().Get("id"))).Turns, "problem=out+of+marmalade")
 	require.Equal(t, "v1", p.checkAfter(time.Hour, "quiet").Firing[0].Group)
+}
+
+func lateTurns(t *testing.T, engine store.Engine) {
+	p := start(t, engine, reachesLoopback)
+	box := p.newInbox()
+	p.sendTurns(5, madeTurn{at: p.now().Add(-15 * time.Minute), release: "v0", failure: "before the rule"})
+	must(p.alerts().Create(t.Context(), alerts.Rule{Name: "failures", Metric: "failedTurns", GroupBy: "release", Above: new(3.0)}))
+	started := p.now().Add(time.Minute)
+	require.Equal(t, alerts.OK, p.checkAfter(11*time.Minute, "failures").State)
+
+	p.sendTurns(4, madeTurn{at: started, release: "v1", failure: "timed out after ten minutes"})
+	firing := p.checkAfter(5*time.Minute, "failures").Firing
+	require.Len(t, firing, 1)
+	require.Equal(t, "v1", firing[0].Group)
+	behind := must(query.ParseFilter(must(url.Parse(firing[0].Turns)).Query()))
+	require.EqualValues(t, 4, must(p.queries().Stats(t.Context(), query.StatsRequest{Filter: behind})).Turns)
+
+	p.sendTurns(4, madeTurn{at: started, release: "v1", failure: "later still"})
+	for range 8 {
+		p.checkAfter(4*time.Minute, "failures")
+	}
+	box.await(t, alerts.Firing, alerts.Cleared)
+	require.Len(t, must(p.alerts().History(t.Context(), "")), 1)
+}
+
+func heldUpNotice(t *testing.T, engine store.Engine) {
+	p := start(t, engine, reachesLoopback)
+	box := p.newInbox()
+	must(p.alerts().Create(t.Context(), alerts.Rule{Name: "busy", Metric: "turns", Window: "1m", Above: new(0.0)}))
+	p.sendTurns(1, madeTurn{at: p.now()})
+	p.checkAfter(10*time.Second, "busy")
+	box.await(t, alerts.Firing)
+
+	box.down.Store(true)
+	p.checkAfter(time.Minute, "busy")
+	require.Equal(t, alerts.OK, p.checkAfter(time.Minute, "busy").State)
+	p.sendTurns(1, madeTurn{at: p.now()})
+	require.Equal(t, alerts.Firing, p.checkAfter(10*time.Second, "busy").State)
+	box.down.Store(false)
+	require.Eventually(t, func() bool {
+		box.mu.Lock()
+		defer box.mu.Unlock()
+		return slices.ContainsFunc(box.notices, func(n gjson.Result) bool { return n.Get("state").Str == alerts.Cleared && n.Get("firesAgain").Bool() })
+	}, time.Minute, 10*time.Millisecond)
+}
+
+func TestAlertsWatchWhateverChartsShow(t *testing.T) {
+	p := start(t, enginetest.Badger(t), Config{})
+	for n, tone := range []string{"rude", "rude", "rude", "kind"} {
+		p.send(turnID(n), "s")
+		p.rate(turnID(n), scores.Feedback{Name: "tone", Value: tone})
+	}
+	must(p.alerts().Create(t.Context(), alerts.Rule{Name: "rude", Metric: "score.tone=rude", Above: new(0.5)}))
+	require.InDelta(t, 0.75, p.checkAfter(time.Minute, "rude").Firing[0].Value, 1e-9)
+	for _, m := range query.ChartMeasures {
+		_, err := p.alerts().Backtest(t.Context(), alerts.Rule{Metric: m.Name, GroupBy: "tool", Window: "1d", Above: new(0.5)})
+		require.NoError(t, err, m.Name)
+	}
 }
 
 func TestBacktestFindsATripledFailureRate(t *testing.T) {

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,6 +24,7 @@ const (
 func (s *site) alertRoutes(mux *http.ServeMux) {
 	mux.Handle("GET "+alertsPath, s.signedIn(mayRead, alertsScreen))
 	mux.Handle("GET "+rulePath, s.signedIn(mayRead, ruleScreen))
+	mux.Handle("GET "+alerts.EpisodePath, s.signedIn(mayRead, followEpisode))
 	mux.Handle("GET /alerts/backtest", s.signedIn(mayRead, backtestScreen))
 	mux.Handle("POST "+rulePath, s.signedIn(mayWrite, saveRule))
 	mux.Handle("POST /alerts/silence", s.signedIn(mayWrite, silenceAlert))
@@ -44,6 +46,11 @@ func alertsScreen(v *visit) error {
 	}
 	slices.SortStableFunc(list, func(a, b alerts.Alert) int { return cmp.Compare(len(b.Firing), len(a.Firing)) })
 	return v.show("Alerts", alertsView(list, history, targets))
+}
+
+func followEpisode(v *visit) error {
+	e, err := v.alerts().Episode(v.Context(), v.params.Get("id"))
+	return v.redirectUnless(err, cmp.Or(e.Turns, alertsPath))
 }
 
 // chartMetrics are what an alert made from each chart watches.
@@ -122,24 +129,26 @@ func (v *visit) showRule(test *alerts.Backtest, failure error) (err error) {
 	if page.targets, err = v.alerts().Destinations(v.Context()); err != nil {
 		return err
 	}
-	for _, m := range alerts.Metrics {
-		page.metrics = append(page.metrics, option{m.Name, m.Title})
-	}
-	recent, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Filter{Range: "7d"}})
+	scores, err := v.queries.ScoreFigures(v.Context())
 	if err != nil {
 		return err
 	}
-	var scores []string
-	for name := range recent.Scores {
-		scores = append(scores, name)
+	measures := slices.Clone(query.ChartMeasures)
+	for _, name := range slices.Sorted(maps.Keys(scores)) {
+		measures = append(measures, query.ScoreMeasure(name, ""))
+		for _, label := range slices.Sorted(maps.Keys(scores[name].Labels)) {
+			measures = append(measures, query.ScoreMeasure(name, label))
+		}
 	}
-	if name, isScore := strings.CutPrefix(v.FormValue("metric"), "score."); isScore {
-		scores = append(scores, name)
+	if typed, ok := query.ChartMeasureNamed(v.FormValue("metric")); ok {
+		measures = append(measures, typed)
 	}
-	slices.Sort(scores)
-	for _, name := range slices.Compact(scores) {
-		page.metrics = append(page.metrics, option{"score." + name, "Mean " + name})
+	for _, m := range measures {
+		if o := (option{m.Name, m.Title}); !slices.Contains(page.metrics, o) {
+			page.metrics = append(page.metrics, o)
+		}
 	}
+	page.metrics = append(page.metrics, option{alerts.BudgetShare, "Budget spent"})
 	return v.render(status, "Alert", ruleView(page))
 }
 

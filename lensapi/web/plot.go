@@ -10,7 +10,6 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/lenscol/lenscol/internal/alerts"
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/query"
@@ -168,11 +167,10 @@ func explainChartLink(params url.Values) string {
 	return rangedLink(explainPath, onlyFilters(params), whichParam, which)
 }
 
-// alertOnChart leads to the form of an alert on a chart's measure. It is "" for one that alerts cannot watch.
+// alertOnChart leads to the form of an alert on a chart's measure. It is "" for a chart that cannot be drawn.
 func alertOnChart(ctx context.Context, params url.Values) string {
 	r, err := query.ParseChart(params)
-	isWatched := slices.ContainsFunc(alerts.Metrics, func(m alerts.Metric) bool { return m.Name == r.Measure.Name })
-	if err != nil || !isWatched && (r.Measure.Score == "" || r.Measure.Label != "") {
+	if err != nil {
 		return ""
 	}
 	return newAlertLink(ctx, r.Measure.Name) + "&" + url.Values{"groupBy": {string(r.Grouping())}}.Encode()
