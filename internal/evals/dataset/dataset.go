@@ -14,6 +14,7 @@ import (
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
@@ -76,6 +77,7 @@ var errFull = refusal.Invalid("a data set holds at most %d items, counting those
 // Store keeps every instance's sets.
 type Store struct {
 	Records *records.DB
+	Masker  *mask.Masker
 }
 
 func notFound(name string, err error) error {
@@ -241,6 +243,7 @@ func (s *Store) changesOf(ctx context.Context, instance, name string, edit Edit)
 	}
 	kept := make(map[string]bool, len(edit.Items))
 	for i := range edit.Items {
+		edit.Items[i].mask(s.Masker)
 		changes, kept[edit.Items[i].ID] = append(changes, change{edit.Items[i].ID, &edit.Items[i]}), true
 	}
 	for _, id := range edit.Remove {

@@ -8,12 +8,35 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/ingest/mask"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 )
 
+func newStore(t *testing.T, masking mask.Config) *Store {
+	masker, err := mask.New(masking)
+	require.NoError(t, err)
+	return &Store{records.New(enginetest.Badger(t)), masker}
+}
+
+func TestItemsAreMasked(t *testing.T) {
+	s := newStore(t, mask.Config{Rules: []string{"email"}, NoContent: true})
+	for _, added := range []int{1, 0} {
+		done, err := s.Apply(t.Context(), "i", "set", Edit{Items: []Item{{
+			Input: []byte(`{"ask": "Log me in", "password": "hunter2"}`), Expected: JSON("Mailed ada@mail.test"), Metadata: []byte(`{"db": "app:hunter2@tcp(db)/shop"}`),
+		}}})
+		require.NoError(t, err)
+		require.Equal(t, []int{added, 0}, []int{done.Added, done.Changed})
+	}
+	page, err := s.Items(t.Context(), "i", "set", Read{})
+	require.NoError(t, err)
+	item := page.Items[0]
+	require.Equal(t, []string{`{"ask":"Log me in","password":"[MASKED]"}`, `"Mailed [MASKED]"`, `{"db":"app:[MASKED]@tcp(db)/shop"}`},
+		[]string{string(item.Input), string(item.Expected), string(item.Metadata)})
+}
+
 func TestEveryVersionStaysAsItWas(t *testing.T) {
-	s, random := &Store{records.New(enginetest.Badger(t))}, rand.New(rand.NewPCG(4, 5))
+	s, random := newStore(t, mask.Config{}), rand.New(rand.NewPCG(4, 5))
 	id := func() string { return strconv.Itoa(random.IntN(12)) }
 	versions := []map[string]string{{}}
 	for range 80 {

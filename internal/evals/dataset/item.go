@@ -16,6 +16,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
+	"github.com/lenscol/lenscol/internal/ingest/mask"
 )
 
 // Item is one test: what to ask, and perhaps what to expect. Each of the three is any JSON.
@@ -90,6 +91,14 @@ func (i *Item) tidy() error {
 		return fmt.Errorf("has an id that is only dots, or is longer than %d characters", limits.IDLength)
 	}
 	return nil
+}
+
+func (i *Item) mask(masker *mask.Masker) {
+	for _, value := range []*jsontext.Value{&i.Input, &i.Expected, &i.Metadata} {
+		if *value != nil {
+			*value = masker.JSON(*value)
+		}
+	}
 }
 
 var errNoInput = errors.New("has no input")

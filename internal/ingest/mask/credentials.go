@@ -2,7 +2,6 @@ package mask
 
 import (
 	"encoding/base64"
-	"math/bits"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,9 +9,6 @@ import (
 
 // reach is how far from its anchor a finder looks before it knows whether there is a credential.
 const reach = 128
-
-// anchors are the bytes at which credentials are looked for. Prose has few of them.
-var anchors = [256]uint32{':': 1, '=': 1, '-': 1, '_': 1, 'I': 1, 'J': 1, 'B': 1}
 
 // search finds the credentials in one text.
 type search struct {
@@ -24,56 +20,7 @@ type search struct {
 	searched int
 }
 
-// between looks at the anchors in [from, to).
-func (s *search) between(from, to int) {
-	text := s.text[:to]
-	for at := nextAnchor(text, max(from, s.searched)); at < len(text); at = nextAnchor(text, at+1) {
-		if at > 0 && text[at-1] == text[at] { // a rule of dashes, or the second of a pair
-			continue
-		}
-		before := len(s.found)
-		switch text[at] {
-		case ':':
-			s.urlPassword(at)
-			s.assignment(at)
-		case '=':
-			s.assignment(at)
-		case '-':
-			s.prefixedKey(at)
-			s.flag(at)
-		case '_':
-			s.prefixedKey(at)
-		case 'I':
-			s.cloudKey(at)
-		case 'J':
-			s.webToken(at)
-		case 'B':
-			s.scheme(at)
-			s.privateKey(at)
-		}
-		if len(s.found) > before {
-			at = max(at, s.found[len(s.found)-1].to-1)
-			s.searched = at + 1
-		}
-	}
-}
-
-// nextAnchor reads eight bytes for each branch that it takes.
-func nextAnchor(text string, at int) int {
-	for ; at+8 <= len(text); at += 8 {
-		b := text[at : at+8]
-		if hits := anchors[b[0]] | anchors[b[1]]<<1 | anchors[b[2]]<<2 | anchors[b[3]]<<3 |
-			anchors[b[4]]<<4 | anchors[b[5]]<<5 | anchors[b[6]]<<6 | anchors[b[7]]<<7; hits != 0 {
-			return at + bits.TrailingZeros32(hits)
-		}
-	}
-	for at < len(text) && anchors[text[at]] == 0 {
-		at++
-	}
-	return at
-}
-
-func (s *search) add(from, to int) { s.found = append(s.found, match{from, to}) }
+func (s *search) add(from, to int) { s.found = append(s.found, match{from: from, to: to}) }
 
 // byteSet is a class of bytes.
 type byteSet [256]bool
@@ -103,6 +50,7 @@ var (
 	passwordBytes = printableBut("\"'`\\,;")
 	userBytes     = printableBut("\"'`\\/?#,<>")
 	lineBytes     = setOf(func(b byte) bool { return b >= ' ' && b != '\\' && b != '`' && !isQuote(b) })
+	hexDigits     = setOf(func(b byte) bool { return isDigit(b) || b >= 'a' && b <= 'f' })
 	backslashes   = setOf(func(b byte) bool { return b == '\\' })
 	blanks        = setOf(func(b byte) bool { return b == ' ' || b == '\t' })
 	spaces        = setOf(func(b byte) bool { return b <= ' ' })
@@ -145,6 +93,7 @@ var keyPrefixes = func() (table [32 * 32][]keyPrefix) {
 		}
 	}
 	add("sk- nvapi- tvly- glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- lsv2_ pcsk_ github_pat_ tgp_v1_ jina_ GOCSPX-", &keyBytes, 20)
+	add("ya29.", &tokenBytes, 20)
 	add("bedrock-api-key-", &tokenBytes, 40)
 	add("sk_ sk_live_ sk_test_ rk_live_ whsec_ gsk_ fw_ lens_", &alphanumeric, 20)
 	add("hf_ r8_ ghp_ gho_ ghu_ ghs_ ghr_ npm_ xai- pplx- csk-", &alphanumeric, 30)
@@ -182,6 +131,15 @@ func (s *search) cloudKey(at int) {
 	case at >= 2 && text[at-2] == 'A' && (strings.HasPrefix(text[at-1:], "KIA") || strings.HasPrefix(text[at-1:], "SIA")) &&
 		startsWord(text, at-2) && alphanumeric.near(text, at)-at == 18 && text[at:at+18] == strings.ToUpper(text[at:at+18]):
 		s.add(at-2, at+18)
+	}
+}
+
+// databricksToken finds "dapi" and 32 hexadecimal digits, which start at a place.
+func (s *search) databricksToken(at int) {
+	const digits = 32
+	if from := at - len("dapi"); strings.HasSuffix(s.text[:at], "dapi") && startsWord(s.text, from) &&
+		hexDigits.near(s.text, at)-at >= digits {
+		s.add(from, keyBytes.end(s.text, at))
 	}
 }
 
@@ -295,12 +253,12 @@ func (s *search) webhook(host int) {
 // assignment finds a value after a telling name and a colon or an equals sign: in JSON, a printed dict, a header,
 // a URL's query, a flag, the environment or a message.
 func (s *search) assignment(at int) {
-	text, end := s.text, at
-	for end > 0 && at-end < 8 && text[end-1] <= '\\' && (text[end-1] == ' ' || text[end-1] == '\\' || isQuote(text[end-1])) {
-		end--
-	}
+	text, end := s.text, nameEnd(s.text, at)
 	kind, words := namingOf(text[max(0, end-reach/2):end])
 	if kind == namesNothing || kind == namesHeaders {
+		if end >= len("value") && text[end-len("alue"):end] == "alue" {
+			s.namedValue(end-len("value"), at)
+		}
 		return
 	}
 	start := nameBytes.start(text, max(0, end-reach/2)+words)
@@ -308,12 +266,12 @@ func (s *search) assignment(at int) {
 	if s.inContent && kind == namesToken && isCursor(name) {
 		return
 	}
-	isMember := text[at] == ':' && strings.ContainsAny(text[end:at], `"'`)
+	isMember := text[at] == ':' && (strings.ContainsAny(text[end:at], `"'`) || strings.HasSuffix(text[:at], codedQuote))
 	if isMember {
 		if kind == namesAnyKey && endsInWords(name, "token") && s.quotesRandom(spaces.near(text, at+1)) {
 			kind = namesToken
 		}
-		s.quotedValues(spaces.near(text, at+1), kind, asLiteral)
+		s.member(name, text[end:at], spaces.near(text, at+1), kind)
 		return
 	}
 	from := blanks.near(text, at+1)
@@ -333,6 +291,10 @@ func (s *search) assignment(at int) {
 		valueAt := max(from, inside.from)
 		kind = s.argumentNaming(name, text[valueAt:valueBytes.near(text, valueAt)], inQuery, isVariable)
 	}
+	if isString && tight && how == asWord && name != "accesskey" && s.inTag(start) { // that one is HTML's shortcut
+		s.stated(name, from, kind)
+		return
+	}
 	if isString {
 		// A program passes SECRET_KEY='abc' just as a shell does.
 		if how == asWord && !s.inContent || how == asArgument && endsInWords(name, "key") {
@@ -350,6 +312,18 @@ func (s *search) assignment(at int) {
 		}
 	}
 	s.bareValue(from, kind, how)
+}
+
+// nameEnd steps back from a colon or an equals sign over spaces, and over a quote however it is escaped.
+func nameEnd(text string, at int) int {
+	end := at
+	if end > 0 && text[end-1] == '2' && strings.HasSuffix(text[:end], `\`+codedQuote) {
+		end -= len(codedQuote)
+	}
+	for end > 0 && at-end < 16 && text[end-1] <= '\\' && (text[end-1] == ' ' || text[end-1] == '\\' || isQuote(text[end-1])) {
+		end--
+	}
+	return end
 }
 
 // isPassedInCall tells settings(SECRET_KEY=fallback) in a program from a shell's variable.
@@ -456,6 +430,8 @@ const (
 	asWord usage = iota
 	// asLiteral is surely a value, but as often that of a test or an example.
 	asLiteral
+	// asData is in JSON or XML, which tools take and return.
+	asData
 	// asArgument is in a command line, the environment, a connection string or a URL's login.
 	asArgument
 	// asParameter is in a URL's query, where & ends it.
@@ -467,7 +443,9 @@ func (s *search) isSecret(value string, kind naming, how usage) bool {
 	switch {
 	case value == "" || s.isExample(value):
 		return false
-	case kind == namesPassword && s.inContent && !isStrong(value) && (how < asArgument || standsForPassword(value)):
+	case kind == namesPassword && s.inContent && !isStrong(value) && (how < asData || standsForPassword(value)):
+		return false
+	case kind == namesPassword && s.inContent && how == asData && isLabel(value):
 		return false
 	case kind == namesAnyKey:
 		return !s.inContent && how != asWord && looksRandom(value, 32)
@@ -522,6 +500,9 @@ func looksRandom(text string, shortest int) bool {
 // often it was escaped, and so which quote closes it.
 func quotedAt(text string, at int) (inside match, end int, isString bool) {
 	open := len(text) - len(strings.TrimLeft(text[at:], `\`))
+	if open > at && strings.HasPrefix(text[open:], codedQuote) {
+		return codedString(text, text[at:open+len(codedQuote)], open+len(codedQuote))
+	}
 	if open == len(text) || !isQuote(text[open]) {
 		return match{}, 0, false
 	}
@@ -531,14 +512,30 @@ func quotedAt(text string, at int) (inside match, end int, isString bool) {
 		case text[i] == '\\':
 			run++
 		case text[i] == text[open] && run%(2*escapes+2) == escapes:
-			return match{open + 1, i - escapes}, i + 1, true
+			return match{from: open + 1, to: i - escapes}, i + 1, true
 		case text[i] == '\n', text[i] == '"' && run < max(escapes, 1) && i+1 < len(text) && strings.IndexByte(",]}", text[i+1]) >= 0:
-			return match{open + 1, i - run}, i, true // the line or the enclosing string ends first
+			return match{from: open + 1, to: i - run}, i, true // the line or the enclosing string ends first
 		default:
 			run = 0
 		}
 	}
-	return match{open + 1, len(text)}, len(text), true
+	return match{from: open + 1, to: len(text)}, len(text), true
+}
+
+// codedQuote follows the backslash where .NET writes JSON inside a string.
+const codedQuote = "u0022"
+
+// codedString is quotedAt for a string whose inside starts at a place, and ends at the next such quote.
+func codedString(text, quote string, from int) (inside match, end int, isString bool) {
+	for at := from; at < len(text); at++ {
+		switch {
+		case text[at] == '"': // the enclosing string ends first
+			return match{from: from, to: from + len(strings.TrimRight(text[from:at], `\`))}, at, true
+		case text[at-1] != '\\' && strings.HasPrefix(text[at:], quote):
+			return match{from: from, to: at}, at + len(quote), true
+		}
+	}
+	return match{from: from, to: len(text)}, len(text), true
 }
 
 var headerLine = regexp.MustCompile(`(?m)^([\w.-]+)[ \t]*[:=][ \t]*([^\r\n]+)`)
@@ -547,7 +544,7 @@ var headerLine = regexp.MustCompile(`(?m)^([\w.-]+)[ \t]*[:=][ \t]*([^\r\n]+)`)
 func findHeaders(found []match, text string) []match {
 	for _, at := range headerLine.FindAllStringSubmatchIndex(text, -1) {
 		if kind, _ := namingOf(text[at[2]:at[3]]); kind != namesNothing && kind < namesAnyKey {
-			found = append(found, match{at[4], at[5]})
+			found = append(found, match{from: at[4], to: at[5]})
 		}
 	}
 	return found

@@ -41,6 +41,16 @@ var anywhere = []string{
 	"DB_PASSWORD=«ab1&c)def» x", "host=db user=app password=«swordfish» dbname=x", `{"token": "«` + random + `»"}`,
 	"https://hooks.slack.com/services/«T01/B01/" + random + "» failed", "https://api.telegram.org/bot«12345:" + random + "»",
 	"curl -s -uadmin:«admin123» x", "Cookie: «a=b; sid=abc123def»\nHost: a", "sent Basic «YWRhOmFiYzEyM2RlZg==» to it",
+	`{"password":"«hunter2»"}`, `{"user": "ada", "db_password": "«swordfish»"}`, `{'newPassword': '«Tr0ub4dor»'}`, `{"secret": "«s3cr3t»"}`, `{"passphrase":"«open 4me»"}`,
+	`"{\u0022password\u0022:\u0022«hunter2»\u0022}"`, `[{"name": "DB_PASSWORD", "value": "«hunter2»"}]`, "{\n  \"key\": \"api_key\",\n  \"value\": \"«abc»\"\n}",
+	"dial app:«hunter2»@tcp(db:3306)/shop failed", "DSN=root:«p@ss/w0rd»@unix(/run/my.sock)/shop", `sql.Open("mysql", "app:«swordfish»@/shop")`, "app:«hunter2»@(db)/shop",
+	"app:«hunter2»@db.test:5432", "app:«hunter2»@db.test/shop", "app:«hunter2»@10.0.0.1/shop", "scott/«tiger9»@db:1521/orcl", "sqlplus -s scott/«tiger9»@orcl", "jdbc:oracle:thin:scott/«tiger9»@//db/orcl",
+	"<password>«hunter2»</password>", "<db><Password>\n  «swordfish»\n</Password></db>", "<apiKey>«abc»</apiKey>", "<a:ClientSecret><![CDATA[«x<1&y»]]></a:ClientSecret>",
+	`<password encrypted="false">«hunter2»</password>`, `<entry key="db.password">«hunter2»</entry>`, "&lt;password&gt;«hunter2»&lt;/password&gt;",
+	"<SessionToken>«" + strings.Repeat(random, 9) + "»</SessionToken>", "<token>«" + random + "»</token>",
+	`<wsse:Password Type="http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-username-token-profile-1.0#PasswordText">«hunter2»</wsse:Password>`,
+	`<user name="ada" password="«hunter2»"/>`, `<Resource password='«swordfish»'>`, `<add key="ApiKey" value="«abc»" />`, `<property name="password" value="«hunter2»"/>`,
+	"got «ya29.a0" + random + "-x_y» back", "«ya29.c." + random + "»", "with «dapi" + strings.Repeat("0a1b", 8) + "-2» set",
 	"-----BEGIN RSA PRIVATE KEY-----\n«" + random + "\n" + random + "==»\n-----END RSA PRIVATE KEY-----",
 }
 
@@ -67,6 +77,12 @@ func TestCredentialsAreFoundInText(t *testing.T) {
 	}
 }
 
+func TestAMaskedNumberLeavesJSONValid(t *testing.T) {
+	m := masker(t, Config{})
+	assert.Equal(t, `{"password": "[MASKED]"}`, m.Content(`{"password": 123456}`))
+	assert.Equal(t, `"{\"password\":\"[MASKED]\",\"a\":1}"`, m.Content(`"{\"password\":123456,\"a\":1}"`))
+}
+
 func TestCodeAndProseAreLeftAlone(t *testing.T) {
 	m := masker(t, Config{})
 	for _, text := range []string{
@@ -77,6 +93,14 @@ func TestCodeAndProseAreLeftAlone(t *testing.T) {
 		"docker run -u app:app -p 80:80 x", "mysql -u root -p shop", "mysql -p; mkdir -p out2", "find . -print", "PWD=/home/ada2", "FIRST_PASS=1", "SORT_KEY=name",
 		"--key=certs/server-2026-01.pem", "Basic authentication", "override_settings(SECRET_KEY='abcd')", "override_settings(SECRET_KEY=fallback)", "DB_PASSWORD=$db_password",
 		"connect(user=user, password=given)", "https://hooks.slack.com/services/T000/B000/XXXXXXXXXXXXXXXXXXXXXXXX",
+		`{"password": "test"}`, `{"password": "Password", "confirmPassword": "Confirm password", "forgotPassword": "Forgot?", "has_password": "false"}`,
+		`{"password": {"type": "string"}, "secret": true, "password_length": 1234}`, `{"password": ["required"]}`, `fetch(url, {"credentials": "include"})`,
+		`{"name": "password", "type": "string"}`, `{"key": "sort_key", "value": "name"}`, `login(user="ada", password="testclient")`,
+		"mailto:ada@mail.test/x", "npm:react@18.2.0/index", "nginx:1.25@sha256:1234abcd", "git@git.test:ada/app", "user:ada@mail.test", "at 10:30@office", "actions/checkout@v4",
+		"user:password@tcp(host)/db", "%s:%s@tcp(%s)/%s", "sip:ada@pbx.test:5060", "ada@host:22/home", "x[1:n]@(a + b)",
+		"log in with <password> and <b>go</b>", "<password>${env.PASSWORD}</password>", "<password></password>", "<key>CFBundleName</key>", "<token>hello</token>",
+		"<credentials><user>ada</user></credentials>", `<input name="password" type="password">Hunter</input>`, `<label for="password">Kennwort</label>`, "List<AccessToken> tokens = f();",
+		"<NextToken>abc123def</NextToken>", `<a href="/" accesskey="n">`, `{"pbkdf2-password": "1.2.1"}`, `{'password': 'mypassword'}`, "dapibus ac facilisis", "ya29.short",
 	} {
 		assert.Equal(t, text, m.Content(text))
 	}
@@ -104,6 +128,7 @@ func TestRememberedTextHidesNothing(t *testing.T) {
 }
 
 func TestRecordedConversationsAreLeftAlone(t *testing.T) {
+	const toolPassword = "1j1l-2k3j" // which an assistant passes to update_password
 	m := masker(t, Config{})
 	for _, name := range []string{"support", "assistant", "coding"} {
 		file, err := os.Open(lenstest.Corpus(t, name))
@@ -116,7 +141,9 @@ func TestRecordedConversationsAreLeftAlone(t *testing.T) {
 		for lines.Scan() {
 			text := lines.Text()
 			for _, found := range m.credentials.find(text, true) {
-				t.Errorf("%s: %q«%.60s»", name, text[max(0, found.from-40):found.from], text[found.from:found.to])
+				if secret := text[found.from:found.to]; secret != toolPassword {
+					t.Errorf("%s: %q«%.60s»", name, text[max(0, found.from-40):found.from], secret)
+				}
 			}
 		}
 		require.NoError(t, lines.Err())

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
@@ -182,6 +184,15 @@ func (m *Masker) Content(text string) string {
 	return m.text(otlp.BodyKey, text)
 }
 
+// JSON masks a value that people keep on purpose, and which therefore stays even where content does not.
+func (m *Masker) JSON(value jsontext.Value) jsontext.Value {
+	masked := m.text(otlp.BodyKey, string(value))
+	if masked == string(value) || jsontext.Value(masked).IsValid() {
+		return jsontext.Value(masked)
+	}
+	return otlp.AppendJSONString(nil, masked)
+}
+
 func (m *Masker) text(key, text string) string {
 	if m.credentials != nil {
 		found := m.credentials.find(text, m.sparesExamples(key))
@@ -197,7 +208,7 @@ func (m *Masker) text(key, text string) string {
 }
 
 func (m *Masker) edit(key string, value otlp.Value) (otlp.Value, bool) {
-	if value.IsEmpty() || value.Type == otlp.TypeString && (value.Str() == "" || isPseudonym(value.Str())) {
+	if key == otlp.AttributeKey || value.IsEmpty() || value.Type == otlp.TypeString && (value.Str() == "" || isPseudonym(value.Str())) {
 		return value, false
 	}
 	if m.credentials != nil && isCredential(key, value) || dialect.MatchesKey(m.attributes, key) {

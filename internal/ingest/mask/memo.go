@@ -53,22 +53,36 @@ func (s *search) byBlocks(levels []level, seed maphash.Seed, from, end int) {
 		levels = levels[1:]
 	}
 	l := &levels[0]
-	for ; from < end; from += l.blockBytes {
-		to := min(from+l.blockBytes, end)
-		// What lies within reach decides too, so the sum also says where the block lies in what was hashed.
-		start := max(0, from-reach)
-		sum := maphash.String(seed, s.text[start:min(len(s.text), to+reach)]) + uint64(from-start)<<32 + uint64(to-from)
-		slot := &l.clean[sum%levelBlocks]
-		if slot.Load() == sum {
-			continue
+	// Slots are seldom in the CPU's cache, so several are fetched side by side.
+	var sums, remembered [8]uint64
+	for from < end {
+		count := min(len(sums), (end-from+l.blockBytes-1)/l.blockBytes)
+		for i := range count {
+			sums[i] = s.sum(seed, from+i*l.blockBytes, min(from+(i+1)*l.blockBytes, end))
 		}
-		if len(levels) > 1 {
-			s.byBlocks(levels[1:], seed, from, to)
-		} else {
-			s.between(from, to)
+		for i := range count {
+			remembered[i] = l.clean[sums[i]%levelBlocks].Load()
 		}
-		if s.searched <= from {
-			slot.Store(sum)
+		for i := range count {
+			to := min(from+l.blockBytes, end)
+			if remembered[i] != sums[i] {
+				if len(levels) > 1 {
+					s.byBlocks(levels[1:], seed, from, to)
+				} else {
+					s.between(from, to)
+				}
+				if s.searched <= from {
+					l.clean[sums[i]%levelBlocks].Store(sums[i])
+				}
+			}
+			from = to
 		}
 	}
+}
+
+// sum hashes a block with what lies within reach, which decides too, and with where it lies in that.
+func (s *search) sum(seed maphash.Seed, from, to int) uint64 {
+	start := max(0, from-reach)
+	// Comparable hashes in one pass, where maphash.String starts again every 128 bytes.
+	return maphash.Comparable(seed, s.text[start:min(len(s.text), to+reach)]) + uint64(from-start)<<32 + uint64(to-from)
 }

@@ -23,6 +23,7 @@ var anyKey = rapid.OneOf(
 	rapid.SampledFrom([]string{
 		"exception.message", "exception.stacktrace", "metadata", "usage", "gen_ai.tool.description", "gen_ai.usage.input_tokens", "error.type",
 		"input.value", "output.value", "gen_ai.output.messages", "llm.invocation_parameters", "llm.input_messages.0.message.name", "user.name",
+		"tags", "langfuse.trace.tags", "langsmith.span.tags", "metadata.tags", "a key that she " + said, "metadata.她" + said,
 	}),
 )
 
@@ -74,10 +75,13 @@ func withProseEverywhere(t *rapid.T) (records []otlp.Record) {
 	span.SetTraceID(pcommon.TraceID{1})
 	span.SetSpanID(pcommon.SpanID{1})
 	span.SetName(sentence)
+	span.TraceState().FromRaw("ot=th:8,note=" + prose(t))
 	span.Status().SetMessage(prose(t))
 	event := span.Events().AppendEmpty()
 	event.SetName(sentence)
-	fill(resource.Resource().Attributes(), scope.Scope().Attributes(), span.Attributes(), event.Attributes(), span.Links().AppendEmpty().Attributes())
+	link := span.Links().AppendEmpty()
+	link.TraceState().FromRaw(prose(t))
+	fill(resource.Resource().Attributes(), scope.Scope().Attributes(), span.Attributes(), event.Attributes(), link.Attributes())
 	request, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
 	add(otlp.Traces, request, err)
 
@@ -89,6 +93,26 @@ func withProseEverywhere(t *rapid.T) (records []otlp.Record) {
 	request, err = new(plog.ProtoMarshaler).MarshalLogs(logs)
 	add(otlp.Logs, request, err)
 	return records
+}
+
+func TestTagsAndKeysThatAreNoProseStay(t *testing.T) {
+	edit := dialect.Removal{Keep: []string{"span name"}}.Edit(dialect.MarkerNotCaptured)
+	for _, c := range [][3]string{
+		{"tags", "beta", "beta"},
+		{"langfuse.trace.tags", `["beta", "my card was declined", "v1.2"]`, `["beta","v1.2"]`},
+		{"langsmith.span.tags", "beta, seq:step:1,call me back", "beta, seq:step:1"},
+		{"release", "Spring 2026", "Spring 2026"},
+		{"release", "what she said when we met in that room", dialect.MarkerNotCaptured},
+		{otlp.TraceStateKey, "ot=th:8;rv:1a, dd=s:1", "ot=th:8;rv:1a, dd=s:1"},
+		{otlp.AttributeKey, "items[0].$ref", "items[0].$ref"},
+		{otlp.AttributeKey, "span name", "span name"},
+	} {
+		kept := c[1]
+		if value, changed := edit(c[0], otlp.StringValue(c[1])); changed {
+			kept = value.Str()
+		}
+		require.Equal(t, c[2], kept)
+	}
 }
 
 func TestNoProseOutlastsTheRemovalOfContent(t *testing.T) {

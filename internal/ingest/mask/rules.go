@@ -8,7 +8,11 @@ import (
 )
 
 // match is a range of bytes in a text.
-type match struct{ from, to int }
+type match struct {
+	from, to int
+	// quote goes around the marker that replaces a number of JSON.
+	quote string
+}
 
 // finder appends its matches in a text.
 type finder func(found []match, text string) []match
@@ -36,7 +40,7 @@ func matching(pattern *regexp.Regexp) finder {
 	return func(found []match, text string) []match {
 		for _, at := range pattern.FindAllStringIndex(text, -1) {
 			if at[0] < at[1] {
-				found = append(found, match{at[0], at[1]})
+				found = append(found, match{from: at[0], to: at[1]})
 			}
 		}
 		return found
@@ -71,7 +75,7 @@ func findEmails(found []match, text string) []match {
 		dot := strings.LastIndexByte(domain, '.')
 		// A last label that starts with a digit is a version, as in react@18.2.0.
 		if first, _ := utf8.DecodeRuneInString(domain[dot+1:]); from < at && dot > 0 && len(domain)-dot > 2 && unicode.IsLetter(first) {
-			found = append(found, match{from, at + 1 + len(domain)})
+			found = append(found, match{from: from, to: at + 1 + len(domain)})
 		}
 	}
 }
@@ -83,7 +87,7 @@ func findCards(found []match, text string) []match {
 			continue
 		}
 		if to := cardEnd(text, at); to > 0 {
-			found = append(found, match{at, to})
+			found = append(found, match{from: at, to: to})
 			at = to
 		}
 	}

@@ -78,7 +78,7 @@ func replace(text string, found []match) string {
 	for _, m := range found {
 		if m.from >= copied {
 			out.WriteString(text[copied:m.from])
-			out.WriteString(dialect.MarkerMasked)
+			out.WriteString(m.quote + dialect.MarkerMasked + m.quote)
 		}
 		copied = max(copied, m.to)
 	}

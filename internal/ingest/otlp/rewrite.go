@@ -11,6 +11,9 @@ const (
 	BodyKey          = "(body)"
 	StatusMessageKey = "(status message)"
 	NameKey          = "(name)" // of a span or an event
+	TraceStateKey    = "(trace state)"
+	// AttributeKey has an attribute's own key as its value. A replacement takes the place of the attribute's value too.
+	AttributeKey = "(key)"
 )
 
 // Edit returns a value's replacement and true, or false to keep it. It then sees the members of a kept
@@ -48,6 +51,8 @@ type rewriter func(data []byte) ([]byte, bool)
 func (edit Edit) span(message []byte) ([]byte, bool) {
 	return rewriteFields(message, func(number uint64, data []byte) ([]byte, bool) {
 		switch number {
+		case 3:
+			return edit.text(TraceStateKey)(data)
 		case 5:
 			return edit.text(NameKey)(data)
 		case 9:
@@ -57,7 +62,9 @@ func (edit Edit) span(message []byte) ([]byte, bool) {
 			event, changed := within(3, edit.attr)(named)
 			return event, renamed || changed
 		case 13:
-			return within(4, edit.attr)(data)
+			stated, restated := within(3, edit.text(TraceStateKey))(data)
+			link, changed := within(4, edit.attr)(stated)
+			return link, restated || changed
 		case 15:
 			return within(2, edit.text(StatusMessageKey))(data)
 		}
@@ -90,6 +97,9 @@ func (edit Edit) text(key string) rewriter {
 
 func (edit Edit) attr(message []byte) ([]byte, bool) {
 	attr, _ := parseAttr(message)
+	if key, changed := edit(AttributeKey, StringValue(attr.Key)); changed {
+		return appendField(appendField(nil, 1, unview(key.Text())), 2, key.appendProto(nil)), true
+	}
 	return within(2, func(value []byte) ([]byte, bool) { return edit.value(attr.Key, value) })(message)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
@@ -25,6 +26,7 @@ const statusDescriptionKey = "otel.status_description"
 // The bounds of what is taken for a name, and not for prose.
 const (
 	identifierBytes = 96
+	keyBytes        = 256
 	stepNameBytes   = 128
 	stepNameWords   = 6
 	listedItems     = 32
@@ -45,6 +47,10 @@ func (rm Removal) Record(r *otlp.Record, marker string) *otlp.Record {
 func (rm Removal) Edit(marker string) otlp.Edit {
 	return func(key string, value otlp.Value) (otlp.Value, bool) {
 		switch {
+		case key == otlp.AttributeKey:
+			return otlp.StringValue(marker), !isKey(value.Str()) && !rm.keeps(value.Str())
+		case key == otlp.TraceStateKey:
+			return otlp.StringValue(""), !isTraceState(value.Str())
 		case rm.keeps(key):
 			// An edit that reports a change is not shown the members, which have keys of their own.
 			return value, value.Type == otlp.TypeMap || value.Type == otlp.TypeArray
@@ -96,7 +102,10 @@ func withoutProse(key string, value otlp.Value, marker string) (otlp.Value, bool
 	switch {
 	case text == "", Absence(text) != Available, strings.HasPrefix(text, MarkerMasked) && isIdentifier(text[len(MarkerMasked):]):
 		return value, false
-	case key == otlp.NameKey:
+	case BuiltinOf(key) == LabelTag && !strings.Contains(key, "metadata"):
+		kept := withoutProseTags(key, text, marker)
+		return otlp.StringValue(kept), kept != text
+	case key == otlp.NameKey, BuiltinOf(key) != "" && holdsName(key):
 		return otlp.StringValue(marker), len(text) > stepNameBytes || len(strings.Fields(text)) > stepNameWords
 	case holdsName(key), isIdentifier(strings.Trim(text, `"`)) && !suggestsContent(key):
 		return value, false
@@ -118,6 +127,48 @@ func isIdentifier(text string) bool {
 	return len(text) <= identifierBytes && !strings.ContainsFunc(text, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:/@+|", r)
 	})
+}
+
+// isKey tells an attribute's key from prose, which a program that flattens a map can put in its place.
+func isKey(key string) bool {
+	for part := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
+		if !isIdentifier(strings.TrimLeft(part, "$#")) {
+			return false
+		}
+	}
+	return len(key) <= keyBytes
+}
+
+// isTraceState reports a list such as "ot=th:8;rv:1a,dd=s:1".
+func isTraceState(text string) bool {
+	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || r == '=' }) {
+		if !isIdentifier(strings.TrimSpace(part)) {
+			return false
+		}
+	}
+	return text == "" || strings.Contains(text, "=")
+}
+
+// withoutProseTags keeps the identifiers of a text that is one tag, or a list of them.
+func withoutProseTags(key, text, marker string) string {
+	isProse := func(tag string) bool { return !isIdentifier(tag) }
+	var tags []string
+	switch {
+	case key == langSmithTags:
+		tags = strings.Split(text, ",")
+		if kept := slices.DeleteFunc(tags, func(tag string) bool { return isProse(strings.TrimSpace(tag)) }); len(kept) > 0 {
+			return strings.Join(kept, ",")
+		}
+	case json.Unmarshal([]byte(text), &tags) == nil:
+		if !slices.ContainsFunc(tags, isProse) {
+			return text
+		}
+		kept, _ := json.Marshal(slices.DeleteFunc(tags, isProse)) // they are ASCII
+		return string(kept)
+	case !isProse(text):
+		return text
+	}
+	return marker
 }
 
 // holdsName reports a key by whose value turns are filed or counted, and which may have spaces in it.
