@@ -130,11 +130,13 @@ const (
 	pollEvery = 2 * time.Second
 	// restFactor leaves the rules a sixth of a core while ingest is busy all the time.
 	restFactor = 5
+	// longestRest keeps a stall of the machine, in which both seem busy, from being made six times as long.
+	longestRest = 10 * time.Second
 )
 
 // restAfter is how long the rules rest after some work, for a part of which ingest was busy too.
 func restAfter(worked, ingested time.Duration) time.Duration {
-	return restFactor * min(worked, ingested)
+	return min(restFactor*min(worked, ingested), longestRest)
 }
 
 // judging is held by one of the processes that have a router.
