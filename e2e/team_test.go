@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/lensapi/web"
@@ -246,6 +247,7 @@ func TestEveryPageAndDoorChecksWhoAsks(t *testing.T) {
 	for _, pattern := range patternsOf(t, web.New(web.Options{})) {
 		allowed, open := pageRule(pattern)
 		method, path := methodAndPath(pattern)
+		assert.True(t, open || pattern == "/" || audit.ActionOf(pattern) != pattern, "%s has no name in the audit log", pattern)
 		for name, v := range visitors {
 			isAllowed := slices.Contains(strings.Fields(allowed), name)
 			if open || isAllowed && path == "/demo" { // loading the demo is slow, and another test's

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/demo"
@@ -225,6 +226,7 @@ func (s *server) beginExperiment(r *http.Request) (*experiment.Experiment, error
 	if err := readJSON(r, &request); err != nil {
 		return nil, err
 	}
+	audit.Note(r.Context(), "%s on %s", request.Name, request.Dataset)
 	return s.app.Evals.Experiments.Begin(r.Context(), pathParam(r, "instanceId"), request)
 }
 

@@ -1,10 +1,14 @@
 package lensapi
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/lenscol/lenscol/internal/audit"
 )
 
 // Replies are held to the OpenAPI file on the built binary, in e2e.
@@ -22,4 +26,11 @@ func TestRoutesAreThoseOfTheOpenAPIFile(t *testing.T) {
 		served[operation.method+" "+operation.path] = operation.allows != nil
 	}
 	require.Equal(t, described, served)
+}
+
+func TestEveryChangeHasANameInTheAuditLog(t *testing.T) {
+	for _, operation := range new(server).operations() {
+		route := operation.method + " " + strings.TrimPrefix(operation.path, instancePath)
+		assert.NotEqual(t, route, audit.ActionOf(route), "name it in internal/audit/actions.go")
+	}
 }

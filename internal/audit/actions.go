@@ -48,6 +48,19 @@ var routes = map[string][]string{
 	"label rolled back":    {"POST /prompts/{name}/labels/{label}/rollback", "POST /prompt/rollback"},
 	"evaluator saved":      {"PUT /evaluators/{name}", "POST /evaluators"},
 	"evaluator deleted":    {"DELETE /evaluators/{name}", "POST /evaluator/delete"},
+	"backfill begun":       {"POST /evaluators/{name}/backfill", "POST /evaluator/backfill"},
+	"data set changed": {
+		"POST /datasets/{name}", "POST /datasets/{name}/import", "POST /datasets/{name}/turns",
+		"POST /datasets/import", "POST /datasets/keep", "POST /dataset/item", "POST /dataset/remove",
+	},
+	"data set deleted":   {"DELETE /datasets/{name}", "POST /dataset/delete"},
+	"experiment begun":   {"POST /experiments", "POST /experiment/resume"},
+	"experiment stopped": {"POST /experiments/{name}/stop", "POST /experiment/stop"},
+	"experiment deleted": {"DELETE /experiments/{name}", "POST /experiment/delete"},
+	"demo loaded":        {"POST /demo", "POST /demo/evals"},
+	"price list set":     {"PUT /api/v1/prices/catalogue", "DELETE /api/v1/prices/catalogue"},
+	"store compacted":    {"POST /api/v1/compact"},
+	"store reindexed":    {"POST /api/v1/reindex"},
 }
 
 var actions = func() map[string]string {
