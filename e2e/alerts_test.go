@@ -172,6 +172,14 @@ func fireAndClear(t *testing.T, s *lenstest.Server) {
 	require.Equal(t, http.StatusOK, s.Do(http.MethodPost, s.OTLP+"/v1/traces", s.Key, failedTurns(1, 4, began)).Status)
 	awaitTold("firing")
 	require.Equal(t, "firing", gjson.GetBytes(c.ok(http.MethodGet, c.v1+"/alerts", nil), "items.0.state").String())
+	for tool, want := range map[string]string{
+		`"list_alerts","arguments":{}`: "alerts.0.firing.0.value", `"get_alert_history","arguments":{"alert":"failures"}`: "items.0.value",
+		`"backtest_alert","arguments":{"metric":"failedTurns","window":"1d","above":0}`: "items.0.value",
+	} {
+		call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":` + tool + `}}`
+		reply := s.Do(http.MethodPost, s.API+"/mcp", s.Key, call, "Accept", "application/json, text/event-stream").Body
+		require.EqualValues(t, 4, gjson.GetBytes(reply, "result.content.0.text|@fromstr|"+want).Int(), "%s", reply)
+	}
 	s.Restart()
 	require.Equal(t, http.StatusOK, s.Do(http.MethodPost, s.OTLP+"/v1/traces", s.Key, failedTurns(5, 4, began)).Status)
 	s.Restart()

@@ -104,7 +104,7 @@ func (s *server) routes(listening net.Addr) http.Handler {
 			mux.Method(op.method, op.path, s.door.Admit(s.audited(op), checkPath, op.allows))
 		}
 	}
-	mcp := mcpserver.Handler(s.app.Queries, s.app.Evals, s.app.Saved, s.app.Prompts, s.settings.BuildInfo.Version)
+	mcp := mcpserver.Handler(s.app, s.settings.BuildInfo.Version)
 	mux.Handle("/mcp", s.door.Admit(httpkit.Mount(mcp), httpkit.Scope(auth.Read)))
 	mux.MethodNotAllowed(s.door.Serve(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", allowedMethods(mux, r))

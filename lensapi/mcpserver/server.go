@@ -9,11 +9,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/lenscol/lenscol/internal/app"
 	"github.com/lenscol/lenscol/internal/auth"
-	"github.com/lenscol/lenscol/internal/evals"
-	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
-	"github.com/lenscol/lenscol/internal/saved"
 )
 
 const instructions = `lenscol stores what LLM agents saw, did and spent. A session is a conversation, a turn is one trace in it, ` +
@@ -22,12 +20,14 @@ const instructions = `lenscol stores what LLM agents saw, did and spent. A sessi
 
 // Handler serves the tools over streamable HTTP, and keeps no state between requests. The caller
 // must have authenticated each request, and named its instance with auth.WithInstance.
-func Handler(service *query.Service, e *evals.Evals, views *saved.Keeper, managed *prompts.Keeper, version string) http.Handler {
+func Handler(a *app.App, version string) http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "lenscol", Version: version}, &mcp.ServerOptions{Instructions: instructions})
-	addTools(tools{server, service})
-	addSavedTools(tools{server, service}, views)
-	addPromptTools(tools{server, service}, managed)
-	addEvalTools(tools{server, service}, e)
+	t := tools{server, a.Queries}
+	addTools(t)
+	addSavedTools(t, a.Saved)
+	addPromptTools(t, a.Prompts)
+	addEvalTools(t, a.Evals)
+	addAlertTools(t, a.Alerts)
 	// Every request carries a key, so a name that is rebound to this host gains nothing, and a proxy's Host can pass.
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})

@@ -8,12 +8,13 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/lenscol/lenscol/internal/app"
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
-	handler := Handler(query.New(query.Sources{}), nil, nil, nil, "test") // with no store, every query panics
+	handler := Handler(&app.App{Queries: query.New(query.Sources{})}, "test") // with no store, every query panics
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler.ServeHTTP(w, r.WithContext(auth.WithInstance(r.Context(), "default")))
 	}))
