@@ -63,7 +63,7 @@ func TestAnalyticsInABrowser(t *testing.T) {
 func uiBuildAChart(t *testing.T, b *browser) {
 	zone := b.livesIn("Asia/Kolkata")
 	b.open("/")
-	b.follow("nav a", "Analytics")
+	b.follow("nav a", "Charts")
 	b.sees(".plot-total", "120 in all")
 	for _, control := range [][2]string{{"measure", "failureRate"}, {"by", "release"}, {"thenBy", "attr.plan"}, {"step", "1d"}} {
 		b.navigates(func() { b.choose("[name="+control[0]+"]", control[1]) })
@@ -158,7 +158,7 @@ func uiFromAFigureToItsCause(t *testing.T, b *browser) {
 	}
 
 	b.open("/explain")
-	b.follow(".tabs a", "Problems")
+	b.follow("nav a", "Problems")
 	b.sees(".recurrence", "quota", "20", "v2")
 	b.countsEqualLists(3)
 	b.audit()

@@ -3,7 +3,6 @@
 package playground
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -166,7 +165,12 @@ func (s *Service) originOf(ctx context.Context, instance string, v *Variant) (o 
 // filled returns the messages that a model is sent. Only a managed prompt includes others, and a variable with no
 // value stays as it is written, since a recorded call may have any text.
 func (s *Service) filled(ctx context.Context, instance string, v *Variant) (messages []dialect.Message, err error) {
-	value := func(name, written string) string { return cmp.Or(v.Variables[name], written) }
+	value := func(name, written string) string {
+		if given, has := v.Variables[name]; has {
+			return given
+		}
+		return written
+	}
 	for i, m := range v.Messages {
 		if m.Placeholder != "" {
 			if given := strings.TrimSpace(v.Variables[m.Placeholder]); given != "" {
@@ -195,6 +199,11 @@ func (s *Service) filled(ctx context.Context, instance string, v *Variant) (mess
 		return nil, refusal.Invalid("there is no message to send")
 	}
 	return messages, nil
+}
+
+// HasConversation reports that it has text beyond its instructions.
+func (v *Variant) HasConversation() bool {
+	return slices.ContainsFunc(v.Messages, func(m Message) bool { return m.Placeholder == "" && !m.isBlank() && !m.sent().IsInstruction() })
 }
 
 func (m Message) isBlank() bool {

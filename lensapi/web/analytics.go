@@ -18,19 +18,12 @@ const (
 	chartPath, explainPath        = "/chart", "/explain"
 	dashboardsPath, dashboardPath = "/dashboards", "/dashboard"
 	viewPath                      = "/view"
-	problemsPath, promptsPath     = "/problems", "/prompt-versions"
+	problemsPath, seenPromptsPath = "/problems", "/prompt-versions"
 )
-
-type analyticsTab struct{ name, path, under string }
-
-var analyticsTabs = []analyticsTab{
-	{"Chart", chartPath, chartPath}, {"Dashboards", dashboardsPath, dashboardPath}, {"Explain", explainPath, explainPath},
-	{"Problems", problemsPath, problemsPath}, {"Prompts", promptsPath, promptsPath},
-}
 
 func (s *site) routeAnalytics(mux *http.ServeMux) {
 	for pattern, handle := range map[string]handler{
-		chartPath: ranged(chartScreen), explainPath: ranged(explainScreen), problemsPath: ranged(problemsScreen), promptsPath: ranged(promptsScreen),
+		chartPath: ranged(chartScreen), explainPath: ranged(explainScreen), problemsPath: ranged(problemsScreen), seenPromptsPath: ranged(seenPromptsScreen),
 		dashboardsPath: dashboardsScreen, dashboardPath: filtered(dashboardScreen), "/suggestions": suggestTests,
 	} {
 		mux.Handle("GET "+pattern, s.signedIn(mayRead, handle))
@@ -164,7 +157,7 @@ func problemsScreen(v *visit) error {
 		})))
 }
 
-func promptsScreen(v *visit) error {
+func seenPromptsScreen(v *visit) error {
 	return v.show("Prompt versions", recurrencesPage("Prompt versions", "When each system prompt began, what changed in it, and how its turns went.",
 		results(func(v *visit) (templ.Component, error) {
 			r, err := v.listRequest()

@@ -411,7 +411,7 @@ func dashboardsView(all *saved.All) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = analyticsPage().Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pageFrame().Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -849,7 +849,7 @@ func dashboardView(all *saved.All, d saved.Dashboard, as saved.Viewing) templ.Co
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = analyticsPage().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pageFrame().Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

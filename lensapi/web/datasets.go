@@ -85,10 +85,12 @@ func (v *visit) editDataset(name string, edit dataset.Edit) error {
 	return v.showEdited(v.evals().Datasets.Apply(v.Context(), v.holder.Instance, name, edit))
 }
 
-// bodyLimit is larger for a file of items, which is read only once its sender is known.
+// bodyLimit is larger for a file of items and for a model call, which are read only once their sender is known.
 func bodyLimit(r *http.Request) int64 {
 	if r.URL.Path == importItemsPath && strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 		return limits.DatasetFileBytes
+	} else if isScripted(r) {
+		return limits.GatewayRequestBytes
 	}
 	return limits.FormBytes
 }

@@ -196,7 +196,7 @@ func datasetsView(sets []dataset.Dataset) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = evalsPage().Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pageFrame().Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -831,7 +831,7 @@ func datasetView(page *dataset.Page, edited *dataset.Item) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = evalsPage().Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pageFrame().Render(templ.WithChildren(ctx, templ_7745c5c3_Var30), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -20,11 +20,6 @@ const (
 	importItemsPath                 = datasetsPath + "/import"
 )
 
-var evalTabs = []struct{ name, path, under string }{
-	{"Experiments", experimentsPath, experimentPath}, {"Data sets", datasetsPath, datasetPath},
-	{"Evaluators", evaluatorsPath, evaluatorPath}, {"Review", reviewPath, reviewPath},
-}
-
 func (s *site) routeEvals(mux *http.ServeMux) {
 	for pattern, handle := range map[string]handler{
 		experimentsPath: experimentsScreen, experimentPath: experimentScreen, datasetsPath: datasetsScreen, datasetPath: datasetScreen,

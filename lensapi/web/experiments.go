@@ -27,7 +27,7 @@ type experimentsPage struct {
 
 func experimentsScreen(v *visit) (err error) {
 	ctx, instance := v.Context(), v.holder.Instance
-	page := experimentsPage{like: experiment.Spec{Dataset: v.params.Get("dataset")}}
+	page := experimentsPage{like: experiment.Spec{Dataset: v.params.Get("dataset"), PromptVersion: v.params.Get("prompt")}}
 	sets, errSets := v.evals().Datasets.List(ctx, instance)
 	for _, set := range sets {
 		page.datasets = append(page.datasets, set.Name)
@@ -50,7 +50,7 @@ func isRunning(e *experiment.Experiment) bool { return e.State == experiment.Run
 // beginExperiment gives a variation the checks of the run that it varies, which becomes its baseline.
 func beginExperiment(v *visit) (err error) {
 	spec := experiment.Spec{
-		Name: v.typed("name"), Dataset: v.typed("dataset"), Model: v.typed("model"), Prompt: v.typed("prompt"),
+		Name: v.typed("name"), Dataset: v.typed("dataset"), Model: v.typed("model"), Prompt: v.typed("prompt"), PromptVersion: v.typed("managed"),
 		Temperature: v.number("temperature", "the temperature", &err), BudgetUSD: v.number("budget", "the budget", &err),
 		Repeats: int(*cmp.Or(v.number("repeats", "repeats", &err), new(1.0))),
 	}

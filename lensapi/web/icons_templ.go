@@ -41,6 +41,11 @@ var icons = map[string]string{
 	"theme":     "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 2v12M8 5.5l2.6-2.6M8 9l4.7-4.7M8 12.5l5.8-5.8",
 	"keyboard":  "M2.5 4h11a1 1 0 0 1 1 1v6a1 1 0 0 1-1 1h-11a1 1 0 0 1-1-1V5a1 1 0 0 1 1-1zM5.5 9.6h5M4.5 6.7h.1M8 6.7h.1M11.4 6.7h.1",
 	"leave":     "M6 2.5H3.5a1 1 0 0 0-1 1v9a1 1 0 0 0 1 1H6M6.5 8h7M10.8 5.2 13.6 8l-2.8 2.8",
+	"menu":      "M2.5 4h11M2.5 8h11M2.5 12h11",
+	"grid":      "M2.5 2.5h4.5v4.5H2.5zM9 2.5h4.5v4.5H9zM2.5 9h4.5v4.5H2.5zM9 9h4.5v4.5H9z",
+	"document":  "M4.5 2h4.7l3.3 3.3V13a1 1 0 0 1-1 1h-7a1 1 0 0 1-1-1V3a1 1 0 0 1 1-1zM6 8h4M6 10.8h4",
+	"play":      "M4.5 2.8v10.4L13 8z",
+	"bell":      "M4 7a4 4 0 0 1 8 0v2.5l1.3 2H2.7L4 9.5zM6.7 13.7h2.6",
 	"lens":      "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM5 5.7h4M6.5 8h4.5M8 10.3h2",
 }
 
@@ -68,7 +73,7 @@ func icon(name string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(icons[name]).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `icons.templ`, Line: 39, Col: 79}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `icons.templ`, Line: 44, Col: 79}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {

@@ -58,10 +58,10 @@ func (s *site) signedIn(allows func(auth.Principal) bool, handle handler) http.H
 		if v.queries = s.App.Queries.Instance(v.holder.Instance); !allows(v.holder) {
 			return errForbidden
 		}
-		if shown := v.PostFormValue(shownField); shown != "" && shown != v.holder.Instance {
+		if shown := v.FormValue(shownField); shown != "" && shown != v.holder.Instance {
 			return refusal{http.StatusConflict, "Nothing was changed", "This form is of the instance “" + shown + "”, and the browser has since switched to another."}
 		}
-		if v.Method == http.MethodPost {
+		if v.Method == http.MethodPost && !isScripted(v.Request) {
 			return s.submissions.once(v, handle)
 		}
 		if !v.isFragment() {

@@ -2,6 +2,7 @@ package httpkit
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -61,7 +62,10 @@ func (s *Stream) Write(p []byte) (n int, err error) {
 }
 
 // Event sends a value as a server-sent event. The id may be empty.
-func (s *Stream) Event(id, name string, value any) error {
+func (s *Stream) Event(id, name string, value any) error { return WriteEvent(s, id, name, value) }
+
+// WriteEvent is Event for a writer that is a Stream.
+func WriteEvent(s io.Writer, id, name string, value any) error {
 	data, err := json.Marshal(value, ReplyOptions)
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ on("change", "select[data-submit]", (select) => {
   form?.requestSubmit();
 });
 
-on("change", ".toolbar .menu", (menu) => (menu.dataset.changed = "true"));
+on("change", "form.toolbar .menu", (menu) => (menu.dataset.changed = "true"));
 
 /** Closing a menu applies what was changed in it, which would otherwise wait there unseen. @param {HTMLElement} menu */
 export function applyChanges(menu) {

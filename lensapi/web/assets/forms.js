@@ -51,3 +51,15 @@ on("submit", writes, (form, event) => {
   }
   keepTyped(form);
 });
+
+// A list of rows grows by an empty copy of its last. The names of a row's fields end in its number.
+on("click", "[data-add-row]", (button) => {
+  const rows = /** @type {HTMLElement} */ (document.getElementById(button.dataset.addRow ?? ""));
+  const row = /** @type {HTMLElement} */ (rows.lastElementChild?.cloneNode(true));
+  for (const field of typedFields(row)) {
+    field.name = field.name.replace(/\d+$/, String(rows.children.length));
+    field.value = field.matches("select") ? "user" : "";
+  }
+  rows.append(row);
+  one("textarea", row)?.focus();
+});

@@ -4,17 +4,28 @@ import { all, on, one, Refusal } from "./dom.js";
 import { isUnchanged, morph } from "./morph.js";
 import { showLocalTimes } from "./times.js";
 
-/** @param {string | URL} url */
-export async function load(url) {
-  const response = await fetch(url, { headers: { "Lens-Fragment": "1" } }).catch(() => {
+/** @param {Response} response */
+async function contentOf(response) {
+  const template = document.createElement("template");
+  template.innerHTML = await response.text();
+  return template.content;
+}
+
+/** Fetches, and throws a Refusal for all but a success. @param {string | URL} url @param {RequestInit} options */
+export async function request(url, options = {}) {
+  const response = await fetch(url, { ...options, headers: { ...options.headers, "Lens-Fragment": "1" } }).catch(() => {
     throw new Refusal("The server cannot be reached.", 0);
   });
   if (response.status === 205) throw new Refusal("This has changed. Reload the page.", response.status);
-  const template = document.createElement("template");
-  template.innerHTML = await response.text();
-  if (!response.ok) throw new Refusal(one("[data-reason]", template.content)?.textContent ?? response.statusText, response.status);
-  showLocalTimes(template.content);
-  return template.content;
+  if (!response.ok) throw new Refusal(one("[data-reason]", await contentOf(response))?.textContent ?? response.statusText, response.status);
+  return response;
+}
+
+/** @param {string | URL} url */
+export async function load(url) {
+  const content = await contentOf(await request(url));
+  showLocalTimes(content);
+  return content;
 }
 
 /** Loads a region as a URL has it. @param {HTMLElement} region @param {string | URL} page */
