@@ -21,19 +21,21 @@ import (
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-func TestAMonthEqualsDuckDB(t *testing.T) {
-	c := startAPI(t)
+func TestAMonthEqualsDuckDB(t *testing.T) { monthEqualsDuckDB(t, startAPI(t)) }
+
+func monthEqualsDuckDB(t *testing.T, c *apiClient) {
 	m := c.server.SendMonth(20_000, 3)
 	m.Check(t)
 
 	t.Run("explain finds the cause", func(t *testing.T) {
-		want := map[query.Grouping]string{}
+		var want query.Traits
 		for key, value := range m.Cause {
-			want[query.Grouping(strings.NewReplacer("attr.service.version", "release", "attr.deployment.environment.name", "environment").Replace("attr."+key))] = value
+			of := strings.NewReplacer("attr.service.version", "release", "attr.deployment.environment.name", "environment").Replace("attr." + key)
+			want = append(want, query.Trait{Of: query.Grouping(of), Name: value})
 		}
 		items := getAs[query.Explanation](c, c.v1+"/explain?outcome=failed").Items
 		require.Len(t, items, 1)
-		assert.Equal(t, want, items[0].Where)
+		assert.ElementsMatch(t, want, items[0].Where)
 		assert.Contains(t, c.server.Run("explain", "--outcome", "failed"), " and ")
 	})
 

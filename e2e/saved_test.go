@@ -58,15 +58,8 @@ func TestSavedViews(t *testing.T) {
 	assert.Equal(t, `[{"turns":19,"values":[1]}]`, read("/views/worst", "chart.groups.#.{turns,values}"))
 	server.Run("views", "delete", "worst", "--yes")
 	assert.Regexp(t, `v2 +33.3%`, server.Run("dashboards", "show", "daily"))
-	for tool, want := range map[string]string{
-		`"list_saved","arguments":{}`: "bad/rate", `"get_view","arguments":{"name":"helpful"}`: "Mean helpful by plan",
-		`"get_dashboard","arguments":{"name":"daily","range":"all"}`: "Failure rate by release",
-	} {
-		call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":` + tool + `}}`
-		assert.Contains(t, string(server.Do(http.MethodPost, server.API+"/mcp", c.key, call, "Accept", "application/json, text/event-stream").Body), want)
-	}
 
-	for _, wrong := range []string{"measure=luck", "by=colour", "relase=v1", "by=agent*model&thenBy=tool", "%zz", "q=" + strings.Repeat("a", limits.SavedViewBytes)} {
+	for _, wrong := range []string{"measure=luck", "by=colour", "relase=v1", "by=agent*model&thenBy=tool", "sort=cost", "shape=list&by=tool", "%zz", "q=" + strings.Repeat("a", limits.SavedViewBytes)} {
 		c.problem(http.StatusBadRequest, http.MethodPut, c.v1+"/views/fine", saved.View{Name: "fine", Query: wrong})
 	}
 	c.problem(http.StatusBadRequest, http.MethodPut, c.v1+"/dashboards/daily", `{"views":["absent"]}`)

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/lenscol/lenscol/internal/auth"
 )
 
 const awkwardPlan = `<b>pro</b> & "co"`
@@ -46,18 +48,30 @@ func (b *browser) countsEqualLists(atLeast int) {
 }
 
 func TestAnalyticsInABrowser(t *testing.T) {
-	newBrowser(t).run(t, "from an empty store", func(t *testing.T, b *browser, c *apiClient) {
-		for path, firstStep := range map[string]string{
-			"/chart": "send the first trace", "/dashboards": "press Save", "/explain": "Choose other turns", "/problems": "status ERROR", "/prompt-versions": "prompt.version",
-		} {
-			b.open(path)
-			b.sees("main", firstStep)
-		}
-		c.sendReleases()
-		uiBuildAChart(t, b)
-		uiSaveViews(t, b, c)
-		uiFromAFigureToItsCause(t, b)
+	newBrowser(t).run(t, "from an empty store", uiAnalytics)
+}
+
+func TestAnalyticsOnMongoDB(t *testing.T) {
+	cluster := startMongoDB(t, 1)
+	t.Run("a month equals DuckDB", func(t *testing.T) {
+		server := serveMongoDB(t, cluster.URI("month"))
+		monthEqualsDuckDB(t, newAPIClient(t, server, auth.DefaultInstance, server.Key))
 	})
+	newBrowser(t).run(t, "in a browser", uiAnalytics, "--mongodb", cluster.URI("pages"))
+}
+
+func uiAnalytics(t *testing.T, b *browser, c *apiClient) {
+	for path, firstStep := range map[string]string{
+		"/chart": "send the first trace", "/dashboards": "press Save", "/explain": "Choose other turns", "/problems": "status ERROR", "/prompt-versions": "prompt.version",
+	} {
+		b.open(path)
+		b.sees("main", firstStep)
+	}
+	c.sendReleases()
+	uiBuildAChart(t, b)
+	uiSaveViews(t, b, c)
+	uiFromAFigureToItsCause(t, b)
+	uiSaveAList(t, b)
 }
 
 func uiBuildAChart(t *testing.T, b *browser) {
@@ -95,11 +109,13 @@ func uiBuildAChart(t *testing.T, b *browser) {
 
 	for _, chart := range []string{
 		"measure=failedTurns&by=user&shape=bars", "measure=score.helpful&by=outcome&range=all", "by=tool&thenBy=tag&shape=bars&release=v1", "shape=table&step=1d",
-		"measure=findings.UNRECOVERED_ERROR&by=release",
+		"measure=findings.UNRECOVERED_ERROR&by=release", "by=finding&shape=bars", "by=user&kind=PLAIN&shape=bars",
 	} {
 		b.open("/chart?" + chart)
 		b.countsEqualLists(1)
 	}
+	b.open("/chart?by=attr.plam&shape=bars")
+	b.sees(".plot-note", "Did you mean attr.plan?")
 	b.open("/chart?measure=luck")
 	b.sees("[role=alert]", "“Measure” must be one of turns")
 }
@@ -139,6 +155,21 @@ func uiSaveViews(t *testing.T, b *browser, c *apiClient) {
 	b.follow("#views button", "Delete for good")
 	b.follow("#boards .row-link", "ops/daily")
 	require.Equal(t, []string{"Spend"}, b.texts(".card h2"))
+}
+
+func uiSaveAList(t *testing.T, b *browser) {
+	b.open("/turns?outcome=FAILED&sort=oldest")
+	b.click("summary", "Save")
+	b.fill("#save [name=name]", "First failures")
+	b.fill("#save [name=dashboard]", "lists")
+	b.follow("#save button", "Save")
+	b.sees(".plot-total", "20 in all")
+	require.Equal(t, turnNumbered(119), evaluate[string](b, `document.querySelector(".plot-rows a").pathname.split("/").pop()`))
+	b.countsEqualLists(1)
+	b.audit()
+	b.follow(".card h2 a", "First failures")
+	b.navigates(func() { b.choose("[name=shape]", "bars") })
+	b.sees(".plot-total", "20 in all")
 }
 
 func uiFromAFigureToItsCause(t *testing.T, b *browser) {

@@ -175,12 +175,13 @@ paths:
         - {name: step, in: query, description: "Asks for a series, in steps such as 5m, 1d, 1w, 1mo or 1y.", schema: {type: string}}
         - {name: tz, in: query, description: "The zone in which steps begin, such as Europe/Oslo. Without it they are counted from 1970 in UTC.", schema: {type: string}}
         - {name: seriesBy, in: query, description: "One more grouping, whose largest groups each get a series.", schema: {type: string}}
-        - {name: sort, in: query, description: "What groups are sorted by: cost, turns, failed, tokens, duration, spans, calls or score.NAME.", schema: {type: string, default: cost}}
+        - {name: sort, in: query, description: "What groups are sorted by: cost, turns, failed, tokens, duration, spans, calls, or any measure of a chart, such as failureRate, latencyMs.p95 or score.NAME. A minus sign before it puts the least first.", schema: {type: string, default: cost}}
+        - {name: minTurns, in: query, description: "Groups of fewer turns come last.", schema: {type: integer}}
         - {name: limit, in: query, description: "Keeps only the largest groups.", schema: {type: integer, minimum: 1, maximum: 200}}
         - name: figures
           in: query
-          description: The only figures to add up, besides turns and outcomes. Without it, all but `calls`, which models and tools always have.
-          schema: {type: array, items: {type: string, enum: [findings, latency, spans, tokens, cost, scores, calls, turns]}}
+          description: The only figures to add up, besides turns and outcomes. Without it, all but `sessionScores` and `calls`. Models and tools always have `calls`.
+          schema: {type: array, items: {type: string, enum: [findings, latency, spans, tokens, cost, scores, calls, turns, sessionScores]}}
       responses:
         "200":
           description: The totals of the turns that match.
@@ -2710,6 +2711,7 @@ components:
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/TurnItem"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+        note: {type: string, description: Names the attributes that were asked for and that no turn has.}
     TurnItem:
       description: A turn in a list. `spanId`, `kind` and `role` say where the text was found.
       allOf:
@@ -2788,12 +2790,16 @@ components:
             type: object
             required: [where, turns, others, rate, otherRate]
             properties:
-              where: {type: object, additionalProperties: {type: string}, description: "One or two values, by their names in groupBy."}
-              alike: {type: object, additionalProperties: {type: string}, description: Values that exactly the same turns have as one of those.}
+              where: {$ref: "#/components/schemas/Traits"}
+              alike: {allOf: [{$ref: "#/components/schemas/Traits"}], description: Values that exactly the same turns have as one of those.}
               turns: {type: integer, description: The matching turns that have them.}
               others: {type: integer, description: The other turns that have them.}
               rate: {type: number, description: The share that match of the turns that have them.}
               otherRate: {type: number, description: The share that match of the turns that do not.}
+    Traits:
+      type: object
+      description: Values by their names in groupBy. Several of one name, such as two tools, are an array.
+      additionalProperties: {oneOf: [{type: string}, {type: array, items: {type: string}}]}
     Recurrence:
       allOf:
         - $ref: "#/components/schemas/Group"
@@ -2844,7 +2850,7 @@ components:
       type: object
       properties:
         name: {type: string}
-        query: {type: string, description: "A query string of filters, and of measure, by, thenBy, shape, step, tz and limit."}
+        query: {type: string, description: "A query string of filters, and of measure, by, thenBy, shape, step, tz, sort and limit."}
     Dashboard:
       type: object
       properties:
@@ -2863,7 +2869,7 @@ components:
       required: [title, shape, measures, total]
       properties:
         title: {type: string}
-        shape: {type: string, enum: [time, bars, table]}
+        shape: {type: string, enum: [time, bars, table, list]}
         measures:
           type: array
           items:
@@ -2886,7 +2892,8 @@ components:
                 properties:
                   names: {type: array, items: {type: string}}
                   series: {type: array, items: {$ref: "#/components/schemas/Datum"}}
-        note: {type: string, description: "Which groups were kept, if not all."}
+        items: {type: array, items: {$ref: "#/components/schemas/TurnItem"}, description: The first turns of a list.}
+        note: {type: string, description: "Which groups were kept, if not all, and the attributes that no turn has."}
         more: {type: integer, description: "How many groups were left out."}
     Datum:
       type: object
@@ -2903,6 +2910,7 @@ components:
             groups: {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Group"}}, description: "By grouping, the costliest first."}
             moreGroups: {type: object, additionalProperties: {type: integer}, description: "By grouping, how many groups were left out."}
             series: {type: array, items: {$ref: "#/components/schemas/Point"}, description: "A point for each step, the empty ones too."}
+            note: {type: string, description: Names the attributes that were asked for and that no turn has.}
     Group:
       allOf:
         - $ref: "#/components/schemas/Figures"
@@ -2920,7 +2928,7 @@ components:
           properties:
             start: {type: string, format: date-time}
     Figures:
-      description: For a model, tool or source, the first five describe the turns that used it, and the rest its own part.
+      description: For a model, tool or source, those up to the scores describe the turns that used it, and the rest its own part.
       allOf:
         - $ref: "#/components/schemas/Cost"
         - type: object
@@ -2931,6 +2939,7 @@ components:
             findings: {type: object, additionalProperties: {type: integer}}
             latencyMs: {$ref: "#/components/schemas/Latency"}
             scores: {type: object, additionalProperties: {$ref: "#/components/schemas/ScoreFigures"}}
+            sessionScores: {type: object, additionalProperties: {$ref: "#/components/schemas/ScoreFigures"}, description: "Those of the turns' sessions, each session once."}
             callLatencyMs: {$ref: "#/components/schemas/Latency"}
             firstTokenMs: {$ref: "#/components/schemas/Latency"}
             failedCalls: {type: integer}

@@ -105,6 +105,7 @@ func (r *remote) note(text string) {
 type page[T any] struct {
 	Items      []T    `json:"items"`
 	NextCursor string `json:"nextCursor,omitempty"`
+	Note       string `json:"note,omitempty"`
 }
 
 func addLimit(cmd *cobra.Command, things string) *uint {
@@ -124,10 +125,13 @@ func printList[T any](ctx context.Context, r *remote, route string, params url.V
 		if err != nil {
 			return err
 		}
-		all.Items, all.NextCursor = append(all.Items, next.Items...), next.NextCursor
+		all.Items, all.NextCursor, all.Note = append(all.Items, next.Items...), next.NextCursor, next.Note
 		params.Set("cursor", next.NextCursor)
 	}
 	return r.print(all, func() {
+		if all.Note != "" {
+			r.note(all.Note)
+		}
 		if len(all.Items) == 0 {
 			r.note("Nothing matches.")
 			return

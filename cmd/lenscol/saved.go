@@ -21,7 +21,7 @@ func dashboardRoute(name string) string { return "/dashboards/" + url.PathEscape
 var zoneParameter = parameter{flag: "tz", name: "tz", usage: "begin days in this `zone`, such as Europe/Oslo (default UTC)"}
 
 func newViewsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "views", Short: "List the saved charts and tables, or show or change one", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "views", Short: "List the saved charts, tables and lists, or show or change one", Args: cobra.NoArgs}
 	cmd.AddCommand(newSetViewCommand(), showSavedCommand("view", viewRoute, report.DrawnView), deleteCommand("view", "also from its dashboards", viewRoute))
 	return listCommand(cmd, "/views", nil, report.Views)
 }
@@ -52,14 +52,16 @@ func newSetViewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "set NAME [WORDS...]", Short: "Create or replace a saved view", Args: cobra.MinimumNArgs(1),
 		Example: `  lenscol views set 'Cost by customer' --measure costUsd --by attr.customer.id --shape bars --range 30d
-  lenscol views set Failures --measure failureRate --by release --step 1d --environment production`,
+  lenscol views set Failures --measure failureRate --by release --step 1d --environment production
+  lenscol views set 'Costly failures' --shape list --outcome failed --sort cost`,
 	}
 	params := addParameters(cmd, turnFilters, zoneParameter,
 		parameter{flag: "measure", name: "measure", usage: "the `measure`: " + query.ChartMeasureNames() + " (default turns)"},
 		parameter{flag: "by", name: "by", usage: "split by this `grouping`, such as model or attr.KEY, or a pair such as 'release*model'"},
-		parameter{flag: "shape", name: "shape", usage: "the `shape`: time, bars or table (default time)"},
+		parameter{flag: "shape", name: "shape", usage: "the `shape`: time, bars, table, or list for the turns themselves (default time)"},
+		parameter{flag: "sort", name: "sort", usage: "the `order` of a list, as in search"},
 		parameter{flag: "step", name: "step", usage: "split into steps of this `period`, such as 1h, 1d or 1mo"},
-		parameter{flag: "limit", name: "limit", usage: "keep this `number` of groups"})
+		parameter{flag: "limit", name: "limit", usage: "keep this `number` of groups, or of a list's turns"})
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		view := saved.View{Name: args[0], Query: withWords(params, args[1:]).Encode()}
 		if err := r.JSON(ctx, http.MethodPut, r.InstancePath(viewRoute(view.Name)), view, &view); err != nil {

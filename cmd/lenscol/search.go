@@ -17,7 +17,7 @@ func newSearchCommand() *cobra.Command {
   lenscol search --finding repeated_tool --range 7d --sort cost`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	params := addParameters(cmd, turnFilters, parameter{flag: "sort", name: "sort", usage: "the `order`: newest (the default), oldest, duration, tokens or cost"})
+	params := addParameters(cmd, turnFilters, parameter{flag: "sort", name: "sort", usage: "the `order`: newest (the default), oldest, duration, tokens, cost, spans, calls, firstToken or score.NAME"})
 	limit := addLimit(cmd, "turns")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		return printList(ctx, r, "/search", withWords(params, args), *limit, func(turns []query.TurnItem) {

@@ -23,8 +23,9 @@ func newStatsCommand() *cobra.Command {
 		parameter{flag: "step", name: "step", usage: "split into steps of this `period`, such as 1h, 1d or 1mo"},
 		parameter{flag: "tz", name: "tz", usage: "begin steps in this `zone`, such as Europe/Oslo (default UTC)"},
 		parameter{flag: "series-by", name: "seriesBy", usage: "give the largest groups of this `grouping` steps of their own"},
-		parameter{flag: "sort", name: "sort", usage: "sort groups by this `measure`: cost, turns, failed, tokens, duration, spans, calls or score.NAME"},
-		parameter{flag: "figures", name: "figures", usage: "add up only these `figures`: findings, latency, spans, tokens, cost, scores, calls or turns"},
+		parameter{flag: "sort", name: "sort", usage: "sort groups by this `measure`: cost, turns, failed, tokens, duration, spans, calls, score.NAME, failureRate, latencyMs.p95 and so on; with - before it, the least first"},
+		parameter{flag: "min-turns", name: "minTurns", usage: "put the groups of under this `number` of turns last"},
+		parameter{flag: "figures", name: "figures", usage: "add up only these `figures`: findings, latency, spans, tokens, cost, scores, sessionScores, calls or turns"},
 		parameter{flag: "limit", name: "limit", usage: "keep this `number` of the largest groups"})
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if !params.Has("groupBy") && !params.Has("step") {

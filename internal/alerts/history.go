@@ -79,7 +79,7 @@ func (w *watch) behind(g *query.Group, end time.Time) url.Values {
 	if g != nil && w.GroupBy != "" {
 		for i, part := range w.GroupBy.Parts() {
 			param, value := part.Parameter(namesOf(g)[i])
-			if values.Has(param) {
+			if values.Has(param) && param == query.FieldOf(param).Param {
 				param = query.FieldOf(param).AlsoParam()
 			}
 			values.Add(param, value)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -171,9 +170,9 @@ func (in *Instance) setApart(ctx context.Context, behind url.Values) (lines []st
 	explained, _ := in.Queries.Instance(in.id).Explain(ctx, query.ExplainRequest{Filter: filter, Among: &query.Filter{From: filter.From.Add(-missedFor), To: filter.To}})
 	for _, d := range explained.Items {
 		var terms []string
-		for _, g := range slices.Sorted(maps.Keys(d.Where)) {
-			if g != query.GroupProblem && g != query.GroupUser && g != query.GroupSession && identifier.MatchString(d.Where[g]) {
-				terms = append(terms, string(g)+"="+d.Where[g])
+		for _, t := range d.Where {
+			if t.Of != query.GroupProblem && t.Of != query.GroupUser && t.Of != query.GroupSession && identifier.MatchString(t.Name) {
+				terms = append(terms, string(t.Of)+"="+t.Name)
 			}
 		}
 		if len(terms) == len(d.Where) && len(lines) < 3 {

@@ -22,6 +22,8 @@ const (
 	OverTime Shape = "time"
 	Bars     Shape = "bars"
 	Table    Shape = "table"
+	// List is the turns themselves.
+	List Shape = "list"
 )
 
 // tableMeasures follow the chosen one in a table.
@@ -29,10 +31,9 @@ var tableMeasures = []string{"turns", "failureRate", "latencyMs.p50", "latencyMs
 
 const (
 	usualChartGroups = 20
+	usualChartTurns  = 10
 	// MostLines is how many a chart over time can tell apart.
 	MostLines = 8
-	// rankedGroups is how many of the largest groups are ranked by the measure.
-	rankedGroups = 1000
 	// fewTurns make a rate or a percentile that says little.
 	fewTurns = 10
 )
@@ -47,12 +48,14 @@ type ChartRequest struct {
 	Step  Range
 	Zone  *time.Location
 	Limit int
+	// Order is that of a list.
+	Order Order
 }
 
-// ParseChart reads what ParseFilter reads, with the ranges of the calendar, and measure, by, thenBy, shape, step, tz and limit.
+// ParseChart reads what ParseFilter reads, with the ranges of the calendar, and measure, by, thenBy, shape, step, tz, sort and limit.
 func ParseChart(values url.Values) (ChartRequest, error) {
 	p := readParams(values)
-	r := ChartRequest{Shape: cmp.Or(choice(p, "shape", OverTime, Bars, Table), OverTime), Step: p.step(), Zone: cmp.Or(p.zone(), time.UTC), Limit: p.limit()}
+	r := ChartRequest{Shape: cmp.Or(choice(p, "shape", OverTime, Bars, Table, List), OverTime), Step: p.step(), Zone: cmp.Or(p.zone(), time.UTC), Limit: p.limit()}
 	rangeName := strings.ToLower(values.Get("range"))
 	from, to, isCalendar := CalendarRange(rangeName, time.Now().In(r.Zone))
 	if isCalendar || rangeName == AllTime {
@@ -73,6 +76,12 @@ func ParseChart(values url.Values) (ChartRequest, error) {
 	if len(r.By) > 2 {
 		p.fail("thenBy", "must not be a third grouping")
 	}
+	if r.Order = p.order(); r.Order != "" && r.Shape != List {
+		p.fail("sort", "goes with the shape list")
+	}
+	if len(r.By) > 0 && r.Shape == List {
+		p.fail("by", "does not go with the shape list")
+	}
 	return r, p.close()
 }
 
@@ -87,6 +96,9 @@ func (r *ChartRequest) Grouping() (joined Grouping) {
 // Title says what is measured and how it is split.
 func (r *ChartRequest) Title() string {
 	title := r.Measure.Title
+	if r.Shape == List {
+		return "List of turns"
+	}
 	for i, g := range r.By {
 		title += []string{" by ", " and "}[i] + strings.TrimPrefix(string(g), AttributePrefix)
 	}
@@ -106,7 +118,9 @@ type Chart struct {
 	Series []Datum     `json:"series,omitempty"`
 	// Groups are sorted by the measure: the highest first, or for a score's mean the lowest.
 	Groups []ChartGroup `json:"groups,omitempty"`
-	// More counts those that were left out, and Note then says which were kept.
+	// Items are the first turns of a list.
+	Items []TurnItem `json:"items,omitempty"`
+	// More counts the groups that were left out. Note says which were kept, and names attributes that no turn has.
 	More int    `json:"more,omitzero"`
 	Note string `json:"note,omitempty"`
 }
@@ -151,8 +165,13 @@ func (c *Chart) Text(d Datum, measure int) string {
 // turns, unless a kind or a session is asked for.
 func (in *Instance) Chart(ctx context.Context, r ChartRequest) (c Chart, err error) {
 	c = Chart{Title: r.Title(), Shape: r.Shape, Measures: r.measures(), By: r.By}
-	ask := StatsRequest{Zone: r.Zone, Figures: columns.NoFigures, Sort: cmp.Or(r.Measure.sum, columns.TurnCount), Limit: rankedGroups}
-	limit := cmp.Or(r.Limit, usualChartGroups)
+	ask := StatsRequest{Zone: r.Zone, Figures: columns.NoFigures, Sort: columns.Measure(r.Measure.Name), Limit: cmp.Or(r.Limit, usualChartGroups)}
+	if !r.Measure.addsUp() {
+		ask.MinTurns = fewTurns
+	}
+	if r.Measure.lowestFirst() {
+		ask.Sort = "-" + ask.Sort
+	}
 	if ask.Filter, err = in.chartFilter(ctx, &r); err != nil {
 		return c, err
 	}
@@ -169,7 +188,10 @@ func (in *Instance) Chart(ctx context.Context, r ChartRequest) (c Chart, err err
 			return c, err
 		} else if !from.IsZero() && to.After(from) {
 			ask.Range, ask.From, ask.To = "", from, to
-			ask.Step, ask.SeriesBy, ask.Limit = cmp.Or(r.Step, StepFor(to.Sub(from))), grouping, min(limit, MostLines)
+			ask.Step, ask.SeriesBy, ask.Limit = cmp.Or(r.Step, StepFor(to.Sub(from))), grouping, min(ask.Limit, MostLines)
+			if !r.Measure.addsUp() { // a line needs turns in most steps
+				ask.Sort, ask.MinTurns = columns.TurnCount, 0
+			}
 		}
 	}
 	stats, err := in.Stats(ctx, ask)
@@ -184,14 +206,21 @@ func (in *Instance) Chart(ctx context.Context, r ChartRequest) (c Chart, err err
 		}
 		c.Groups = append(c.Groups, ChartGroup{g.Names, c.datum(&g.Figures), c.series(g.Series)})
 	}
-	c.rank(limit, ask.Sort)
-	return c, nil
+	if c.rank(&ask, stats.Note); r.Shape == List {
+		var found TurnList
+		for param, values := range r.Measure.Counts {
+			ask.Filter = ask.And(param, values...)
+		}
+		found, err = in.Search(ctx, Search{Filter: ask.Filter, Order: cmp.Or(r.Order, r.Measure.Order), Limit: cmp.Or(r.Limit, usualChartTurns)})
+		c.Items = found.Items
+	}
+	return c, err
 }
 
-// rank sorts the groups, which are the largest in some measure, and keeps the first.
-func (c *Chart) rank(limit int, largest columns.Measure) {
-	m, sign, first := c.Measures[0], -1.0, "highest"
-	if m.Score != "" && m.Label == "" {
+// rank sorts the groups that were kept by their values, and says which they are.
+func (c *Chart) rank(asked *StatsRequest, note string) {
+	sign, first := -1.0, "highest"
+	if c.Measures[0].lowestFirst() {
 		sign, first = 1, "lowest"
 	}
 	position := func(g ChartGroup) float64 {
@@ -200,25 +229,17 @@ func (c *Chart) rank(limit int, largest columns.Measure) {
 		}
 		return sign * *g.Values[0]
 	}
-	byValue := func(a, b ChartGroup) int { return cmp.Compare(position(a), position(b)) }
-	slices.SortStableFunc(c.Groups, byValue)
-	all := readable.Count(len(c.Groups) + c.More)
-	if len(c.Groups) <= limit {
-		if c.More > 0 {
-			c.Note = fmt.Sprintf("The %d of %s groups with the most %s.", len(c.Groups), all, cmp.Or(map[columns.Measure]string{columns.FailedCount: "failures"}[largest], string(largest)))
-		}
-		return
+	slices.SortStableFunc(c.Groups, func(a, b ChartGroup) int { return cmp.Compare(position(a), position(b)) })
+	switch all := readable.Count(len(c.Groups) + c.More); {
+	case c.More == 0:
+	case asked.Sort == columns.TurnCount:
+		c.Note = fmt.Sprintf("The %d of %s groups with the most turns.", len(c.Groups), all)
+	case asked.MinTurns > 0:
+		c.Note = fmt.Sprintf("The %d %s of %s groups. Those of under %d turns are kept last.", len(c.Groups), first, all, asked.MinTurns)
+	default:
+		c.Note = fmt.Sprintf("The %d %s of %s groups.", len(c.Groups), first, all)
 	}
-	c.Note = fmt.Sprintf("The %d %s of %s groups.", limit, first, all)
-	if m.sum == "" && c.More > 0 {
-		c.Note = fmt.Sprintf("The %d %s of the %s groups with the most turns, of %s in all.", limit, first, readable.Count(len(c.Groups)), all)
-	}
-	if isFew := func(g ChartGroup) bool { return g.Turns < fewTurns }; m.sum == "" && m.Unit != UnitCount && slices.ContainsFunc(c.Groups, isFew) {
-		slices.SortStableFunc(c.Groups, func(a, b ChartGroup) int { return cmp.Compare(min(b.Turns, fewTurns), min(a.Turns, fewTurns)) })
-		c.Note += fmt.Sprintf(" Those of under %d turns are kept last.", fewTurns)
-	}
-	c.Groups, c.More = c.Groups[:limit], c.More+len(c.Groups)-limit
-	slices.SortStableFunc(c.Groups, byValue)
+	c.Note = strings.TrimSpace(c.Note + " " + note)
 }
 
 func (r *ChartRequest) measures() []ChartMeasure {

@@ -72,7 +72,7 @@ func parseNumber(text string) (float64, bool) {
 
 // eachValue turns a condition on any of some names into one on each.
 func (c Condition) eachValue() (all []Condition) {
-	if c.Field.Kind >= ScoreTest {
+	if c.Field.Kind >= ScoreTest || c.Op == Exists {
 		return []Condition{c}
 	}
 	for _, value := range c.Values {

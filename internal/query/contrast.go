@@ -2,9 +2,12 @@ package query
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/views/columns"
@@ -47,11 +50,9 @@ type Explanation struct {
 
 // Difference is one or two things that are commoner in the turns than in the others.
 type Difference struct {
-	Where map[Grouping]string `json:"where"`
-	// Traits are Where one by one, since it joins two tags or two tools.
-	Traits []Trait `json:"-"`
+	Where Traits `json:"where"`
 	// Alike could stand for one of Where: exactly the same turns have it.
-	Alike map[Grouping]string `json:"alike,omitempty"`
+	Alike Traits `json:"alike,omitempty"`
 	// Turns and Others count those of each that have it.
 	Turns  int64 `json:"turns"`
 	Others int64 `json:"others"`
@@ -64,6 +65,33 @@ type Difference struct {
 type Trait struct {
 	Of   Grouping
 	Name string
+}
+
+// Traits are in JSON an object of names by their groupings. Two of one grouping, such as two tools, are an array.
+type Traits []Trait
+
+// MarshalJSON implements json.Marshaler.
+func (all Traits) MarshalJSON() ([]byte, error) {
+	lists, object := map[Grouping][]string{}, map[Grouping]any{}
+	for _, t := range all {
+		if lists[t.Of] = append(lists[t.Of], t.Name); len(lists[t.Of]) == 1 {
+			object[t.Of] = t.Name
+		} else {
+			object[t.Of] = lists[t.Of]
+		}
+	}
+	return json.Marshal(object)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (all *Traits) UnmarshalJSON(data []byte) error {
+	*all = nil
+	for of, names := range gjson.ParseBytes(data).ForEach {
+		for _, name := range names.Array() {
+			*all = append(*all, Trait{Grouping(of.Str), name.String()})
+		}
+	}
+	return nil
 }
 
 func (r *ExplainRequest) filters() (set, all Filter) {
@@ -109,12 +137,8 @@ func (in *Instance) Explain(ctx context.Context, r ExplainRequest) (e Explanatio
 	e.Items = make([]Difference, len(contrasts))
 	for i, c := range contrasts {
 		e.Items[i] = Difference{
-			Where: traitNames(c.Traits), Alike: traitNames(c.Alike), Turns: c.InSet, Others: c.Turns - c.InSet,
+			Where: traitsOf(c.Traits), Alike: traitsOf(withoutAliases(c)), Turns: c.InSet, Others: c.Turns - c.InSet,
 			Rate: float64(c.InSet) / float64(c.Turns), OtherRate: float64(e.Turns-c.InSet) / float64(e.Turns+e.Others-c.Turns),
-		}
-		for _, t := range c.Traits {
-			of := groupingOf(t.Column)
-			e.Items[i].Traits = append(e.Items[i].Traits, Trait{of, of.field().spell(t.Name)})
 		}
 	}
 	switch {
@@ -128,22 +152,34 @@ func (in *Instance) Explain(ctx context.Context, r ExplainRequest) (e Explanatio
 	return e, err
 }
 
-func traitNames(traits []columns.Trait) (names map[Grouping]string) {
-	for _, t := range traits {
-		g := groupingOf(t.Column)
-		if name, taken := names[g]; taken { // two tags, or two tools
-			names[g] = name + " & " + g.field().spell(t.Name)
-		} else {
-			put(&names, g, g.field().spell(t.Name))
-		}
+// aliasOf returns the column that is made from an attribute, such as the user from user.id, or "".
+func aliasOf(key string) string {
+	if word := dialect.NamedBy(key); word != "" {
+		return Grouping(word).column()
 	}
-	return names
+	return dialect.BuiltinOf(key)
+}
+
+// withoutAliases returns a contrast's likes, but for those that only spell another of its traits.
+func withoutAliases(c columns.Contrast) []columns.Trait {
+	all := slices.Concat(c.Traits, c.Alike)
+	return slices.DeleteFunc(c.Alike, func(t columns.Trait) bool {
+		return slices.ContainsFunc(all, func(other columns.Trait) bool { return other.Column == aliasOf(t.Column) })
+	})
+}
+
+func traitsOf(found []columns.Trait) (all Traits) {
+	for _, t := range found {
+		of := groupingOf(t.Column)
+		all = append(all, Trait{of, of.field().spell(t.Name)})
+	}
+	return all
 }
 
 // relevance keeps out what only says again how the turns were chosen.
 func (r *ExplainRequest) relevance(t columns.Trait) columns.Relevance {
 	for _, c := range r.Conditions {
-		if column := c.column(); column == t.Column || dialect.BuiltinOf(column) == t.Column {
+		if column := c.column(); column != "" && (column == t.Column || aliasOf(column) == t.Column || column == aliasOf(t.Column)) {
 			return columns.Defining
 		}
 	}

@@ -19,7 +19,7 @@ var Fields = []*Field{
 		column: columns.Finding},
 	{Param: "agentId", Word: "agent", Title: "Agent", Kind: Name, Grouping: GroupAgent, Sessions: true, About: "the agent's id",
 		column: columns.Agent},
-	{Param: "userId", Word: "user", Title: "User", Kind: Name, AnyCase: true, masked: true, Grouping: GroupUser, Sessions: true, About: "the user's id",
+	{Param: "userId", Word: "user", Title: "User", Kind: Name, AnyCase: true, masked: true, Grouping: GroupUser, Sessions: true, About: "the user's id, or * for any",
 		column: columns.User},
 	{Param: "model", Word: "model", Title: "Model", Kind: Name, AnyCase: true, Grouping: GroupModel, About: "a model that the turn called",
 		column: columns.Model},
@@ -47,6 +47,8 @@ var Fields = []*Field{
 		About: "an agent's turn, or a plain trace with no model, tool or agent", column: columns.Kind},
 	{Param: "feedback", Word: "feedback", Title: "Feedback", Kind: ScoreTest, Example: "any, none or helpful<0.5",
 		About: "any, none, a score's name or label, or a test such as helpful<0.5 or tone=rude"},
+	{Param: "sessionFeedback", Word: "session-feedback", Title: "Session's feedback", Kind: ScoreTest, ofSession: true, Example: "any, none or solved=false",
+		About: "like feedback, but of the scores that were given to the turn's session as a whole"},
 	{Param: "attr", Word: "attr", Title: "Attribute", Kind: AttributeTest, masked: true, Example: "key, key=value or key!=value",
 		About: "an attribute of a span, event, log record or resource, as key, key=value, key=one|other, key!=value or key>3"},
 	{Param: "from", Word: "from", Title: "From", Kind: Time, About: "the earliest start, such as 2026-03-01 or 2026-03-01T09:30:00Z"},
@@ -74,6 +76,8 @@ type Field struct {
 	Sessions bool
 	// masked says that masking may have stored a pseudonym in place of a value.
 	masked bool
+	// ofSession says that a ScoreTest is of the scores of the turn's session.
+	ofSession bool
 	// column holds the names, choices or ids that it tests.
 	column string
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
-// Figures describe a set of turns. For a model, tool or source, the first five describe the turns
+// Figures describe a set of turns. For a model, tool or source, those up to the scores describe the turns
 // that used it, and the rest its own part in them.
 type Figures struct {
 	Turns    int64                       `json:"turns"`
@@ -17,6 +17,8 @@ type Figures struct {
 	Findings map[string]int64            `json:"findings,omitempty"`
 	Latency  *Latency                    `json:"latencyMs,omitzero"`
 	Scores   map[string]ScoreFigures     `json:"scores,omitempty"`
+	// SessionScores are those of the turns' sessions, each session once.
+	SessionScores map[string]ScoreFigures `json:"sessionScores,omitempty"`
 
 	Spans  int64   `json:"spans,omitzero"`
 	Tokens *Tokens `json:"tokens,omitzero"`
@@ -69,7 +71,7 @@ type SourceFigures struct {
 // figuresOf presents the totals that were asked for. part is the column of the model, tool or source that they are of.
 func figuresOf(t *columns.Totals, asked columns.Figures, part string) Figures {
 	f := Figures{
-		Turns: t.Turns, Spans: t.Spans, Latency: latencyOf(t.Latency),
+		Turns: t.Turns, Spans: t.Spans, Latency: latencyOf(t.Latency), Scores: scoreFiguresOf(t.Scores),
 		CallLatency: latencyOf(t.CallLatency), FirstToken: latencyOf(t.FirstToken), FailedCalls: t.FailedCalls,
 	}
 	for outcome, turns := range t.ByOutcome {
@@ -81,15 +83,6 @@ func figuresOf(t *columns.Totals, asked columns.Figures, part string) Figures {
 		if turns := t.ByFinding[bit]; turns > 0 {
 			put(&f.Findings, name, turns)
 		}
-	}
-	for name, s := range t.Scores {
-		score := ScoreFigures{Count: s.Count, Labels: s.Labels}
-		if s.Valued > 0 {
-			// The last digits of a sum depend on the order of its terms.
-			mean, _ := strconv.ParseFloat(strconv.FormatFloat(s.Sum/float64(s.Valued), 'g', 12, 64), 64)
-			score.Mean, score.Min, score.Max = new(min(max(mean, s.Min), s.Max)), &s.Min, &s.Max
-		}
-		put(&f.Scores, name, score)
 	}
 	switch part {
 	case columns.Tool:
@@ -105,6 +98,19 @@ func figuresOf(t *columns.Totals, asked columns.Figures, part string) Figures {
 		}
 	}
 	return f
+}
+
+func scoreFiguresOf(totals map[string]*columns.ScoreTotals) (figures map[string]ScoreFigures) {
+	for name, s := range totals {
+		score := ScoreFigures{Count: s.Count, Labels: s.Labels}
+		if s.Valued > 0 {
+			// The last digits of a sum depend on the order of its terms.
+			mean, _ := strconv.ParseFloat(strconv.FormatFloat(s.Sum/float64(s.Valued), 'g', 12, 64), 64)
+			score.Mean, score.Min, score.Max = new(min(max(mean, s.Min), s.Max)), &s.Min, &s.Max
+		}
+		put(&figures, name, score)
+	}
+	return figures
 }
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {

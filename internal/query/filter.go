@@ -13,6 +13,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // Filter chooses turns. A turn must match every member that is set.
@@ -40,7 +41,7 @@ func (f Filter) And(param string, names ...string) Filter {
 // required returns the names of which every match has one, if the filter asks that of a field.
 func (f Filter) required(param string) []string {
 	for _, c := range f.Conditions {
-		if c.Field.Param == param && !c.Not {
+		if c.Field.Param == param && !c.Not && c.Op == Is {
 			return c.Values
 		}
 	}
@@ -116,6 +117,9 @@ func (p *params) conditions(field *Field, name string) (all []Condition) {
 		}
 	case Name, Prefix:
 		c.Values = p.all(name)
+		if field.Grouping != "" && !columns.IsLabel(field.column) && slices.Contains(c.Values, AnyValue) {
+			return []Condition{{Field: field, Op: Exists}}
+		}
 	case Words, Period, Time:
 	}
 	if len(c.Values) > 0 {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/model/dialect"
-	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // Grouping is a way to split turns: one of these, a built-in label, AttributePrefix and an attribute's key, or
@@ -80,7 +79,9 @@ func (g Grouping) Parameter(name string) (param, value string) {
 		return f.NotParam(), key
 	case isAttribute:
 		return f.Param, key + "=" + name
-	case name == "" && columns.IsLabel(f.column):
+	case name == "" && f.Kind == Choice:
+		return f.NotParam(), strings.Join(f.Choices, ",")
+	case name == "":
 		return f.NotParam(), AnyValue
 	}
 	return f.Param, name
@@ -129,13 +130,4 @@ func (p *params) groupings(name string) (all []Grouping) {
 	return all
 }
 
-func (p *params) grouping(name string) Grouping {
-	all := p.groupings(name)
-	if len(all) > 1 {
-		p.fail(name, "must be given once")
-	}
-	if len(all) == 0 {
-		return ""
-	}
-	return all[0]
-}
+func (p *params) grouping(name string) Grouping { return only(p, name, p.groupings(name)) }

@@ -54,7 +54,7 @@ type ChartMeasure struct {
 	Counts url.Values `json:"-"`
 
 	figures columns.Figures
-	// sum is set for a measure that adds up, so that the groups with most of it can be found.
+	// sum is set for a measure that the columns sort groups by without being told how.
 	sum  columns.Measure
 	read func(*Figures) *float64
 }
@@ -107,6 +107,12 @@ var ChartMeasures = slices.Concat([]ChartMeasure{
 	findingMeasures(),
 )
 
+// addsUp is false of a rate, a mean or a percentile.
+func (m *ChartMeasure) addsUp() bool { return m.Unit == UnitCount || m.sum != "" }
+
+// lowestFirst is true of a score's mean, where the lowest are the worst.
+func (m *ChartMeasure) lowestFirst() bool { return m.Score != "" && m.Label == "" }
+
 // Figures are those that the measure is read from.
 func (m *ChartMeasure) Figures() columns.Figures { return cmp.Or(m.figures, columns.NoFigures) }
 
@@ -124,7 +130,7 @@ func findingMeasures() (all []ChartMeasure) {
 }
 
 func tokenMeasure(name, title string, pick func(*Tokens) int64) ChartMeasure {
-	return ChartMeasure{Name: name, Title: title, Unit: UnitCount, Order: ByTokens, figures: columns.Tokens, sum: columns.TokenCount, read: func(f *Figures) *float64 {
+	return ChartMeasure{Name: name, Title: title, Unit: UnitCount, Order: ByTokens, figures: columns.Tokens, read: func(f *Figures) *float64 {
 		if f.Tokens == nil && f.Turns > 0 {
 			return nil
 		}

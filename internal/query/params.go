@@ -37,16 +37,18 @@ func (p *params) all(name string) []string {
 	return values
 }
 
-func (p *params) text(name string) string {
-	values := p.all(name)
+// only returns the value of a parameter that takes one, if it has any.
+func only[T any](p *params, name string, values []T) (value T) {
 	if len(values) > 1 {
 		p.fail(name, "must be given once")
 	}
-	if len(values) == 0 {
-		return ""
+	if len(values) > 0 {
+		value = values[0]
 	}
-	return values[0]
+	return value
 }
+
+func (p *params) text(name string) string { return only(p, name, p.all(name)) }
 
 // choices reads repeated or comma-separated values, in any letter case, as indexes into allowed.
 func (p *params) choices(name string, allowed []string) (chosen []int) {
@@ -67,14 +69,11 @@ func choice[T ~string](p *params, name string, allowed ...T) T {
 	for i, value := range allowed {
 		names[i] = string(value)
 	}
-	chosen := p.choices(name, names)
-	if len(chosen) > 1 {
-		p.fail(name, "must be given once")
+	var chosen []T
+	for _, i := range p.choices(name, names) {
+		chosen = append(chosen, allowed[i])
 	}
-	if len(chosen) == 0 {
-		return ""
-	}
-	return allowed[chosen[0]]
+	return only(p, name, chosen)
 }
 
 func (p *params) number(name string) *float64 {

@@ -38,6 +38,8 @@ func ParseSearch(values url.Values) (Search, error) {
 type TurnList struct {
 	Items      []TurnItem `json:"items"`
 	NextCursor string     `json:"nextCursor,omitempty"`
+	// Note names the attributes that were asked for and that no turn has.
+	Note string `json:"note,omitempty"`
 }
 
 // TurnItem is a turn in a list.
@@ -151,7 +153,9 @@ func (in *Instance) Search(ctx context.Context, search Search) (TurnList, error)
 		at.Rank, at.Time, at.ID = last.rank, last.Start, last.ID.String()
 		list.NextCursor = at.String()
 	}
-	list.Items, err = in.items(ctx, page)
+	if list.Items, err = in.items(ctx, page); err == nil {
+		list.Note, err = s.unknownLabels(ctx, nil)
+	}
 	return list, err
 }
 

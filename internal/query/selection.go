@@ -34,21 +34,16 @@ func (p *params) order() Order {
 	if o := Order(strings.ToLower(text)); o == "" || o == Newest || o == Oldest {
 		return o
 	}
-	measure := strings.TrimPrefix(text, "-")
-	return Order(text[:len(text)-len(measure)]) + Order(p.measure(measure, "newest, oldest, ", turnMeasures))
-}
-
-// measure reads one of some measures, or a score's.
-func (p *params) measure(text, others string, allowed []columns.Measure) columns.Measure {
-	for _, m := range allowed {
-		if others += string(m) + ", "; strings.EqualFold(text, string(m)) {
-			return m
+	name, allowed := strings.TrimPrefix(text, "-"), "newest, oldest, "
+	for _, m := range turnMeasures {
+		if allowed += string(m) + ", "; strings.EqualFold(name, string(m)) {
+			return Order(text[:len(text)-len(name)]) + Order(m)
 		}
 	}
-	if name, isScore := strings.CutPrefix(text, columns.ScoreMeasure); !isScore || name == "" {
-		p.fail("sort", "must be one of "+others+"score.NAME")
+	if score, isScore := strings.CutPrefix(name, columns.ScoreMeasure); !isScore || score == "" {
+		p.fail("sort", "must be one of "+allowed+"score.NAME")
 	}
-	return columns.Measure(text)
+	return Order(text)
 }
 
 func (o Order) inColumns() columns.Order {
@@ -72,6 +67,8 @@ type selection struct {
 	text    *textSearch
 	// settled remembers what a turn's spans said, for when the columns are read again.
 	settled map[otlp.TraceID]bool
+	// ofSessions is read when it is first needed.
+	ofSessions sessionScores
 }
 
 func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (s *selection, err error) {
@@ -81,6 +78,15 @@ func (in *Instance) selectTurns(ctx context.Context, f Filter, now int64) (s *se
 	}
 	s = &selection{in: in, filter: in.withAliases(f), words: terms, horizon: horizon(now), settled: map[otlp.TraceID]bool{}}
 	s.where = s.filter.where(now)
+	for _, c := range f.Conditions {
+		if c.Field.ofSession {
+			all, err := s.sessionScores(ctx)
+			if err != nil {
+				return nil, err
+			}
+			s.where.Tests = append(s.where.Tests, all.test(&c))
+		}
+	}
 	if s.columns, s.catalog, err = in.archive.Columns(ctx); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,21 +26,26 @@ type StatsRequest struct {
 	Zone *time.Location
 	// SeriesBy is one more grouping, each of whose groups gets a series.
 	SeriesBy Grouping
-	// Sort is what the largest groups are largest in: cost, unless it is set.
+	// Sort is what the largest groups are largest in: one of groupMeasures, or a ChartMeasure's name. It is cost unless
+	// it is set. A minus sign before it puts the least first.
 	Sort columns.Measure
+	// MinTurns puts the groups that have fewer last, since their rates and percentiles say little.
+	MinTurns int64
 	// Limit, if set, keeps only the largest groups of each grouping.
 	Limit int
 	// Figures, if set, are the only ones to add up besides turns and outcomes. Fewer are quicker.
 	Figures columns.Figures
+	// SessionScores asks for those too.
+	SessionScores bool
 }
 
-// FigureNames are what figures= takes: one for each bit of columns.Figures, and one for none of them.
-var FigureNames = []string{"findings", "latency", "spans", "tokens", "cost", "scores", "calls", "turns"}
+// FigureNames are what figures= takes: one for each bit of columns.Figures, one for none of them, and sessionScores.
+var FigureNames = []string{"findings", "latency", "spans", "tokens", "cost", "scores", "calls", "turns", "sessionScores"}
 
 // usualFigures leave out calls' own times, but in the groups of a model or a tool.
 const usualFigures = columns.Findings | columns.Latency | columns.Spans | columns.Tokens | columns.Cost | columns.Scores
 
-// groupMeasures are what groups are sorted by, besides a score.
+// groupMeasures are what groups are sorted by, besides the measures of charts.
 var groupMeasures = []columns.Measure{
 	columns.CostUSD, columns.TurnCount, columns.FailedCount, columns.TokenCount, columns.Duration, columns.SpanCount, columns.CallCount,
 }
@@ -47,20 +53,54 @@ var groupMeasures = []columns.Measure{
 // usualSeriesGroups is about as many lines as a chart can tell apart.
 const usualSeriesGroups = 20
 
-// ParseStats reads what ParseFilter reads, and groupBy, step, tz, seriesBy, sort, limit and figures.
+// ParseStats reads what ParseFilter reads, and groupBy, step, tz, seriesBy, sort, minTurns, limit and figures.
 func ParseStats(values url.Values) (StatsRequest, error) {
 	p := readParams(values)
 	r := StatsRequest{Filter: p.filter(), GroupBy: p.groupings("groupBy"), Step: p.step(), Zone: p.zone(), SeriesBy: p.grouping("seriesBy"), Limit: p.limit()}
-	if text := strings.TrimSpace(p.text("sort")); text != "" {
-		r.Sort = p.measure(text, "", groupMeasures)
+	r.Sort = p.groupOrder()
+	if least := p.number("minTurns"); least != nil {
+		r.MinTurns = int64(min(math.Ceil(max(*least, 0)), 1<<53))
 	}
 	for _, bit := range p.choices("figures", FigureNames) {
-		r.Figures |= 1 << bit
+		if FigureNames[bit] == "sessionScores" {
+			r.SessionScores, r.Figures = true, r.Figures|columns.NoFigures
+		} else {
+			r.Figures |= 1 << bit
+		}
 	}
 	if r.SeriesBy != "" && r.Step == "" {
 		p.fail("seriesBy", "needs a step")
 	}
 	return r, p.close()
+}
+
+func (p *params) groupOrder() columns.Measure {
+	text := strings.TrimSpace(p.text("sort"))
+	name, others := strings.TrimPrefix(text, "-"), ""
+	for _, m := range groupMeasures {
+		if others += string(m) + ", "; strings.EqualFold(name, string(m)) {
+			return columns.Measure(text[:len(text)-len(name)]) + m
+		}
+	}
+	if _, known := ChartMeasureNamed(name); !known && text != "" {
+		p.fail("sort", "must be one of "+others+"or of "+ChartMeasureNames())
+	}
+	return columns.Measure(text)
+}
+
+// sortGroups sets the order of a grouping. part is as for figuresOf.
+func (r *StatsRequest) sortGroups(g *columns.Grouping, part string) {
+	name, rising := strings.CutPrefix(string(r.Sort), "-")
+	g.Sort, g.Rising, g.LeastTurns = columns.Measure(name), rising, r.MinTurns
+	switch m, known := ChartMeasureNamed(name); {
+	case !known || slices.Contains(groupMeasures, g.Sort):
+	case m.sum != "":
+		g.Sort = m.sum
+	default:
+		g.Weighed, g.Weigh = m.figures, func(t *columns.Totals) float64 {
+			return *cmp.Or(m.read(new(figuresOf(t, m.figures, part))), new(math.NaN()))
+		}
+	}
 }
 
 // Stats are totals, split as was asked.
@@ -72,6 +112,8 @@ type Stats struct {
 	MoreGroups map[Grouping]int `json:"moreGroups,omitempty"`
 	// Series has a point for each step, the empty ones too.
 	Series []Point `json:"series,omitempty"`
+	// Note names the attributes that were asked for and that no turn has.
+	Note string `json:"note,omitempty"`
 }
 
 // Group is the figures of the turns that have one name. Those that have none are in the group "".
@@ -106,9 +148,14 @@ func (in *Instance) Stats(ctx context.Context, r StatsRequest) (stats Stats, err
 		return stats, err
 	}
 	err = s.all(ctx, func(turns *columns.Selection) (err error) {
-		stats, err = r.addUp(ctx, turns, now)
+		if stats, err = r.addUp(ctx, turns, now); err == nil && r.SessionScores {
+			err = s.addSessionScores(ctx, turns.Snapshot, &stats)
+		}
 		return err
 	})
+	if err == nil {
+		stats.Note, err = s.unknownLabels(ctx, r.GroupBy)
+	}
 	return stats, err
 }
 
@@ -164,7 +211,7 @@ func (r *StatsRequest) points(steps []columns.Step, series []columns.Totals, fig
 
 func (r *StatsRequest) groups(ctx context.Context, turns *columns.Selection, g Grouping, steps []columns.Step) ([]Group, int, error) {
 	parts, part := g.Parts(), ""
-	ask := columns.Grouping{Figures: cmp.Or(r.Figures, usualFigures), Sort: r.Sort, Limit: r.Limit}
+	ask := columns.Grouping{Figures: cmp.Or(r.Figures, usualFigures), Limit: r.Limit}
 	if g == r.SeriesBy {
 		ask.Steps, ask.Limit = steps, cmp.Or(ask.Limit, usualSeriesGroups)
 		if ask.Limit*len(steps) > usualSeriesGroups*limits.SeriesPoints {
@@ -185,6 +232,7 @@ func (r *StatsRequest) groups(ctx context.Context, turns *columns.Selection, g G
 	if part != "" && r.Figures == 0 {
 		ask.Figures |= columns.Calls
 	}
+	r.sortGroups(&ask, part)
 	found, more, err := turns.Groups(ctx, ask)
 	if errors.Is(err, columns.ErrTooManyGroups) {
 		return nil, 0, invalid("groupBy", fmt.Sprintf("must not pair two that have more than %d combinations: narrow the filter", limits.GroupPairs))

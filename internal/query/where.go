@@ -10,7 +10,7 @@ import (
 	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
-// AnyValue asks a built-in label's filter for the turns that have the label.
+// AnyValue asks a filter for the turns that have any name in its field.
 const AnyValue = "*"
 
 // where puts a filter as the columns take it.
@@ -23,6 +23,9 @@ func (f Filter) where(now int64) columns.Where {
 		test := columns.Test{Not: c.Not}
 		switch c.Field.Kind {
 		case ScoreTest:
+			if c.Field.ofSession { // selectTurns looks those up
+				continue
+			}
 			test.Score = c.PassesScore
 		case Least, Most:
 			test.Measure, test.Number = columns.Measure(c.Field.Measure), c.PassesNumber
@@ -69,8 +72,10 @@ func (c *Condition) takesAny() bool {
 func (c *Condition) judgeText(text string) columns.Verdict {
 	isLabel := columns.IsLabel(c.column())
 	switch {
-	case c.takesAny():
+	case c.takesAny() && (isLabel || text != ""): // a turn with no user has the empty text
 		return columns.Yes
+	case c.takesAny():
+		return columns.No
 	case isLabel && text == dialect.ValueMany && mayNeedSpans(*c), isLabel && text == dialect.ValueLong && slices.ContainsFunc(c.Values, isLong):
 		return columns.Maybe
 	case c.PassesText(c.Field.spell(text)):

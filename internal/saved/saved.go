@@ -15,7 +15,7 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/records"
 )
 
-// View is a chart that was saved.
+// View is a chart, a table or a list of turns that was saved.
 type View struct {
 	Name string `json:"name"`
 	// Query is a query string that query.ParseChart reads.

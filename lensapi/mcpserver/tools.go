@@ -20,7 +20,9 @@ type searchInput struct {
 type statsInput struct {
 	Filter   `json:"-"`
 	GroupBy  string `json:"groupBy,omitempty" jsonschema:"any of agent, model, tool, user, source, session, outcome, environment, release, tag, prompt, problem and attr.KEY, with commas between; release*model gives pairs"`
-	Sort     string `json:"sort,omitempty" jsonschema:"sort groups by cost (the default), turns, failed, tokens, duration or score.NAME"`
+	Sort     string `json:"sort,omitempty" jsonschema:"sort groups by cost (the default), turns, failed, tokens, duration, score.NAME, failureRate, costPerTurnUsd, latencyMs.p95 or firstTokenMs.p95; a minus sign before it puts the least first"`
+	MinTurns int    `json:"minTurns,omitempty" jsonschema:"groups of fewer turns come last; use it with a rate or a percentile"`
+	Figures  string `json:"figures,omitempty" jsonschema:"only these of findings, latency, spans, tokens, cost, scores, sessionScores and calls, with commas between"`
 	SeriesBy string `json:"seriesBy,omitempty" jsonschema:"a grouping whose groups each get a series"`
 	Zone     string `json:"tz,omitempty" jsonschema:"the zone in which steps begin, such as Europe/Oslo"`
 	Step     string `json:"step,omitempty" jsonschema:"also give a series in steps of this length, such as 1h, 1d or 1mo"`

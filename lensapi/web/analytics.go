@@ -89,7 +89,7 @@ func narrowed(params url.Values, param, value string) url.Values {
 func inGroup(params url.Values, by []query.Grouping, names []string) (url.Values, bool) {
 	for i, name := range names {
 		param, value := by[i].Parameter(name)
-		if value == "" || name == turn.Other {
+		if name == turn.Other {
 			return nil, false
 		}
 		params = narrowed(params, param, value)

@@ -276,7 +276,7 @@ func dashboardsView(all *saved.All) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "</div></div><p class=\"about\">A view is a saved chart or table, and a dashboard is a page of views. Everyone in this instance sees them.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "</div></div><p class=\"about\">A view is a saved chart, table or list of turns, and a dashboard is a page of views. Everyone in this instance sees them.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

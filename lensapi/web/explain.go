@@ -194,7 +194,7 @@ func exactly(number float64) string { return strconv.FormatFloat(number, 'f', -1
 // filtersOf chooses the explained turns that have what a difference names.
 func (e *explanation) filtersOf(d *query.Difference) url.Values {
 	filters := e.filters
-	for _, t := range d.Traits {
+	for _, t := range d.Where {
 		if within, ok := inGroup(filters, []query.Grouping{t.Of}, []string{t.Name}); ok {
 			filters = within
 		}

@@ -22,6 +22,8 @@ type plot struct {
 	filters url.Values
 	// low and high are the ends of its axis. They are equal if it has nothing to draw.
 	low, high float64
+	// order is that of the turns that it leads to.
+	order query.Order
 }
 
 // lineTones has one for each of query.MostLines.
@@ -36,7 +38,7 @@ func plotOf(params url.Values) templ.Component {
 		if err != nil {
 			return nil, err
 		}
-		p := &plot{filters: onlyFilters(params)}
+		p := &plot{filters: onlyFilters(params), order: cmp.Or(r.Order, r.Measure.Order)}
 		if p.Chart, err = v.queries.Chart(v.Context(), r); err != nil {
 			return nil, err
 		}
@@ -135,7 +137,7 @@ func (p *plot) turnsOf(names []string, step int) string {
 	for param, values := range p.Measures[0].Counts {
 		filters = narrowed(filters, param, values[0])
 	}
-	return linkWith("/turns", filters, append(pairs, "sort", string(p.Measures[0].Order))...)
+	return linkWith("/turns", filters, append(pairs, "sort", string(p.order))...)
 }
 
 // listed is how many turns turnsOf leads to.
@@ -187,7 +189,7 @@ type builder struct {
 }
 
 var (
-	shapeOptions = []option{{"", "Over time"}, {string(query.Bars), "Bars"}, {string(query.Table), "Table"}}
+	shapeOptions = []option{{"", "Over time"}, {string(query.Bars), "Bars"}, {string(query.Table), "Table"}, {string(query.List), "List of turns"}}
 	stepOptions  = []option{{"", "Automatic"}, {"5m", "5 minutes"}, {"1h", "Hour"}, {"1d", "Day"}, {"1w", "Week"}, {"1mo", "Month"}}
 	limitOptions = []option{{"", "Usual"}, {"5", "5"}, {"50", "50"}, {"200", "200"}}
 )
@@ -201,10 +203,23 @@ func chartParams(ctx context.Context) url.Values {
 	return params
 }
 
+func isList(params url.Values) bool { return strings.EqualFold(params.Get("shape"), string(query.List)) }
+
+// asList returns the chart that shows the turns of their own page.
+func asList(params url.Values) url.Values {
+	return withParams(onlyFilters(params), "shape", string(query.List), "sort", params.Get("sort"))
+}
+
 func chartScreen(v *visit) error {
 	// A wrong value gets a fault from the plot. One that is only spelled otherwise must show in its control.
 	if strings.EqualFold(v.params.Get("shape"), string(query.OverTime)) {
 		return v.redirect(linkWith(chartPath, v.params, "shape", ""))
+	}
+	// Another shape was just chosen.
+	if isList(v.params) && (v.params.Has("by") || v.params.Has("thenBy")) {
+		return v.redirect(linkWith(chartPath, v.params, "by", "", "thenBy", ""))
+	} else if !isList(v.params) && v.params.Has("sort") {
+		return v.redirect(linkWith(chartPath, v.params, "sort", ""))
 	}
 	return v.show("Chart", builderView())
 }

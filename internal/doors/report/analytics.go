@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -60,10 +58,10 @@ func Explanation(s *terminal.Screen, e query.Explanation) {
 	printTable(s, rows, 1, "WHERE", "TURNS", "MATCH WITH IT", "WITHOUT")
 }
 
-func traits(names map[query.Grouping]string, separator string) string {
+func traits(all query.Traits, separator string) string {
 	var parts []string
-	for _, g := range slices.Sorted(maps.Keys(names)) {
-		parts = append(parts, string(g)+"="+names[g])
+	for _, t := range all {
+		parts = append(parts, string(t.Of)+"="+t.Name)
 	}
 	return strings.Join(parts, separator)
 }

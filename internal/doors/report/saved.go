@@ -26,7 +26,7 @@ func Dashboards(s *terminal.Screen, all []saved.Dashboard) {
 	printTexts(s, 1, table)
 }
 
-// DrawnView prints a view's total, then its groups and its steps.
+// DrawnView prints a view's total, then its groups or its turns, and its steps.
 func DrawnView(s *terminal.Screen, v saved.DrawnView) {
 	fact(s, "View", v.Name)
 	if v.Chart == nil {
@@ -59,9 +59,13 @@ func DrawnView(s *terminal.Screen, v saved.DrawnView) {
 		}
 		s.Print()
 		printTexts(s, 0, groups)
-		if c.More > 0 {
-			s.Print(terminal.Dim.Text(c.Note))
-		}
+	}
+	if len(c.Items) > 0 {
+		s.Print()
+		Turns(s, c.Items, "")
+	}
+	if c.Note != "" {
+		s.Print(terminal.Dim.Text(c.Note))
 	}
 	for i, step := range c.Steps {
 		row := cells(moment(step.From), c.Series[i])

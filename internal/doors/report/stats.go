@@ -31,12 +31,9 @@ func Stats(s *terminal.Screen, stats query.Stats) {
 		fact(s, "Latency", fmt.Sprintf("p50 %s, p90 %s, p95 %s, p99 %s", duration(&l.P50), duration(&l.P90), duration(&l.P95), duration(&l.P99)))
 	}
 	fact(s, "Findings", counted(stats.Findings))
-	var scores []string
-	for _, name := range slices.Sorted(maps.Keys(stats.Scores)) {
-		score := stats.Scores[name]
-		scores = append(scores, fmt.Sprintf("%s %s (%s)", name, cmp.Or(mean(score), counted(score.Labels)), readable.Plural(score.Count, "turn")))
-	}
-	fact(s, "Scores", strings.Join(scores, "; "))
+	fact(s, "Scores", scoresText(stats.Scores, "turn"))
+	fact(s, "Sessions", scoresText(stats.SessionScores, "session"))
+	fact(s, "Note", stats.Note)
 
 	for _, grouping := range slices.Sorted(maps.Keys(stats.Groups)) {
 		figureTable(s, strings.ToUpper(string(grouping)), stats.Groups[grouping])
@@ -46,6 +43,15 @@ func Stats(s *terminal.Screen, stats query.Stats) {
 		}
 	}
 	seriesTable(s, "FROM", stats.Series)
+}
+
+func scoresText(scores map[string]query.ScoreFigures, subject string) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(scores)) {
+		score := scores[name]
+		parts = append(parts, fmt.Sprintf("%s %s (%s)", name, cmp.Or(mean(score), counted(score.Labels)), readable.Plural(score.Count, subject)))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func seriesTable(s *terminal.Screen, title string, series []query.Point) {

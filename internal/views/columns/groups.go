@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strings"
 	"sync"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
@@ -18,9 +17,15 @@ import (
 type Grouping struct {
 	Columns []string
 	Figures Figures
-	// Sort is what the greatest groups are chosen and sorted by: one of the measures but FirstToken, summed, or a
-	// score's mean, or TurnCount or FailedCount. Cost, tokens, calls and turns follow it.
+	// Sort is what the greatest groups are chosen and sorted by: one of the measures but FirstToken and scores, summed, or
+	// TurnCount or FailedCount. Cost, tokens, calls and turns follow it.
 	Sort Measure
+	// Weigh, if it is set, stands in for Sort. It is given the figures Weighed, and returns NaN for a group that comes last.
+	Weigh   func(*Totals) float64
+	Weighed Figures
+	// Rising puts the least first. Either way, groups of under LeastTurns follow the others.
+	Rising     bool
+	LeastTurns int64
 	// Limit, unless it is 0, is how many to keep.
 	Limit int
 	// Wanted, if it is set, leaves out the groups whose first name fails it.
@@ -55,15 +60,19 @@ func (s *Selection) Groups(ctx context.Context, g Grouping) (groups []Group, mor
 		return nil, 0, err
 	}
 	// Many groups are first only ranked.
-	figures := g.Figures&(Cost|Tokens) | figureOf(g.Sort)
+	figures := (g.Figures|g.Weighed)&(Cost|Tokens) | g.Weighed&Scores | figureOf(g.Sort)
 	if count <= groupsAtOnce {
-		figures |= g.Figures
+		figures |= g.Figures | g.Weighed
 	}
 	ranked, err := s.sum(ctx, split, count, figures)
 	if err != nil {
 		return nil, 0, err
 	}
-	kept, all := ranked.greatest(&g, namesOf)
+	weigh, err := s.weigher(ctx, &g, split, ranked, figures)
+	if err != nil {
+		return nil, 0, err
+	}
+	kept, all := ranked.greatest(&g, weigh, namesOf)
 	var totals, series []Totals
 	if figures&g.Figures == g.Figures {
 		totals = ranked.totals(kept)
@@ -82,25 +91,22 @@ func (s *Selection) Groups(ctx context.Context, g Grouping) (groups []Group, mor
 }
 
 func figureOf(m Measure) Figures {
-	if strings.HasPrefix(string(m), ScoreMeasure) {
-		return Scores
-	}
 	return map[Measure]Figures{Duration: timeSpent, TokenCount: Tokens, CostUSD: Cost, CallCount: Cost, SpanCount: Spans}[m]
 }
 
 // greatest returns the groups to keep, and how many there were to choose from.
-func (s *sums) greatest(g *Grouping, namesOf func(uint32) [2]string) (kept []uint32, all int) {
+func (s *sums) greatest(g *Grouping, weigh func(uint32) float64, namesOf func(uint32) [2]string) (kept []uint32, all int) {
 	type weighed struct {
 		weight float64
 		group  uint32
+		isFew  bool
 	}
-	weigh := s.weigher(g.Sort)
 	ties := func(group uint32) []int64 {
 		return []int64{s.count(nanoUSD, group), s.count(inputTokens, group) + s.count(outputTokens, group), s.count(toolCalls, group), s.turns(group)}
 	}
 	list := shortlist[weighed]{most: cmp.Or(g.Limit, math.MaxInt), compare: func(a, b weighed) int {
-		if a.weight != b.weight {
-			return cmp.Compare(b.weight, a.weight)
+		if order := cmp.Or(one(a.isFew)-one(b.isFew), cmp.Compare(b.weight, a.weight)); order != 0 { // NaN is the least
+			return order
 		}
 		if order := slices.Compare(ties(b.group), ties(a.group)); order != 0 {
 			return order
@@ -108,9 +114,10 @@ func (s *sums) greatest(g *Grouping, namesOf func(uint32) [2]string) (kept []uin
 		x, y := namesOf(a.group), namesOf(b.group)
 		return slices.Compare(x[:], y[:])
 	}}
+	sign := float64(1 - 2*one(g.Rising))
 	for group := range uint32(s.groups) {
-		if s.turns(group) > 0 && (g.Wanted == nil || g.Wanted(namesOf(group)[0])) {
-			list.offer(weighed{weigh(group), group})
+		if turns := s.turns(group); turns > 0 && (g.Wanted == nil || g.Wanted(namesOf(group)[0])) {
+			list.offer(weighed{sign * weigh(group), group, turns < g.LeastTurns})
 			all++
 		}
 	}
@@ -120,15 +127,28 @@ func (s *sums) greatest(g *Grouping, namesOf func(uint32) [2]string) (kept []uin
 	return kept, all
 }
 
-func (s *sums) weigher(m Measure) func(group uint32) float64 {
-	if name, isScore := strings.CutPrefix(string(m), ScoreMeasure); isScore {
-		return func(group uint32) float64 {
-			if score := s.scores[group][name]; score != nil && score.Valued > 0 {
-				return score.Sum / float64(score.Valued)
-			}
-			return math.Inf(-1)
+// weigher returns what gives each group's weight. ranked has some figures of all of them.
+func (s *Selection) weigher(ctx context.Context, g *Grouping, split splitter, ranked *sums, figures Figures) (_ func(uint32) float64, err error) {
+	if g.Weigh == nil {
+		return ranked.weigher(g.Sort), nil
+	}
+	weights := make([]float64, ranked.groups)
+	used := slices.DeleteFunc(ascending(ranked.groups), func(group uint32) bool { return ranked.turns(group) == 0 })
+	for part := range slices.Chunk(used, groupsAtOnce) {
+		var totals []Totals
+		if g.Weighed&^(figures|NoFigures) == 0 {
+			totals = ranked.totals(part)
+		} else if totals, err = s.totalsOf(ctx, split, ranked.groups, part, nil, g.Weighed); err != nil {
+			return nil, err
+		}
+		for i, group := range part {
+			weights[group] = g.Weigh(&totals[i])
 		}
 	}
+	return func(group uint32) float64 { return weights[group] }, nil
+}
+
+func (s *sums) weigher(m Measure) func(group uint32) float64 {
 	switch m {
 	case TurnCount:
 		return func(group uint32) float64 { return float64(s.turns(group)) }
@@ -138,9 +158,16 @@ func (s *sums) weigher(m Measure) func(group uint32) float64 {
 		}
 	case TokenCount:
 		return func(group uint32) float64 { return float64(s.count(inputTokens, group) + s.count(outputTokens, group)) }
-	default:
-		c := cmp.Or(map[Measure]counter{Duration: turnMicroseconds, SpanCount: spans, CallCount: modelCalls}[m], nanoUSD)
+	case Duration, SpanCount, CallCount:
+		c := map[Measure]counter{Duration: turnMicroseconds, SpanCount: spans, CallCount: modelCalls}[m]
 		return func(group uint32) float64 { return float64(s.count(c, group)) }
+	default:
+		return func(group uint32) float64 {
+			if m == CostUSD && s.count(billed, group) == s.count(withoutCost, group) {
+				return math.NaN()
+			}
+			return float64(s.count(nanoUSD, group))
+		}
 	}
 }
 

@@ -88,6 +88,23 @@ func (c *column) timingOf(cell uint32, turns starts) turn.Timing {
 	}
 }
 
+// Lacks returns those of some labels that no block has and, if there are any, all the labels that there are, sorted.
+func (s *Snapshot) Lacks(ctx context.Context, labels []string) (lacking, all []string, err error) {
+	var read []directory
+	for _, b := range slices.Backward(s.blocks) {
+		listed, err := b.directory(ctx)
+		if labels = slices.DeleteFunc(slices.Clone(labels), func(name string) bool { return listed[name].cells > 0 }); err != nil || len(labels) == 0 {
+			return nil, nil, err
+		}
+		read = append(read, listed)
+	}
+	names := directory{}
+	for _, listed := range read {
+		maps.Copy(names, listed)
+	}
+	return labels, slices.DeleteFunc(slices.Sorted(maps.Keys(names)), func(name string) bool { return !IsLabel(name) }), nil
+}
+
 // Labels returns how many of the turns have each label.
 func (s *Selection) Labels(ctx context.Context) (map[string]int64, error) {
 	turns := map[string]int64{}

@@ -192,7 +192,7 @@ func (b *block) judgeTexts(ctx context.Context, test *Test) (verdicts, error) {
 		if byCode == nil {
 			byCode = make([]Verdict, c.texts())
 		}
-	case byCode == nil:
+	case byCode == nil || c.cells == 0:
 		return verdicts{&vector{}, []Verdict{No}}, nil
 	case c.rows == nil:
 		return verdicts{&c.codes, byCode}, nil
@@ -219,7 +219,7 @@ func (b *block) judgeCodes(ctx context.Context, c *column, test *Test) (byCode [
 		}
 	}
 	const fewTexts = 8
-	if test.Texts == nil || test.Column == Model || c.texts() <= fewTexts {
+	if test.Texts == nil || test.Column == Model || c.texts() <= max(fewTexts, len(test.Texts)) {
 		for code := range uint32(c.texts()) {
 			judge(code)
 		}

@@ -60,6 +60,13 @@ type ScoreTotals struct {
 	Labels        map[string]int64
 }
 
+// Add counts one more score.
+func (t *ScoreTotals) Add(s turn.Score) {
+	if t.merge(&ScoreTotals{1, int64(one(s.HasValue)), s.Value, s.Value, s.Value, nil}); s.Label != "" {
+		t.label(s.Label, 1)
+	}
+}
+
 func (t *ScoreTotals) merge(other *ScoreTotals) {
 	if t.Valued == 0 {
 		t.Min, t.Max = other.Min, other.Max
@@ -442,10 +449,7 @@ func addTurns(ctx context.Context, to *sums, b *block, turns *picks, figures Fig
 		row, group := turns.pick(i)
 		for cell := offsets[row]; cell < offsets[row+1]; cell++ {
 			score := scores.scoreOf(cell)
-			totals := to.score(group, score.Name)
-			if totals.merge(&ScoreTotals{1, int64(one(score.HasValue)), score.Value, score.Value, score.Value, nil}); score.Label != "" {
-				totals.label(score.Label, 1)
-			}
+			to.score(group, score.Name).Add(score)
 		}
 	}
 	return err
