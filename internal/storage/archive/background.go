@@ -61,8 +61,14 @@ func (in *Instance) settleSoon(blocks []packs.Block, facts []*dialect.Facts) {
 			if err := wait.For(ctx, pause); err != nil {
 				return err
 			}
-			if _, lastWrite := in.writer.Status(); time.Since(lastWrite) >= pause || in.fold.Due(time.Since(began)) {
+			if _, lastWrite := in.writer.Status(); time.Since(lastWrite) >= pause {
 				return in.fold.Own(ctx)
+			}
+			if in.fold.Due(time.Since(began)) {
+				if err := in.fold.Ended(ctx); err != nil {
+					return err
+				}
+				began = time.Now()
 			}
 		}
 	})

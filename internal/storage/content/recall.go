@@ -29,7 +29,8 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 				continue
 			}
 			rest, source := a.afterKnownPrefix(body.chunks)
-			if len(rest) == 0 || source.Tip && !others && body.to-rest[0].from < longAddition {
+			// A short body of which nothing is known is new, or else costs little to store again.
+			if len(rest) == 0 || len(rest) == len(body.chunks) && body.len() < shortestMedia || source.Tip && !others && body.to-rest[0].from < longAddition {
 				continue
 			}
 			doubts = append(doubts, doubt{o.raw, body})
@@ -52,8 +53,7 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 		a.mu.Lock()
 		rest, _ := a.afterKnownPrefix(d.body.chunks)
 		a.mu.Unlock()
-		// A short body of which nothing is known is new.
-		if len(rest) == 0 || len(rest) == len(d.body.chunks) && d.body.len() < shortestMedia {
+		if len(rest) == 0 {
 			continue
 		}
 		for _, c := range rest {

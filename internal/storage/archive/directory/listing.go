@@ -56,6 +56,12 @@ func (l *Listing) Holds(header *content.Header, start int64) bool {
 	return header.Turn == l.ID || l.Window != nil && header.Turn == l.Window.Stream && l.Window.holds(start)
 }
 
+// Has reports whether it names a block.
+func (l *Listing) Has(at content.Location) bool {
+	_, found := slices.BinarySearchFunc(l.Locations, at, content.Location.Compare)
+	return found
+}
+
 // Add keeps the locations in order, and reports whether this one is new.
 func (l *Listing) Add(at content.Location) bool {
 	i, found := slices.BinarySearchFunc(l.Locations, at, content.Location.Compare)

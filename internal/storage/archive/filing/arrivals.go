@@ -38,7 +38,10 @@ func (f *Filer) Admit(ctx context.Context, s *state.State, batch *store.Batch, a
 	}
 	for _, arrivals := range all {
 		if e := w.byID[arrivals[0].Turn]; e != nil {
-			e.arrivals = slices.Clip(arrivals)
+			e.arrivals = notListed(arrivals, e.listing)
+			if len(e.arrivals) == 0 {
+				w.leave(e)
+			}
 		}
 	}
 	for stream, arrivals := range streams {
@@ -53,6 +56,15 @@ func (f *Filer) Admit(ctx context.Context, s *state.State, batch *store.Batch, a
 		w.list(e)
 	}
 	return w.finish()
+}
+
+// notListed leaves out the records that an earlier write filed, before it was cut short or overtaken. A stream's
+// turn may have had only part of a block.
+func notListed(arrivals Arrivals, l *directory.Listing) Arrivals {
+	if l == nil || l.Window != nil {
+		return slices.Clip(arrivals)
+	}
+	return slices.DeleteFunc(slices.Clone(arrivals), func(r *packs.Record) bool { return l.Has(r.At) })
 }
 
 // dropErased leaves out the records of turns that were erased, and has them leave the files.

@@ -117,19 +117,31 @@ func (f *Fold) HoldBack(ctx context.Context) error {
 	if f.Waiting() < backlogRecords {
 		return nil
 	}
-	return f.own(ctx, backlogRecords)
+	return f.own(ctx, underLoad, backlogRecords)
 }
 
 // Own folds this process's packs. It leaves those of other processes to them, unless a read needs them sooner.
-func (f *Fold) Own(ctx context.Context) error { return f.own(ctx, 0) }
+func (f *Fold) Own(ctx context.Context) error { return f.own(ctx, whole, 0) }
 
-func (f *Fold) own(ctx context.Context, atLeast int) error {
+// Ended is Own while ingest goes on. It leaves out the turns that are about to grow.
+func (f *Fold) Ended(ctx context.Context) error { return f.own(ctx, underLoad, 0) }
+
+// manner says how much a fold takes, and when it may run.
+type manner uint8
+
+const (
+	whole manner = iota
+	underLoad
+	repairing
+)
+
+func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 	f.folding.Lock()
 	defer f.folding.Unlock()
 	if f.Waiting() < atLeast {
 		return nil
 	}
-	_, err := f.fold(ctx, false, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}) != nil })
+	_, err := f.fold(ctx, m, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}) != nil })
 	if errors.Is(err, state.ErrRebuilding) {
 		return nil
 	}
@@ -145,7 +157,7 @@ func (f *Fold) CatchUp(ctx context.Context) (*state.State, error) {
 		return f.state, nil
 	}
 	pass := f.begun.Add(1)
-	s, err := f.fold(ctx, false, func(state.Volume) bool { return true })
+	s, err := f.fold(ctx, whole, func(state.Volume) bool { return true })
 	if err == nil {
 		f.done, f.state = pass, s
 	}
@@ -154,11 +166,11 @@ func (f *Fold) CatchUp(ctx context.Context) (*state.State, error) {
 
 // Again folds a volume for a repair, during which nothing else folds.
 func (f *Fold) Again(ctx context.Context, id content.VolumeID) error {
-	_, err := f.fold(ctx, true, func(v state.Volume) bool { return v.ID == id })
+	_, err := f.fold(ctx, repairing, func(v state.Volume) bool { return v.ID == id })
 	return err
 }
 
-func (f *Fold) fold(ctx context.Context, repairing bool, wanted func(state.Volume) bool) (*state.State, error) {
+func (f *Fold) fold(ctx context.Context, m manner, wanted func(state.Volume) bool) (*state.State, error) {
 	keeper := f.Filer.Keeper
 	// ends holds where each volume ended when it was first read, so that steady ingest cannot keep a read waiting.
 	var ends map[content.VolumeID]uint32
@@ -167,10 +179,10 @@ func (f *Fold) fold(ctx context.Context, repairing bool, wanted func(state.Volum
 		if err != nil {
 			return nil, err
 		}
-		if f.forget(s); s.Repair.Wanted || !repairing && s.Repairing() != nil {
+		if f.forget(s); s.Repair.Wanted || m != repairing && s.Repairing() != nil {
 			return nil, s.Repairing()
 		}
-		r := round{fold: f, repairing: repairing, expiredBefore: keeper.ContentCutoff(s)}
+		r := round{fold: f, repairing: m == repairing, expiredBefore: keeper.ContentCutoff(s)}
 		for _, v := range s.Open {
 			if end, read := ends[v.ID]; read && v.Packs >= end || !read && !wanted(v) {
 				continue
@@ -185,8 +197,14 @@ func (f *Fold) fold(ctx context.Context, repairing bool, wanted func(state.Volum
 		if len(r.advances) == 0 {
 			return s, nil
 		}
+		if m == underLoad && !r.hasOthers {
+			r.hold()
+		}
 		if err := r.commit(ctx); err != nil && !errors.Is(err, errOvertaken) {
 			return nil, keeper.WantRepair(ctx, err)
+		} else if err == nil && m == underLoad {
+			f.keepHeld(&r)
+			return s, nil
 		}
 	}
 }

@@ -28,52 +28,60 @@ type round struct {
 	records       int
 	turns         []filing.Arrivals
 	numbers       map[otlp.TraceID]int
+	// newest is when its latest record arrived.
+	newest int64
+	// offers are its packs that this process committed. If there are no others, it may hold turns back.
+	offers    []*pack
+	hasOthers bool
+	held      []filing.Arrivals
 }
 
-// advance is how far a round takes a volume.
+// advance is how far a round takes a volume: past that many more packs.
 type advance struct {
-	from   uint32
-	to     state.Volume
+	volume state.Volume
+	packs  []state.Counts
 	sealed bool
 }
 
 func (r *round) read(ctx context.Context, v state.Volume, ends map[content.VolumeID]uint32) error {
-	a := advance{from: v.Packs, to: v}
+	a := advance{volume: v}
 	for ended := false; !ended && r.records < backlogRecords; {
-		err := r.addPack(ctx, &a.to)
-		switch last := a.to.Packs >= v.Written; {
+		number := v.Packs + uint32(len(a.packs))
+		counts, err := r.addPack(ctx, packID{v.ID, number})
+		switch last := number >= v.Written; {
 		case err == nil:
-			a.to.Packs++
+			a.packs = append(a.packs, counts)
 		case last && errors.Is(err, packs.ErrSealed):
-			ended, a.sealed, ends[v.ID] = true, true, a.to.Packs+1
+			ended, a.sealed, ends[v.ID] = true, true, number+1
 		case last && errors.Is(err, packs.ErrMissing):
-			ended, ends[v.ID] = true, a.to.Packs
+			ended, ends[v.ID] = true, number
 		case packs.IsLost(err):
-			r.fold.Filer.Logger.Error("Damaged records were left out: run lenscol verify", zap.Stringer("pack", content.Location{Volume: v.ID, Pack: a.to.Packs}))
-			a.to.Packs++
+			r.fold.Filer.Logger.Error("Damaged records were left out: run lenscol verify", zap.Stringer("pack", content.Location{Volume: v.ID, Pack: number}))
+			a.packs = append(a.packs, counts)
 		default:
 			return err
 		}
 	}
-	if a.to.Packs > a.from || a.sealed {
+	if len(a.packs) > 0 || a.sealed {
 		r.advances = append(r.advances, a)
 	}
 	return nil
 }
 
-// addPack adds a volume's next pack, or what is left of it.
-func (r *round) addPack(ctx context.Context, v *state.Volume) (err error) {
-	p := r.fold.offerOf(packID{v.ID, v.Packs})
-	if p == nil {
-		if p, err = r.readPack(ctx, v.ID, v.Packs); p == nil {
-			return err
-		}
+// addPack adds a pack, or what is left of it.
+func (r *round) addPack(ctx context.Context, id packID) (_ state.Counts, err error) {
+	p := r.fold.offerOf(id)
+	if p != nil {
+		r.offers = append(r.offers, p)
+	} else if p, err = r.readPack(ctx, id.volume, id.number); p != nil {
+		r.hasOthers = true
+	} else {
+		return state.Counts{}, err
 	}
-	v.Add(p.counts)
 	for i := range p.records {
 		r.add(&p.records[i])
 	}
-	return err
+	return p.counts, err
 }
 
 // readPack returns a pack with the error of a block that it had to leave out.
@@ -105,10 +113,10 @@ func (r *round) add(record *packs.Record) {
 	const streamEvents = 64
 	number, known := r.numbers[record.Turn]
 	if !known || len(r.turns[number]) >= streamEvents && dialect.IsStream(record.Turn) {
-		number, r.turns = len(r.turns), append(r.turns, nil)
+		number, r.turns = len(r.turns), append(r.turns, make(filing.Arrivals, 0, 4))
 		r.numbers[record.Turn] = number
 	}
-	r.turns[number], r.records = append(r.turns[number], record), r.records+1
+	r.turns[number], r.records, r.newest = append(r.turns[number], record), r.records+1, max(r.newest, record.Arrived)
 }
 
 // commit may stop part of the way. Folding the same packs again then changes only what it had not reached.
@@ -121,7 +129,7 @@ func (r *round) commit(ctx context.Context) error {
 			return cmp.Or(s.Repairing(), state.ErrLeaseHeld)
 		}
 		for _, a := range r.advances {
-			if v := s.OpenVolume(a.to.ID); v == nil || v.Packs != a.from {
+			if v := s.OpenVolume(a.volume.ID); v == nil || v.Packs != a.volume.Packs {
 				return errOvertaken
 			}
 		}
@@ -129,11 +137,13 @@ func (r *round) commit(ctx context.Context) error {
 			return err
 		}
 		for _, a := range r.advances {
-			v := s.OpenVolume(a.to.ID)
-			a.to.Locations, a.to.Written = v.Locations, v.Written
-			if *v = a.to; a.sealed {
-				filer.Keeper.PutSealed(s, batch, a.to)
-				s.Open = slices.DeleteFunc(s.Open, func(open state.Volume) bool { return open.ID == a.to.ID })
+			v := s.OpenVolume(a.volume.ID)
+			for _, counts := range a.packs {
+				v.Add(counts)
+			}
+			if v.Packs += uint32(len(a.packs)); a.sealed {
+				filer.Keeper.PutSealed(s, batch, *v)
+				s.Open = slices.DeleteFunc(s.Open, func(open state.Volume) bool { return open.ID == a.volume.ID })
 			}
 		}
 		return nil

@@ -31,7 +31,6 @@ type prepared struct {
 
 func prepare(records []otlp.Record) (accepted []prepared, rejected Rejected) {
 	accepted = make([]prepared, 0, len(records))
-	facts := make([]dialect.Facts, len(records))
 	var logs logIdentities
 	for i := range records {
 		r := &records[i]
@@ -48,8 +47,7 @@ func prepare(records []otlp.Record) (accepted []prepared, rejected Rejected) {
 		if r.Signal == otlp.Logs {
 			header.ID = logs.identify(r)
 		}
-		facts[i] = dialect.Extract(r)
-		accepted = append(accepted, prepared{r, header, &facts[i]})
+		accepted = append(accepted, prepared{r, header, new(dialect.Extract(r))})
 	}
 	return accepted, rejected
 }

@@ -166,7 +166,7 @@ func (w *Writer) enqueue(ctx context.Context, records []prepared, outlines []con
 	if v.encoder.PackBytes() >= fullPack {
 		w.finishPack()
 	}
-	if w.lastWrite = time.Now(); !w.writing {
+	if !w.writing {
 		w.writing = true
 		w.Go("writing packs", w.writeQueue)
 	}
@@ -219,7 +219,7 @@ func (w *Writer) writeQueue(ctx context.Context) error {
 			w.Go("sealing a volume", func(ctx context.Context) error { return w.seal(ctx, v.id, c.number+1) })
 		}
 	}
-	w.queue, w.writing = nil, false
+	w.queue, w.writing, w.lastWrite = nil, false, time.Now()
 	return nil
 }
 
@@ -310,12 +310,15 @@ func (w *Writer) Leave(id content.VolumeID) {
 	}
 }
 
-// Status returns the volume being written, or 0, and when records last came.
+// Status returns the volume being written, or 0, and when records were last on their way to the disk.
 func (w *Writer) Status() (id content.VolumeID, lastWrite time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.volume != nil {
 		id = w.volume.id
+	}
+	if w.writing {
+		return id, time.Now()
 	}
 	return id, w.lastWrite
 }

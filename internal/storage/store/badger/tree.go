@@ -71,6 +71,8 @@ func openPacks(dir string, logger *zap.Logger) (*tree, error) {
 	return t, t.open(t.options(logger).
 		WithBlockCacheSize(0).
 		WithBaseTableSize(2 << 20).
+		WithNumLevelZeroTables(16). // most raw packs are repacked and dropped before they are worth moving
+		WithNumLevelZeroTablesStall(32).
 		WithBaseLevelSize(64 << 20).
 		WithLevelSizeMultiplier(100)) // each level that a pack passes writes it again
 }

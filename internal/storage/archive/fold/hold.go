@@ -1,0 +1,65 @@
+package fold
+
+import (
+	"slices"
+
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
+	"github.com/lenscol/lenscol/internal/storage/archive/filing"
+	"github.com/lenscol/lenscol/internal/storage/archive/packs"
+)
+
+const (
+	// longestHold, in milliseconds, and heldRecords bound what a round leaves for the next.
+	longestHold = 3000
+	heldRecords = roundRecords / 2
+	// overtaking is how many milliseconds a turn's root may get ahead of its children, in another request.
+	overtaking = 100
+)
+
+// hold takes out of the round the turns that are about to grow, since filing a turn twice costs more than twice as
+// much. The volumes then advance only to the first pack that has a record of theirs.
+func (r *round) hold() {
+	records := 0
+	for i, arrivals := range slices.Backward(r.turns) {
+		if records+len(arrivals) <= heldRecords && goesOn(arrivals, r.newest) {
+			r.held, records, r.turns[i] = append(r.held, arrivals), records+len(arrivals), nil
+		}
+	}
+	r.turns = slices.DeleteFunc(r.turns, func(arrivals filing.Arrivals) bool { return arrivals == nil })
+	for _, arrivals := range r.held {
+		for _, record := range arrivals {
+			for i := range r.advances {
+				if a := &r.advances[i]; a.volume.ID == record.At.Volume {
+					a.packs, a.sealed = a.packs[:min(len(a.packs), int(record.At.Pack-a.volume.Packs))], false
+				}
+			}
+		}
+	}
+}
+
+func goesOn(arrivals filing.Arrivals, now int64) bool {
+	if arrivals[0].Arrived < now-longestHold || dialect.IsStream(arrivals[0].Turn) {
+		return false
+	}
+	return arrivals[len(arrivals)-1].Arrived > now-overtaking || !slices.ContainsFunc(arrivals, mayBeRoot)
+}
+
+func mayBeRoot(r *packs.Record) bool {
+	return r.Signal == otlp.Traces && (r.Facts.Parent.IsZero() || r.Facts.Entry)
+}
+
+// keepHeld leaves only the held records in the packs of a round that was written.
+func (f *Fold) keepHeld(r *round) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range r.offers {
+		f.waiting, p.records = f.waiting-len(p.records), nil
+	}
+	for _, arrivals := range r.held {
+		for _, record := range arrivals {
+			p := f.offered[packID{record.At.Volume, record.At.Pack}]
+			f.waiting, p.records = f.waiting+1, append(p.records, *record)
+		}
+	}
+}
