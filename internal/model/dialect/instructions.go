@@ -1,7 +1,8 @@
 package dialect
 
 import (
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
@@ -26,7 +28,7 @@ func (v *view) promptVersion() string {
 	if sent.Encoded() == "" {
 		return ""
 	}
-	digest := xxhash.Sum64String(sent.Encoded())
+	digest := xxh3.HashString(sent.Encoded())
 	slot := &knownInstructions[digest%uint64(len(knownInstructions))]
 	known := slot.Load()
 	if known>>32 != digest>>32 {
@@ -36,7 +38,7 @@ func (v *view) promptVersion() string {
 	if uint32(known) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s%08x", DerivedPrompt, uint32(known))
+	return DerivedPrompt + hex.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(known)))
 }
 
 // instructions returns them as they were sent: apart, or as the first message.

@@ -36,7 +36,7 @@ func (l *labelSet) of(records []*node) []Label {
 }
 
 func (l *labelSet) add(records []*node) {
-	labels := append(make([]Label, 0, len(l.labels)+24), l.labels...)
+	labels := append(make([]Label, 0, 64), l.labels...)
 	var recent [8]dialect.Labels // most spans repeat those of one just before
 	sets, compactAt := 0, 4*limits.LabelsPerTurn
 	for _, n := range records {
@@ -55,12 +55,15 @@ func (l *labelSet) add(records []*node) {
 			}
 		}
 	}
-	l.labels = slices.Clip(compactLabels(labels))
+	l.labels = slices.Clone(compactLabels(labels))
 }
 
 func (l *labelSet) addRanked(labels []Label, label Label, rank byte) []Label {
 	which := slices.Index(rankedLabels[:], label.Key)
 	if which < 0 {
+		if slices.Contains(labels[max(0, len(labels)-16):], label) { // cheaper than sorting it away
+			return labels
+		}
 		return append(labels, label)
 	}
 	best := &l.best[which]

@@ -47,7 +47,7 @@ const RecentAddresses = 1 << 20
 
 // NewAddresses returns a table that holds up to that many, which must be a power of two.
 func NewAddresses(capacity int) *Addresses {
-	a := &Addresses{table: table{most: capacity / len(bucket{})}}
+	a := &Addresses{table: table{most: capacity / bucketSlots}}
 	a.Clear()
 	return a
 }
@@ -70,7 +70,7 @@ func (a *Addresses) Len() int {
 // put and save need the lock, as the table's get does.
 func (a *Addresses) put(address Address, source Source) {
 	const epochsInTable = 4
-	if a.puts++; a.puts > a.most*len(bucket{})/epochsInTable {
+	if a.puts++; a.puts > a.most*bucketSlots/epochsInTable {
 		a.overdue = a.appendWorthSaving(a.overdue, a.older.unsaved)
 		clear(a.older.resent)
 		a.recent, a.older = unsavedSet{a.older.unsaved[:0], a.older.resent}, a.recent

@@ -117,9 +117,10 @@ func afterSentence(text []byte, at int) int {
 	return 0
 }
 
-func (l *landmark) find(text []byte, from int) int {
-	for from < len(text) {
-		offset := bytes.IndexByte(text[from:], l.sign)
+// find returns the first cut whose sign lies between two offsets, or else the second.
+func (l *landmark) find(text []byte, from, to int) int {
+	for from < to {
+		offset := bytes.IndexByte(text[from:to], l.sign)
 		if offset < 0 {
 			break
 		}
@@ -128,7 +129,7 @@ func (l *landmark) find(text []byte, from int) int {
 		}
 		from += offset + 1
 	}
-	return len(text)
+	return to
 }
 
 type cutter struct {
@@ -136,8 +137,8 @@ type cutter struct {
 	// start is where the text is in its record, which its leaves count from.
 	start  int
 	leaves []leaf
-	// ahead holds the next cut of each landmark, so that no byte is scanned twice for it.
-	ahead [len(landmarks)]int
+	// object is the next cut of the strongest landmark, which may lie many chunks ahead.
+	object int
 }
 
 // next returns the end of the chunk that starts there. The first is kept short, as a prompt often opens with the time.
@@ -160,10 +161,14 @@ func (c *cutter) next(from int) int {
 		if earliest >= end {
 			break
 		}
-		if c.ahead[i] <= earliest {
-			c.ahead[i] = landmarks[i].find(c.text, earliest)
+		if i > 0 {
+			end = landmarks[i].find(c.text, earliest, end)
+			continue
 		}
-		end = min(end, c.ahead[i])
+		if c.object <= earliest {
+			c.object = landmarks[i].find(c.text, earliest, len(c.text))
+		}
+		end = min(end, c.object)
 	}
 	return end
 }

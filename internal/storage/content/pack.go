@@ -84,17 +84,17 @@ func Decompress(frame []byte) ([]byte, error) {
 	return plain, nil
 }
 
+var scratches = sync.Pool{New: func() any { return new([]byte) }}
+
 // Compress returns the pack as it is stored: a directory with its checksum, then a frame for each section.
 func (p PlainPack) Compress(making Making) []byte {
 	directory := []byte{byte(making.Effort) << 1, byte(len(p))}
 	if making.Borrows {
 		directory[0] |= 1
 	}
-	size := 0
-	for _, block := range p {
-		size += block.plainBytes()
-	}
-	frames := make([]byte, 0, size/3)
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	frames := (*scratch)[:0]
 	for _, block := range p {
 		directory = binary.AppendUvarint(directory, uint64(len(block.sections)))
 		for number, section := range block.sections {
@@ -107,6 +107,7 @@ func (p PlainPack) Compress(making Making) []byte {
 		}
 	}
 	directory = binary.BigEndian.AppendUint32(directory, crc32.ChecksumIEEE(directory))
+	*scratch = frames
 	return append(directory, frames...)
 }
 

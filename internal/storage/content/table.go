@@ -9,6 +9,8 @@ import (
 // A map would cost several cache misses for each of the dozen addresses that a span looks at.
 type table struct {
 	buckets []bucket
+	// signs are apart from their buckets, so that the processor's cache answers for most absent addresses.
+	signs []signs
 	// most is how many buckets it may grow to.
 	most, used int
 	// epoch is the clock by which entries age. It is never 0, which marks an empty slot.
@@ -16,35 +18,41 @@ type table struct {
 	volumes []VolumeID
 }
 
-type bucket [8]slot
+const bucketSlots = 8
+
+type bucket [bucketSlots]slot
+
+// signs has, for each slot of a bucket, the last byte of its address and the epoch of its last use.
+type signs [bucketSlots]struct{ tag, epoch uint8 }
 
 type slot struct {
 	address             Address
 	block, body, offset uint32
 	volume              uint16
-	// flags holds a source's tier, and then its tip in the lowest bit.
-	flags, epoch uint8
+	tier                uint8
+	tip                 bool
 }
 
-func (t *table) bucket(address *Address) *bucket {
-	return &t.buckets[binary.LittleEndian.Uint64(address[:])&uint64(len(t.buckets)-1)]
+func (t *table) bucketOf(address *Address) (number uint64, tag uint8) {
+	return binary.LittleEndian.Uint64(address[:]) & uint64(len(t.buckets)-1), address[len(address)-1]
 }
 
 func (t *table) get(address Address) (Source, bool) {
 	if t.used == 0 {
 		return Source{}, false
 	}
-	for b, i := t.bucket(&address), 0; i < len(b); i++ {
-		if s := &b[i]; s.address == address && s.epoch != 0 {
-			s.epoch = t.epoch
-			return t.source(s), true
+	number, tag := t.bucketOf(&address)
+	for signs, i := &t.signs[number], 0; i < bucketSlots; i++ {
+		if signs[i].tag == tag && signs[i].epoch != 0 && t.buckets[number][i].address == address {
+			signs[i].epoch = t.epoch
+			return t.source(&t.buckets[number][i]), true
 		}
 	}
 	return Source{}, false
 }
 
 func (t *table) source(s *slot) Source {
-	return Source{Body: BodyID{t.volumes[s.volume], s.block, s.body}, Offset: s.offset, Tip: s.flags&1 == 1, tier: s.flags >> 1}
+	return Source{Body: BodyID{t.volumes[s.volume], s.block, s.body}, Offset: s.offset, Tip: s.tip, tier: s.tier}
 }
 
 func (t *table) put(address Address, source Source) {
@@ -57,46 +65,42 @@ func (t *table) put(address Address, source Source) {
 	if volume > 0xffff {
 		return
 	}
-	s := slot{address, source.Body.Block, source.Body.Body, source.Offset, uint16(volume), source.tier << 1, t.epoch}
-	if source.Tip {
-		s.flags |= 1
-	}
-	if t.used >= len(t.buckets)*len(bucket{})/4 && len(t.buckets) < t.most {
+	if t.used >= len(t.buckets)*bucketSlots/4 && len(t.buckets) < t.most {
 		t.grow()
 	}
-	t.insert(&s)
+	t.insert(&slot{address, source.Body.Block, source.Body.Body, source.Offset, uint16(volume), source.tier, source.Tip}, t.epoch)
 }
 
-func (t *table) insert(s *slot) {
-	b := t.bucket(&s.address)
-	oldest := &b[0]
-	for i := range b {
-		if b[i].epoch == 0 || b[i].address == s.address {
-			oldest = &b[i]
+func (t *table) insert(s *slot, epoch uint8) {
+	number, tag := t.bucketOf(&s.address)
+	signs, oldest := &t.signs[number], 0
+	for i, sign := range signs {
+		if sign.epoch == 0 || sign.tag == tag && t.buckets[number][i].address == s.address {
+			oldest = i
 			break
 		}
-		if t.epoch-b[i].epoch > t.epoch-oldest.epoch {
-			oldest = &b[i]
+		if t.epoch-sign.epoch > t.epoch-signs[oldest].epoch {
+			oldest = i
 		}
 	}
-	if oldest.epoch == 0 {
+	if signs[oldest].epoch == 0 {
 		t.used++
 	}
-	*oldest = *s
+	t.buckets[number][oldest], signs[oldest].tag, signs[oldest].epoch = *s, tag, epoch
 }
 
 func (t *table) grow() {
-	t.rebuild(min(max(4*len(t.buckets), 64), t.most), func(BodyID) bool { return true })
+	t.rebuild(min(max(8*len(t.buckets), 32), t.most), func(BodyID) bool { return true })
 }
 
 // rebuild keeps the chosen entries, in that many buckets.
 func (t *table) rebuild(buckets int, keep func(BodyID) bool) {
-	old := t.buckets
-	t.buckets, t.used = make([]bucket, buckets), 0
+	old, oldSigns := t.buckets, t.signs
+	t.buckets, t.signs, t.used = make([]bucket, buckets), make([]signs, buckets), 0
 	for i := range old {
-		for j := range old[i] {
-			if s := &old[i][j]; s.epoch != 0 && keep(t.source(s).Body) {
-				t.insert(s)
+		for j, sign := range oldSigns[i] {
+			if s := &old[i][j]; sign.epoch != 0 && keep(t.source(s).Body) {
+				t.insert(s, sign.epoch)
 			}
 		}
 	}

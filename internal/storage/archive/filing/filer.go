@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -139,6 +140,8 @@ func (w *write) file() error {
 	if err != nil {
 		return err
 	}
+	const keysOfTurn = 7
+	w.batch.Changes = slices.Grow(w.batch.Changes, keysOfTurn*len(w.edits))
 	changes := make([]catalog.Change, 0, len(w.edits))
 	for _, e := range w.edits {
 		change, logged := catalog.Change{Old: e.old, Purge: e.stripped}, changelog.Change{Kind: e.removal, Turn: e.id, Session: sessions[e.id]}

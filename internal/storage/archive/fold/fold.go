@@ -18,11 +18,10 @@ import (
 )
 
 const (
-	// roundRecords is how many are filed together. The more conversations are open, the more records it takes
-	// before most turns are whole.
-	roundRecords = 96_000
+	// roundRecords is how many new ones start a round.
+	roundRecords = 32_000
 	// backlogRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
-	backlogRecords = roundRecords * 3 / 2
+	backlogRecords = heldRecords + 2*roundRecords
 )
 
 // Fold is one instance's.
@@ -38,7 +37,8 @@ type Fold struct {
 
 	mu      sync.Mutex
 	offered map[packID]*pack
-	waiting int
+	// waiting counts their records, and held those that the last round left.
+	waiting, held int
 }
 
 type packID struct {
@@ -94,6 +94,7 @@ func (f *Fold) forget(s *state.State) {
 			f.waiting -= len(o.records)
 		}
 	}
+	f.held = min(f.held, f.waiting)
 }
 
 // Waiting is about how many records this process has committed that are not folded.
@@ -106,7 +107,9 @@ func (f *Fold) Waiting() int {
 // Due reports that enough waits for a round, or has waited long enough.
 func (f *Fold) Due(sinceLast time.Duration) bool {
 	const longestWait = 2 * time.Second
-	return f.Waiting() >= roundRecords || sinceLast >= longestWait
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.waiting-f.held >= roundRecords || sinceLast >= longestWait
 }
 
 // Reads counts the reads that have caught up.

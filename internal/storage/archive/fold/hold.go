@@ -12,7 +12,7 @@ import (
 const (
 	// longestHold, in milliseconds, and heldRecords bound what a round leaves for the next.
 	longestHold = 3000
-	heldRecords = roundRecords / 2
+	heldRecords = 64_000
 	// overtaking is how many milliseconds a turn's root may get ahead of its children, in another request.
 	overtaking = 100
 )
@@ -56,7 +56,9 @@ func (f *Fold) keepHeld(r *round) {
 	for _, p := range r.offers {
 		f.waiting, p.records = f.waiting-len(p.records), nil
 	}
+	f.held = 0
 	for _, arrivals := range r.held {
+		f.held += len(arrivals)
 		for _, record := range arrivals {
 			p := f.offered[packID{record.At.Volume, record.At.Pack}]
 			f.waiting, p.records = f.waiting+1, append(p.records, *record)
