@@ -174,6 +174,12 @@ func (k *Keeper) AddTo(ctx context.Context, instance string, summary *turn.Summa
 // Amend returns the archive's Options.Amend, which does AddTo for the turns that are being filed.
 func Amend(db *records.DB) func(ctx context.Context, instance string, entries []*catalog.Entry) error {
 	return func(ctx context.Context, instance string, entries []*catalog.Entry) error {
+		const many = 64 // look-ups, which cost more than asking whether there are any scores at all
+		if len(entries) >= many {
+			if ids, err := sheets.IDs(ctx, db, records.Range{Instance: instance, Limit: 1}); err == nil && len(ids) == 0 {
+				return nil
+			}
+		}
 		refs := make([]records.Ref[sheet], len(entries))
 		for i, e := range entries {
 			refs[i] = sheets.At(instance, string(turnSubject(e.ID)))

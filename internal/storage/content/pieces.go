@@ -89,15 +89,28 @@ func (f *pieceFinder) inLines(within span) {
 func (f *pieceFinder) inJSON(within span) {
 	text := f.raw[:within.to]
 	for from, at := within.from, within.from; from < len(text); at++ {
-		for at < len(text) && text[at] != '"' {
-			if at++; text[at-1] == '\\' {
-				at++
-			}
-		}
-		if at = min(at, len(text)); at-from >= shortestShared {
+		if at = nextQuote(text, at); at-from >= shortestShared {
 			f.inQuotes(span{from, at})
 		}
 		from = at + 1
+	}
+}
+
+// nextQuote returns where the first quote that is not escaped stands, or the end.
+func nextQuote(text []byte, from int) int {
+	for at := from; ; at++ {
+		offset := bytes.IndexByte(text[at:], '"')
+		if offset < 0 {
+			return len(text)
+		}
+		at += offset
+		escapes := 0
+		for at-escapes > from && text[at-escapes-1] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return at
+		}
 	}
 }
 

@@ -29,8 +29,7 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 				continue
 			}
 			rest, source := a.afterKnownPrefix(body.chunks)
-			// A short body of which nothing is known is new, or else costs little to store again.
-			if len(rest) == 0 || len(rest) == len(body.chunks) && body.len() < shortestMedia || source.Tip && !others && body.to-rest[0].from < longAddition {
+			if len(rest) == 0 || source.Tip && !others && body.to-rest[0].from < longAddition {
 				continue
 			}
 			doubts = append(doubts, doubt{o.raw, body})
@@ -53,7 +52,8 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 		a.mu.Lock()
 		rest, _ := a.afterKnownPrefix(d.body.chunks)
 		a.mu.Unlock()
-		if len(rest) == 0 {
+		// A short body of which nothing is known is new.
+		if len(rest) == 0 || len(rest) == len(d.body.chunks) && d.body.len() < shortestMedia {
 			continue
 		}
 		for _, c := range rest {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -62,6 +63,9 @@ type edit struct {
 	// removal is Erased or Expired, or else Changed.
 	removal changelog.Kind
 
+	// rematched says that its twins in other turns have changed since it was summarised.
+	rematched bool
+
 	tally *tally
 	// counted are the records that this write added to the tally.
 	counted []*packs.Record
@@ -81,6 +85,8 @@ type write struct {
 	byID  map[otlp.TraceID]*edit
 	// logged holds changes of no turn.
 	logged []changelog.Change
+	// dropping guards the state's counts of dead records while turns are counted side by side.
+	dropping sync.Mutex
 }
 
 func (f *Filer) begin(ctx context.Context, s *state.State, batch *store.Batch) *write {
@@ -114,7 +120,7 @@ func (w *write) load(ids []otlp.TraceID) ([]*edit, error) {
 
 // finish summarises the edited turns, and adds all that follows from that to the batch.
 func (w *write) finish() error {
-	for _, step := range []func() error{w.countAll, w.eraseOwned, w.matchTwins, w.summariseAll, w.amend, w.file} {
+	for _, step := range []func() error{w.countAll, w.eraseOwned, w.matchTwins, w.summariseTwins, w.amend, w.file} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -170,9 +170,6 @@ func (w *write) eraseOwned() error {
 		if !e.stays() || len(e.arrivals) == 0 || e.listing.First >= w.s.OwnersErased {
 			continue
 		}
-		if err := w.summarise(e); err != nil {
-			return err
-		}
 		keys, suspects = append(keys, w.sessionKey(e.entry.Session), w.userKey(e.entry.User)), append(suspects, e)
 	}
 	if keys == nil {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lenscol/lenscol/internal/base/lru"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -70,13 +72,30 @@ func (ts *Tallies) keep(space store.Space, e *edit, listing []byte) {
 	}
 }
 
+// eachAtOnce shares the edits among the processor's cores.
+func (w *write) eachAtOnce(do func(*edit) error) error {
+	const share = 128
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for edits := range slices.Chunk(w.edits, share) {
+		group.Go(func() (err error) {
+			for i := 0; err == nil && i < len(edits); i++ {
+				err = do(edits[i])
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// countAll also summarises each turn while its facts are in the processor's cache.
 func (w *write) countAll() error {
-	for _, e := range w.edits {
+	return w.eachAtOnce(func(e *edit) error {
 		if err := w.count(e); err != nil {
 			return err
 		}
-	}
-	return nil
+		return w.summarise(e)
+	})
 }
 
 // count brings a turn's tally up to date.
@@ -103,7 +122,9 @@ func (w *write) count(e *edit) error {
 		if err != nil {
 			return err
 		}
-		e.counted = slices.DeleteFunc(slices.Clone(e.counted), func(r *packs.Record) bool { return r.Facts == nil })
+		if isLost := func(r *packs.Record) bool { return r.Facts == nil }; slices.ContainsFunc(e.counted, isLost) {
+			e.counted = slices.DeleteFunc(slices.Clone(e.counted), isLost)
+		}
 		if e.tally = t; t == nil {
 			if e.tally = new(tally); len(counted)+len(e.counted) >= longTurn {
 				e.tally.arrived = make(map[packs.Key]int64, len(counted)+len(e.counted))
@@ -166,6 +187,8 @@ func (w *write) readAgain(e *edit) ([]*packs.Record, error) {
 		}
 	}
 	if len(records) < copies {
+		w.dropping.Lock()
+		defer w.dropping.Unlock()
 		e.listing.Drop(w.s, func(at content.Location) bool { return !used[at] && !slices.Contains(lost, at) })
 	}
 	return records, nil
@@ -203,8 +226,12 @@ func (r *foundRecord) Load() (*otlp.Record, error) {
 	return nil, packs.ErrMissing
 }
 
-func (w *write) summariseAll() error {
+// summariseTwins makes again the summaries that other turns have a say in.
+func (w *write) summariseTwins() error {
 	for _, e := range w.edits {
+		if e.entry != nil && !e.rematched {
+			continue
+		}
 		if err := w.summarise(e); err != nil {
 			return err
 		}

@@ -46,7 +46,8 @@ func (w *write) matchTwins() error {
 			continue
 		}
 		before := e.listing.Twins
-		if e.listing.Twins = twinsAmong(near, own[e]); !slices.Equal(before, e.listing.Twins) || changed[e] {
+		e.listing.Twins = twinsAmong(near, own[e])
+		if e.rematched = !slices.Equal(before, e.listing.Twins); e.rematched || changed[e] {
 			for _, twin := range slices.Concat(before, e.listing.Twins) {
 				others = append(others, twin.Turn)
 			}

@@ -19,9 +19,9 @@ import (
 
 const (
 	// roundRecords is how many new ones start a round.
-	roundRecords = 32_000
+	roundRecords = 64_000
 	// backlogRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
-	backlogRecords = heldRecords + 2*roundRecords
+	backlogRecords = heldRecords + roundRecords*3/2
 )
 
 // Fold is one instance's.

@@ -12,7 +12,7 @@ import (
 const (
 	// longestHold, in milliseconds, and heldRecords bound what a round leaves for the next.
 	longestHold = 3000
-	heldRecords = 64_000
+	heldRecords = 48_000
 	// overtaking is how many milliseconds a turn's root may get ahead of its children, in another request.
 	overtaking = 100
 )

@@ -57,7 +57,7 @@ func openIndex(dir string, logger *zap.Logger) (*tree, error) {
 	err := t.open(t.options(logger).
 		WithBlockCacheSize(24 << 20).
 		WithBaseTableSize(1 << 20).
-		WithBaseLevelSize(16 << 20).
+		WithBaseLevelSize(48 << 20).
 		WithCompactL0OnClose(true))
 	if err != nil {
 		return nil, err
