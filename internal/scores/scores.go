@@ -107,7 +107,7 @@ func timeID(nanos int64) string {
 
 // id orders a subject's history. A score that is sent twice has the same one.
 func (s *Score) id() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %x %v", s.Name, s.Span, s.Score))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %x %v%s", s.Name, s.Span, s.Score, s.ID))
 	return string(subjectOf(&s.Authored)) + timeID(s.At) + string(sum[:8])
 }
 
@@ -222,13 +222,13 @@ func edited(a dialect.Authored, edit func([]otlp.Record)) dialect.Authored {
 		}
 	}
 	// The edit has left nothing that reads as a score.
-	a.Label, a.Explanation, a.Author = "", dialect.MarkerMasked, dialect.Author{Kind: a.Author.Kind}
+	a.Label, a.Explanation, a.Author, a.Details = "", dialect.MarkerMasked, dialect.Author{Kind: a.Author.Kind}, ""
 	return a
 }
 
 // withoutContent leaves what a score is of, and its value, as they are: its id is made of them.
 func withoutContent(a dialect.Authored, removal dialect.Removal) dialect.Authored {
 	left := edited(a, func(r []otlp.Record) { r[0] = *removal.Record(&r[0], dialect.MarkerExpired) })
-	a.Explanation, a.Author = left.Explanation, left.Author
+	a.Explanation, a.Author, a.Details = left.Explanation, left.Author, left.Details
 	return a
 }

@@ -12,9 +12,11 @@ import (
 
 // GenAI's conventions do not say who made an evaluation, so lenscol's exports add these.
 const (
-	authorKind    = "lenscol.score.author.kind"
-	authorName    = "lenscol.score.author.name"
-	authorVersion = "lenscol.score.author.version"
+	authorKind      = "lenscol.score.author.kind"
+	authorName      = "lenscol.score.author.name"
+	authorVersion   = "lenscol.score.author.version"
+	scoreIDKey      = "lenscol.score.id"
+	scoreDetailsKey = "lenscol.score.details"
 )
 
 // AuthorKind says what gave a score.
@@ -48,6 +50,9 @@ type Authored struct {
 	Session string
 	// At is Unix nanoseconds. Of several under one name, the latest stands.
 	At int64
+	// ID is the giver's own name for it, and Details any JSON that came with it. Most have neither.
+	ID      string `json:",omitempty"`
+	Details string `json:",omitempty"`
 }
 
 // AuthoredIn returns the score that a log record is, if it names its author or is of a whole session. Its
@@ -75,6 +80,7 @@ func AuthoredIn(r *otlp.Record) (a Authored, ok bool) {
 		return a, false
 	}
 	a.Evaluation = all[0]
+	a.ID, a.Details = text(r.Attrs.Get(scoreIDKey)), strings.Clone(r.Attrs.Get(scoreDetailsKey).Str())
 	a.Name, a.Label = strings.Clone(a.Name), strings.Clone(a.Label)
 	return a, true
 }
@@ -97,6 +103,7 @@ func AuthoredRequest(scores ...Authored) []byte {
 		for _, attr := range [][2]string{
 			{evaluationLabel, a.Label}, {evaluationExplanation, a.Explanation}, {"session.id", a.Session},
 			{authorKind, string(cmp.Or(a.Author.Kind, AuthorProgram))}, {authorName, a.Author.Name}, {authorVersion, a.Author.Version},
+			{scoreIDKey, a.ID}, {scoreDetailsKey, a.Details},
 		} {
 			if attr[1] != "" {
 				attrs.PutStr(attr[0], attr[1])

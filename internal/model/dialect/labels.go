@@ -85,9 +85,10 @@ func labelUseOf(key string) *keyUse {
 	_, inKnownList := rules.lists[listPrefix(key)]
 	f := rules.keys[key].field
 	use := &keyUse{
-		key:     strings.Clone(key),
-		isLabel: !inKnownList && !IsContent(key) && !f.isNumber() && f != fieldResponseID && f != fieldToolCallID && f != fieldToolDescription,
-		isJSON:  strings.HasSuffix(key, "metadata") || strings.HasSuffix(key, "tags"),
+		key: strings.Clone(key),
+		isLabel: !inKnownList && !IsContent(key) && !f.isNumber() && f != fieldResponseID && f != fieldToolCallID && f != fieldToolDescription &&
+			key != LangfuseObservationIDKey && key != LangfuseRanksKey,
+		isJSON: strings.HasSuffix(key, "metadata") || strings.HasSuffix(key, "tags"),
 	}
 	source := key
 	if strings.Contains(key, "metadata.") || strings.Contains(key, "properties.") {

@@ -14,6 +14,14 @@ const (
 	langfuseCostKey   = "langfuse.observation.cost_details"
 )
 
+// The attributes that spans get when they are made of Langfuse's events. They are no labels.
+const (
+	// LangfuseObservationIDKey is an id that was not 16 hex digits.
+	LangfuseObservationIDKey = "langfuse.observation.id"
+	// LangfuseRanksKey says which event set each field.
+	LangfuseRanksKey = "lenscol.langfuse.ranks"
+)
+
 var langfuse = dialect{
 	name:     "Langfuse",
 	detached: true,
