@@ -210,7 +210,7 @@ func (s *server) reviewQueue(r *http.Request) (review.Waiting, error) {
 }
 
 func (s *server) addDemoEvals(r *http.Request) error {
-	return demo.Evals(r.Context(), s.app.Evals, s.app.Queries, s.app.Scores, pathParam(r, "instanceId"))
+	return demo.Evals(r.Context(), s.app.Playground, s.app.Scores, pathParam(r, "instanceId"))
 }
 
 func (s *server) listExperiments(r *http.Request) (all items[*experiment.Experiment], err error) {

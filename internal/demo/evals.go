@@ -15,6 +15,7 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/turn"
+	"github.com/lenscol/lenscol/internal/playground"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/views/catalog"
@@ -30,13 +31,14 @@ const (
 )
 
 // Evals adds to the demo's sessions a data set of their failed turns, two experiments of which the second regresses,
-// and a judge with labels to measure it by. Answers, verdicts and labels are all scripted.
-func Evals(ctx context.Context, e *evals.Evals, queries *query.Service, keeper *scores.Keeper, instance string) error {
+// a judge with labels to measure it by, and a managed prompt. Answers, verdicts and labels are all scripted.
+func Evals(ctx context.Context, s *playground.Service, keeper *scores.Keeper, instance string) error {
+	e, queries := s.Evals, s.Queries
 	_, err := e.KeepTurns(ctx, instance, "demo-bad-turns", evals.Keep{Filter: ownTurns + "&outcome=FAILED"})
 	if errors.Is(err, refusal.ErrInvalid) { // they have been erased, or no content is kept
 		err = nil
 	}
-	return errors.Join(err, addExperiments(ctx, e, instance), addJudge(ctx, e, queries, keeper, instance))
+	return errors.Join(err, addExperiments(ctx, e, instance), addJudge(ctx, e, queries, keeper, instance), addPrompt(ctx, s, instance))
 }
 
 // returnCase is a question about the shop's rule: 30 days, or 14 for what was bought in a sale.

@@ -135,5 +135,5 @@ func (s *site) loadDemo(v *visit) error {
 			return err
 		}
 	}
-	return v.redirectUnless(demo.Evals(v.Context(), s.App.Evals, s.App.Queries, s.App.Scores, v.holder.Instance), "/")
+	return v.redirectUnless(demo.Evals(v.Context(), s.App.Playground, s.App.Scores, v.holder.Instance), "/")
 }
