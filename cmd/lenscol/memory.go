@@ -19,11 +19,11 @@ func tuneMemory() {
 // paceCollector runs after each collection. Go lets garbage grow as large as the whole heap, but most of
 // ours is text, which costs a collection nothing. So garbage may grow to twice the part with pointers.
 func paceCollector(percent uint64) {
-	const leastGarbage, step = 32 << 20, 10
+	const leastGarbage, step = 32 << 20, 5
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
 	live, garbage := max(heap[0].Value.Uint64(), leastGarbage/2), max(2*heap[1].Value.Uint64(), leastGarbage)
-	next := min(max(100*garbage/live/step*step, 20), 200)
+	next := min(max(100*garbage/live/step*step, 10), 200)
 	if next != percent { // each change stops the world
 		debug.SetGCPercent(int(next))
 	}

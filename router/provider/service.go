@@ -125,7 +125,8 @@ func post(request *http.Request, pieces []string) {
 		for i, piece := range pieces {
 			readers[i] = strings.NewReader(piece)
 		}
-		return io.NopCloser(io.MultiReader(readers...)), nil
+		// The reader's WriteTo is hidden, since it allocates a buffer even at the end.
+		return io.NopCloser(struct{ io.Reader }{io.MultiReader(readers...)}), nil
 	}
 	request.Body, _ = request.GetBody()
 }

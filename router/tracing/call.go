@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -131,10 +132,14 @@ func putCount(span ptrace.Span, key string, value int64) {
 }
 
 func (w *callWriter) putContent(span ptrace.Span, key, value string) {
-	if w.content {
-		putText(span, key, strings.ToValidUTF8(value, "\ufffd"))
-		w.bytes += len(value)
+	if !w.content {
+		return
 	}
+	if !utf8.ValidString(value) { // many times quicker than the repair
+		value = strings.ToValidUTF8(value, "\ufffd")
+	}
+	putText(span, key, value)
+	w.bytes += len(value)
 }
 
 // identify marks the outermost span. In the caller's own turn it is a guest, and the caller's names come first.

@@ -26,8 +26,10 @@ const (
 	exportTimeout  = 30 * time.Second
 	// maxBatchSpans and maxBatchBytes bound one call to the pipeline, and maxWaitingBatches those of an instance behind it.
 	maxBatchSpans     = 512
-	maxBatchBytes     = 4 << 20
+	maxBatchBytes     = 1 << 20
 	maxWaitingBatches = limits.GatewayBytesInFlight/maxBatchBytes + 16
+	// maxSending is how many full batches are on their way at once, so that one is cut and hashed while another is written.
+	maxSending = 4
 )
 
 // exporter hands finished turns to the pipeline. Those that end while it is busy share the next call.
@@ -37,10 +39,15 @@ type exporter struct {
 
 	mu sync.Mutex
 	// waiting has an entry for each instance that is being drained.
-	waiting  map[string][]*batch
+	waiting  map[string]*backlog
 	draining sync.WaitGroup
 	// exported counts the batches that the pipeline has answered.
 	exported atomic.Int64
+}
+
+type backlog struct {
+	batches []*batch
+	senders int
 }
 
 type batch struct {
@@ -49,23 +56,29 @@ type batch struct {
 	done  chan struct{}
 }
 
+func (b *batch) isFull() bool { return b.spans.Len() >= maxBatchSpans || b.bytes >= maxBatchBytes }
+
 // export takes spans with about that many bytes of content, and returns what waits for the pipeline.
 func (e *exporter) export(instance string, spans ptrace.SpanSlice, bytes int) (wait func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	batches, busy := e.waiting[instance]
-	if last := len(batches) - 1; last < 0 || batches[last].spans.Len() >= maxBatchSpans || batches[last].bytes >= maxBatchBytes {
-		if len(batches) == maxWaitingBatches {
+	queue := e.waiting[instance]
+	if queue == nil {
+		queue = &backlog{}
+		e.waiting[instance] = queue
+	}
+	if last := len(queue.batches) - 1; last < 0 || queue.batches[last].isFull() {
+		if len(queue.batches) == maxWaitingBatches {
 			e.logger.Warn("A turn of the router's was dropped: the pipeline is too far behind")
 			return func() {}
 		}
-		batches = append(batches, &batch{spans: ptrace.NewSpanSlice(), done: make(chan struct{})})
+		queue.batches = append(queue.batches, &batch{spans: ptrace.NewSpanSlice(), done: make(chan struct{})})
 	}
-	b := batches[len(batches)-1]
+	b := queue.batches[len(queue.batches)-1]
 	spans.MoveAndAppendTo(b.spans)
-	b.bytes, e.waiting[instance] = b.bytes+bytes, batches
-	if !busy {
-		e.draining.Go(func() { e.drain(instance) })
+	if b.bytes += bytes; queue.senders == 0 || queue.senders < maxSending && b.isFull() {
+		queue.senders++
+		e.draining.Go(func() { e.drain(instance, queue) })
 	}
 	return func() {
 		for before := int64(-1); before != e.exported.Load(); {
@@ -79,19 +92,20 @@ func (e *exporter) export(instance string, spans ptrace.SpanSlice, bytes int) (w
 	}
 }
 
-func (e *exporter) drain(instance string) {
+func (e *exporter) drain(instance string, queue *backlog) {
 	for {
 		// Turns that are about to end get the chance to join this batch.
 		runtime.Gosched()
 		e.mu.Lock()
-		batches := e.waiting[instance]
-		if len(batches) == 0 {
-			delete(e.waiting, instance)
+		if len(queue.batches) == 0 || queue.senders > 1 && !queue.batches[0].isFull() {
+			if queue.senders--; queue.senders == 0 {
+				delete(e.waiting, instance)
+			}
 			e.mu.Unlock()
 			return
 		}
-		next := batches[0]
-		batches[0], e.waiting[instance] = nil, batches[1:]
+		next := queue.batches[0]
+		queue.batches[0], queue.batches = nil, queue.batches[1:]
 		e.mu.Unlock()
 
 		ctx, cancel := context.WithTimeout(auth.WithInstance(context.Background(), instance), exportTimeout)

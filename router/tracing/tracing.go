@@ -34,7 +34,7 @@ func New(next consumer.Traces, privatePipeline bool, logger *zap.Logger) *Tracer
 	)
 	return &Tracer{
 		recorder: sdk.New(provider), privatePipeline: privatePipeline,
-		exporter: exporter{next: next, logger: logger, waiting: map[string][]*batch{}},
+		exporter: exporter{next: next, logger: logger, waiting: map[string]*backlog{}},
 	}
 }
 

@@ -129,7 +129,7 @@ func readEscape[Text string | []byte](text Text, start int) (r rune, size int) {
 	return '\\', at - start
 }
 
-// mix is part of the stored format: the index holds the top bits of these hashes.
-func mix(hash uint64, r rune) uint64 {
-	return (hash ^ uint64(r)) * 0x9E3779B97F4A7C15
-}
+// multiplier and mix are part of the stored format: the index holds the top bits of these hashes.
+const multiplier = 0x9E3779B97F4A7C15
+
+func mix(hash uint64, r rune) uint64 { return (hash ^ uint64(r)) * multiplier }

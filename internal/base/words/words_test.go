@@ -98,3 +98,17 @@ func FuzzEach(f *testing.F) {
 		})
 	})
 }
+
+func TestAppendHashesFindsWhatEachDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"a", "Word", "42", " ", " ", ", ", "\x00", `\`, `\n`, `\u00e9`, `\ud83c\udf89`, "é", "東", "\xff", strings.Repeat("plain text ", 9)}
+	for range 3000 {
+		var text []byte
+		for range random.IntN(40) {
+			text = append(text, pieces[random.IntN(len(pieces))]...)
+		}
+		want := []uint64{7}
+		words.Each(text, func(word words.Word) { want = append(want, word.Hash) })
+		require.Equal(t, want, words.AppendHashes([]uint64{7}, text), "%q", text)
+	}
+}

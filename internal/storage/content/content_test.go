@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -96,7 +97,8 @@ type shelf struct {
 }
 
 func newShelf() *shelf {
-	s := &shelf{secret: content.NewSecret(), packs: map[content.Location]*content.Pack{}, saved: map[content.Address]content.Source{}}
+	// The secret is fixed, since it decides which addresses a small memory forgets.
+	s := &shelf{secret: content.Secret{1}, packs: map[content.Location]*content.Pack{}, saved: map[content.Address]content.Source{}}
 	s.restart(1024)
 	return s
 }
@@ -201,7 +203,9 @@ func (s *shelf) wordsOf(t testing.TB, b block) map[uint64]bool {
 			case e.Kind == content.OwnText:
 				page, err := s.packs[id.Location()].Page(id.Location(), int(e.Page))
 				require.NoError(t, err)
-				page.Words(offset+first, offset+end, func(word words.Word) { covered[word.Hash] = true })
+				var visited []uint64
+				page.Words(offset+first, offset+end, func(word words.Word) { covered[word.Hash], visited = true, append(visited, word.Hash) })
+				require.Equal(t, slices.Sorted(slices.Values(visited)), slices.Sorted(slices.Values(page.AppendHashes(nil, offset+first, offset+end))))
 			case e.Kind == content.Copied:
 				follow(e.Source, offset+first, offset+end)
 			case !e.Kind.IsOwn():

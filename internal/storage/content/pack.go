@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"runtime"
@@ -92,23 +93,40 @@ func (p PlainPack) Compress(making Making) []byte {
 	if making.Borrows {
 		directory[0] |= 1
 	}
-	scratch := scratches.Get().(*[]byte)
-	defer scratches.Put(scratch)
-	frames := (*scratch)[:0]
-	for _, block := range p {
-		directory = binary.AppendUvarint(directory, uint64(len(block.sections)))
-		for number, section := range block.sections {
-			start, effort := len(frames), making.Effort
-			if number == sectionPages {
-				effort = Quick // media are compressed already, or gain little
-			}
-			frames = compressors[effort]().EncodeAll(section, frames)
-			directory = binary.AppendUvarint(directory, uint64(len(frames)-start))
+	frames, lengths := make([][]byte, 1+len(p)), make([][]byte, len(p))
+	var compressing sync.WaitGroup
+	for i, block := range p {
+		scratch := scratches.Get().(*[]byte)
+		defer scratches.Put(scratch)
+		compress := func() {
+			*scratch, lengths[i] = block.compress((*scratch)[:0], making.Effort)
+			frames[1+i] = *scratch
+		}
+		// Senders wait for a commit, so it takes every core. A repack leaves them to ingest.
+		if making.Effort == Quick && i < len(p)-1 {
+			compressing.Go(compress)
+		} else {
+			compress()
 		}
 	}
-	directory = binary.BigEndian.AppendUint32(directory, crc32.ChecksumIEEE(directory))
-	*scratch = frames
-	return append(directory, frames...)
+	compressing.Wait()
+	directory = append(directory, bytes.Join(lengths, nil)...)
+	frames[0] = binary.BigEndian.AppendUint32(directory, crc32.ChecksumIEEE(directory))
+	return bytes.Join(frames, nil)
+}
+
+// compress appends a block's frames, and also returns its part of the directory.
+func (b *PlainBlock) compress(frames []byte, effort Effort) (_, lengths []byte) {
+	lengths = binary.AppendUvarint(nil, uint64(len(b.sections)))
+	for number, section := range b.sections {
+		start, compressor := len(frames), compressors[effort]
+		if number == sectionPages {
+			compressor = compressors[Quick] // media are compressed already, or gain little
+		}
+		frames = compressor().EncodeAll(section, frames)
+		lengths = binary.AppendUvarint(lengths, uint64(len(frames)-start))
+	}
+	return frames, lengths
 }
 
 // Pack is a stored pack, cut into frames.

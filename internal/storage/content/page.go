@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/base/packed"
@@ -54,4 +55,26 @@ func (p *Page) Words(from, to int, visit func(words.Word)) {
 		start = p.breaks[next]
 	}
 	words.Each(p.Bytes[min(start, end):end], inRange)
+}
+
+// AppendHashes appends the hashes of what Words would visit.
+func (p *Page) AppendHashes(hashes []uint64, from, to int) []uint64 {
+	add := func(word words.Word) { hashes = append(hashes, word.Hash) }
+	// Words reads around an offset, which may be inside a word. From space to space that is not needed.
+	start, end := from, to
+	if from > 0 {
+		if start = from + bytes.IndexByte(p.Bytes[from:to], ' '); start < from {
+			start = to
+		}
+		p.Words(from, start, add)
+	}
+	if to < len(p.Bytes) {
+		end = start + max(0, bytes.LastIndexByte(p.Bytes[start:to], ' '))
+		p.Words(end, to, add)
+	}
+	next, _ := slices.BinarySearch(p.breaks, start)
+	for ; next < len(p.breaks) && p.breaks[next] < end; next++ {
+		hashes, start = words.AppendHashes(hashes, p.Bytes[start:p.breaks[next]]), p.breaks[next]
+	}
+	return words.AppendHashes(hashes, p.Bytes[start:end])
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/lenscol/lenscol/internal/base/words"
 	"github.com/lenscol/lenscol/internal/storage/archive/directory"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
@@ -47,14 +46,18 @@ func (x *Postings) AddBlock(b packs.Block) {
 	for body := range uint32(b.Recipes.Len()) {
 		for _, e := range b.Recipes.Extents(body) {
 			if !e.Kind.IsOwn() && e.Source.Location() != b.At {
-				x.Add(copiersOf(e.Source), pageOf(b.At, 0))
+				x.Add(pageOf(b.At, 0), copiersOf(e.Source))
 			}
 		}
 	}
 	for number := content.MediaPage + 1; number < len(b.Recipes.PageStarts)-1; number++ {
-		if page, err := b.Pack.Page(b.At, number); err == nil {
-			start := b.Recipes.PageStarts[number]
-			page.Words(0, len(page.Bytes), func(word words.Word) { x.Add(word.Hash, pageOf(b.At, start+word.Start)) })
+		page, err := b.Pack.Page(b.At, number)
+		start := b.Recipes.PageStarts[number]
+		for from := 0; err == nil && from < len(page.Bytes); {
+			to := min(from+pageBytes-(start+from)%pageBytes, len(page.Bytes))
+			x.hashes = page.AppendHashes(x.hashes[:0], from, to)
+			x.Add(pageOf(b.At, start+from), x.hashes...)
+			from = to
 		}
 	}
 }

@@ -20,6 +20,9 @@ type Postings struct {
 	lists [1 << listBits]list
 	// seen holds recent postings, most of which a page has many times.
 	seen *[1 << 14]posting
+	// hashes and fresh are for the page being added.
+	hashes []uint64
+	fresh  []posting
 }
 
 const listBits, hashBits = 8, 32
@@ -42,22 +45,31 @@ func (l *list) appendTo(all []posting) []posting {
 	return append(all, l.last...)
 }
 
-// Add notes that a page holds a word. A page's words should be added together.
-func (x *Postings) Add(hash uint64, page uint32) {
+// Add notes that a page holds some words. A page's words should be added together.
+func (x *Postings) Add(page uint32, hashes ...uint64) {
 	const chunkPostings = 512
 	if x.seen == nil {
 		x.seen = new([1 << 14]posting)
 	}
-	p := posting(hash>>32|1)<<32 | posting(page)
-	seen := &x.seen[hash>>33%uint64(len(x.seen))]
-	if *seen == p {
-		return
+	x.fresh = slices.Grow(x.fresh[:0], len(hashes))
+	// Whether a word is a repeat cannot be predicted, so they are sifted in a loop that compiles to no branch.
+	fresh, count, recent := x.fresh[:len(hashes)], 0, x.seen
+	for _, hash := range hashes {
+		p, seen := posting(hash>>32|1)<<32|posting(page), &recent[hash>>33%uint64(len(recent))]
+		isNew := 0
+		if *seen != p {
+			isNew = 1
+		}
+		fresh[count], *seen = p, p
+		count += isNew
 	}
-	l := &x.lists[hash>>(64-listBits)]
-	if len(l.last) == chunkPostings {
-		l.full, l.last = append(l.full, l.last), make([]posting, 0, chunkPostings)
+	for _, p := range fresh[:count] {
+		l := &x.lists[p>>(64-listBits)]
+		if len(l.last) == chunkPostings {
+			l.full, l.last = append(l.full, l.last), make([]posting, 0, chunkPostings)
+		}
+		l.last = append(l.last, p)
 	}
-	*seen, l.last = p, append(l.last, p)
 }
 
 // Pages returns, in order, the pages that may hold a word.
@@ -130,24 +142,44 @@ func (x *Postings) Shards() [][]byte {
 	keyOf := func(p posting) uint32 { return p.hash() >> (hashBits - shardBits - keyBits) }
 	var pages []uint32
 	var previous uint32
+	var marks []uint64
 	for i := range x.lists {
 		for postings := x.lists[i].sorted(&buffers); len(postings) > 0; {
 			key := keyOf(postings[0])
 			for pages = pages[:0]; len(postings) > 0 && keyOf(postings[0]) == key; postings = postings[1:] {
 				pages = append(pages, uint32(postings[0]))
 			}
-			slices.Sort(pages)
 			shard := &shards[key>>keyBits]
 			if len(*shard) == 0 {
 				previous = key >> keyBits << keyBits
 			}
-			*shard, previous = appendEntry(*shard, key-previous, slices.Compact(pages)), key
+			*shard, previous = appendEntry(*shard, key-previous, inOrder(pages, &marks)), key
 		}
 	}
 	for i, shard := range shards {
 		shards[i] = binary.BigEndian.AppendUint32(shard, crc32.ChecksumIEEE(shard))
 	}
 	return shards
+}
+
+// inOrder sorts pages and drops repeats. A common word is on most pages, and those are quicker marked than compared.
+func inOrder(pages []uint32, marks *[]uint64) []uint32 {
+	size := int(slices.Max(pages))/64 + 1
+	if len(pages) < max(size, 8) {
+		slices.Sort(pages)
+		return slices.Compact(pages)
+	}
+	marked := append((*marks)[:0], make([]uint64, size)...)
+	for _, page := range pages {
+		marked[page/64] |= 1 << (page % 64)
+	}
+	*marks, pages = marked, pages[:0]
+	for i, some := range marked {
+		for ; some != 0; some &= some - 1 {
+			pages = append(pages, uint32(64*i+bits.TrailingZeros64(some)))
+		}
+	}
+	return pages
 }
 
 // appendEntry writes the step from the last key, then the steps between pages. The low bit of a page's

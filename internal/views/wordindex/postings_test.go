@@ -19,7 +19,7 @@ func TestIndexListsEveryPage(t *testing.T) {
 		for page := range uint32(200) {
 			for range 150 {
 				words.Each(fmt.Sprint("w", random.IntN(vocabulary)), func(word words.Word) {
-					index.Add(word.Hash, page)
+					index.Add(page, word.Hash)
 					want[word.Hash] = append(want[word.Hash], page)
 				})
 			}
