@@ -158,7 +158,7 @@ func problemsScreen(v *visit) error {
 }
 
 func seenPromptsScreen(v *visit) error {
-	return v.show("Prompt versions", recurrencesPage("Prompt versions", "When each system prompt began, what changed in it, and how its turns went.",
+	return v.show("Prompt versions", recurrencesPage("Prompts", "When each system prompt began, what changed in it, and how its turns went.",
 		results(func(v *visit) (templ.Component, error) {
 			r, err := v.listRequest()
 			if err != nil {

@@ -46,6 +46,7 @@ var icons = map[string]string{
 	"document":  "M4.5 2h4.7l3.3 3.3V13a1 1 0 0 1-1 1h-7a1 1 0 0 1-1-1V3a1 1 0 0 1 1-1zM6 8h4M6 10.8h4",
 	"play":      "M4.5 2.8v10.4L13 8z",
 	"bell":      "M4 7a4 4 0 0 1 8 0v2.5l1.3 2H2.7L4 9.5zM6.7 13.7h2.6",
+	"gauge":     "M3.4 13a6 6 0 1 1 9.2 0M8 9.5l2.6-3.4",
 	"lens":      "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM5 5.7h4M6.5 8h4.5M8 10.3h2",
 }
 
@@ -73,7 +74,7 @@ func icon(name string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(icons[name]).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `icons.templ`, Line: 44, Col: 79}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `icons.templ`, Line: 45, Col: 79}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {

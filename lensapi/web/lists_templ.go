@@ -1115,7 +1115,7 @@ func noneFound(what string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 75, "<p>They appear here as they arrive.</p><a class=\"button\" href=\"/\">Send the first trace</a>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 75, "<p>A turn is one request to your agent, which is one trace. A session is a conversation of turns. They appear here as they arrive.</p><a class=\"button\" href=\"/\">Send the first trace</a>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -24,7 +24,7 @@ type destinationGroup struct {
 // navigation follows the work, from a trace to a fix that is watched.
 var navigation = []destinationGroup{
 	{"Trace", []destination{
-		{"Overview", "/", "lens", "o", []string{"/top/"}, "How your agents are doing, at a glance"},
+		{"Overview", "/", "gauge", "o", []string{"/top/"}, "How your agents are doing, at a glance"},
 		{"Sessions", "/sessions", "chat", "s", []string{"/session"}, "Read whole conversations"},
 		{"Turns", "/turns", "search", "t", []string{"/turns/", "/compare"}, "Search single requests, and open one step by step"},
 	}},

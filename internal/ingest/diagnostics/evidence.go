@@ -148,7 +148,7 @@ func (e *evidence) sample(r *otlp.Record, weight int64) {
 	}
 	isCall := r.Signal == otlp.Traces && facts.Op == dialect.OpModel && !facts.Failed
 	note(hasDialect, name != "", r.Signal == otlp.Traces)
-	note(hasSession, facts.Session != "" || facts.Resource.Session != "", isRoot(r))
+	note(hasSession, facts.Session != "" || facts.Resource.Session != "", isRoot(r) && r.Attrs.Get(dialect.ExperimentKey).IsEmpty())
 	note(hasContent, facts.HasPrompt || facts.HasCompletion, isCall)
 	note(hasUsage, facts.Tokens != dialect.Tokens{}, isCall)
 }

@@ -40,7 +40,9 @@ type Root struct {
 // RootsRequest returns an export request of roots, in protobuf.
 func RootsRequest(roots []Root) []byte {
 	traces := ptrace.NewTraces()
-	spans := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans()
+	sender := traces.ResourceSpans().AppendEmpty()
+	sender.Resource().Attributes().PutStr("service.name", "lenscol-experiment")
+	spans := sender.ScopeSpans().AppendEmpty().Spans()
 	for _, root := range roots {
 		span := spans.AppendEmpty()
 		span.SetTraceID(pcommon.TraceID(root.Turn))

@@ -44,7 +44,7 @@ class Card {
       field.value = typeof value === "object" ? JSON.stringify(value, null, 2) : (value ?? "");
     }
     this.showMessages();
-    this.element.addEventListener("input", refresh);
+    for (const type of ["input", "change"]) this.element.addEventListener(type, () => refresh());
     this.when("[data-add-message]", () => this.add({ role: variant.messages.at(-1)?.role === "user" ? "assistant" : "user", parts: [{ type: "text", text: "" }] }));
     this.when("[data-continue]", () => this.continue());
     this.when("[data-run]", () => this.run());
@@ -123,6 +123,7 @@ class Card {
     this.variant.messages.push(...messages);
     this.find("[data-messages]").append(...messages.map((message) => this.rowOf(message)));
     all("[data-messages] textarea", this.element).at(-1)?.focus();
+    refresh();
   }
 
   /** Goes on from the reply: with a result for each tool that it called, or else with the user. */
@@ -242,7 +243,9 @@ function refresh() {
   cards.forEach((card, index) => {
     card.find("[data-title]").textContent = String.fromCharCode(65 + index);
     card.find("[data-remove-variant]").hidden = cards.length === 1;
-    card.find("[data-settings-gist]").textContent = `Settings and tools${card.find("[name=tools]").value.trim() ? " (it has tools)" : ""}`;
+    card.find("[data-count]").textContent = `${card.variant.messages.length} in all`;
+    const set = card.settingFields().filter((field) => field.name !== "model" && field.value.trim()).map((field) => field.name.replace("_", " "));
+    card.find("[data-settings-gist]").textContent = set.length > 0 ? `Settings: ${set.join(", ")}` : "Settings and tools";
     for (const message of card.variant.messages) {
       if (message.placeholder) names.set(message.placeholder, "A question, or a JSON list of messages");
       for (const part of message.parts?.filter((part) => part.type === "text") ?? []) {
@@ -250,9 +253,14 @@ function refresh() {
       }
     }
   });
+  for (const notice of all("[data-lacked]")) notice.hidden = !cards.some((card) => card.find("[name=model]").value === notice.dataset.lacked);
   inside(document, "[data-add-variant]").disabled = cards.length === mostVariants;
   inside(document, "#variables").hidden = names.size === 0;
-  inside(document, "#variables .fields").replaceChildren(...Array.from(names, ([name, placeholder]) => {
+  // Fields that are made again would lose a click that is under way.
+  const [fields, shown] = [inside(document, "#variables .fields"), JSON.stringify([...names])];
+  if (fields.dataset.shown === shown) return;
+  fields.dataset.shown = shown;
+  fields.replaceChildren(...Array.from(names, ([name, placeholder]) => {
     const area = make("textarea", { className: "grows", placeholder, value: variables[name] ?? "", oninput: () => (variables[name] = area.value) });
     return make("label", { className: "field" }, name, area);
   }));
