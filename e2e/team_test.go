@@ -310,7 +310,7 @@ func TestABrowserSignsInThroughAProvider(t *testing.T) {
 
 	s.NewKey("shop", auth.Read)
 	s.Run("people", "role", "ada@example.com", "admin", "--instance", "shop")
-	signIn("ada@example.com")
+	b.open("/")
 	b.audit()
 	b.click(".top summary", "Switch")
 	b.follow(".top .menu a", "shop")

@@ -125,3 +125,21 @@ func TestOwnerKeyFile(t *testing.T) {
 	_, err = EnsureOwnerKey(directory)
 	require.ErrorContains(t, err, "is empty")
 }
+
+func TestAProvidersSessionReachesAnInstanceThatAddsThePerson(t *testing.T) {
+	k, _, _ := twoProcesses(t)
+	ctx, ada := t.Context(), "ada@example.com"
+	_, err := k.CreateInstance(ctx, "shop")
+	require.NoError(t, err)
+	session, err := k.OpenPersonSession(ctx, ada, Viewer)
+	require.NoError(t, err)
+	_, err = k.SetRole(ctx, "shop", ada, Admin)
+	require.NoError(t, err)
+	p, err := k.SessionIn(ctx, session, "shop")
+	require.NoError(t, err)
+	require.Equal(t, []any{Admin, []string{DefaultInstance, "shop"}}, []any{p.Role, p.Instances})
+
+	require.NoError(t, k.RemoveMember(ctx, DefaultInstance, ada))
+	_, err = k.SessionIn(ctx, session, "shop")
+	require.ErrorIs(t, err, ErrSignIn, "a session that was ended stays so")
+}

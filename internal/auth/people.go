@@ -214,28 +214,50 @@ func (k *Keyring) OpenPersonSession(ctx context.Context, email string, joinAs Ro
 		if len(reached) == 0 {
 			return ErrNoRole
 		}
-		grantAt(sessions, session).Put(tx, &grant{Person: email, Members: reached, Expires: k.now().Add(ProviderSessionFor)})
+		grantAt(sessions, session).Put(tx, &grant{Person: email, Members: reached, Verified: true, Expires: k.now().Add(ProviderSessionFor)})
 		return nil
 	})
 }
 
-// person returns the holder of a person's session, in the instance that they prefer if it still reaches that.
+// person returns the holder of a person's session, in the instance that they prefer if it still reaches that. A
+// session ends once it has lost all the instances that it began with.
 func (k *Keyring) person(ctx context.Context, session *grant, preferred string) (p Principal, err error) {
-	var reached []string
-	for _, instance := range slices.Sorted(maps.Keys(session.Members)) {
-		m, err := members.At(instance, session.Person).Read(ctx, k.db)
+	candidates := slices.Collect(maps.Keys(session.Members))
+	if session.Verified {
+		all, err := k.Instances(ctx)
 		if err != nil {
 			return p, err
 		}
-		if m.ID != session.Members[instance] || m.Role == "" {
+		for _, instance := range all {
+			candidates = append(candidates, instance.ID)
+		}
+	}
+	slices.Sort(candidates)
+	candidates = slices.Compact(candidates)
+	refs := make([]records.Ref[Member], len(candidates))
+	for i, instance := range candidates {
+		refs[i] = members.At(instance, session.Person)
+	}
+	found, err := records.ReadAll(ctx, k.db, refs...)
+	if err != nil {
+		return p, err
+	}
+	var reached []string
+	lasts := false
+	for i, m := range found {
+		instance := candidates[i]
+		id, fromTheStart := session.Members[instance]
+		if m == nil || m.Role == "" || fromTheStart && m.ID != id {
 			continue
 		}
+		lasts = lasts || fromTheStart
 		if reached = append(reached, instance); len(reached) == 1 || instance == preferred {
 			p = Principal{Instance: instance, KeyID: m.ID, Scope: m.Role.scope(), Person: m.Email, Role: m.Role}
 		}
 	}
-	if p.Instances = reached; reached == nil {
-		return p, ErrSignIn
+	if !lasts {
+		return Principal{}, ErrSignIn
 	}
+	p.Instances = reached
 	return p, nil
 }

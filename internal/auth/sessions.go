@@ -24,6 +24,8 @@ type grant struct {
 	// Members has the person's id in each instance that the grant reaches.
 	Person  string            `json:"person,omitzero"`
 	Members map[string]string `json:"members,omitempty"`
+	// Verified says that a provider vouched for the address, so the grant also reaches instances that add it later.
+	Verified bool `json:"verified,omitzero"`
 }
 
 // Grants are under the digest of their token.
