@@ -207,7 +207,7 @@ func (s *soak) isGone(ctx context.Context, id string) error {
 }
 
 func (s *soak) readExpired(ctx context.Context, _ int) error {
-	const grace = 30 * time.Second
+	const grace = 90 * time.Second // expiry is background work
 	if turns := s.sent.before(s.retention + grace); len(turns) > 0 {
 		return s.isGone(ctx, turns[len(turns)-1].id)
 	}

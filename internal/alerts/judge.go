@@ -80,25 +80,56 @@ func (j *judge) between(ctx context.Context, from, to time.Time) (groups, error)
 	if found, ok := j.read[span]; ok {
 		return found, nil
 	}
-	r := query.StatsRequest{Filter: j.filter, Figures: j.metric.Figures(), Sort: columns.TurnCount, Limit: limits.AlertGroups}
-	if r.From, r.To = from, to; j.GroupBy != "" {
-		r.GroupBy = []query.Grouping{j.GroupBy}
-	}
-	stats, err := j.turns.Stats(ctx, r)
+	list, err := j.largest(ctx, from, to, columns.TurnCount, limits.AlertGroups)
 	if err != nil {
 		return nil, err
 	}
-	found := groups{}
-	if j.GroupBy == "" {
-		found[""] = &query.Group{Figures: stats.Figures}
-	}
-	for _, g := range stats.Groups[j.GroupBy] {
-		if !slices.Contains(namesOf(&g), "") { // turns that name no customer are not one customer
-			found[j.digest(&g)] = &g
-		}
-	}
+	found := j.byDigest(list)
 	j.read[span], j.held = found, j.held+len(found)
 	return found, nil
+}
+
+func (j *judge) largest(ctx context.Context, from, to time.Time, by columns.Measure, limit int) ([]query.Group, error) {
+	r := query.StatsRequest{Filter: j.filter, Figures: j.metric.Figures(), Sort: by, Limit: limit}
+	if r.From, r.To = from, to; j.GroupBy == "" {
+		stats, err := j.turns.Stats(ctx, r)
+		return []query.Group{{Figures: stats.Figures}}, err
+	}
+	r.GroupBy = []query.Grouping{j.GroupBy}
+	stats, err := j.turns.Stats(ctx, r)
+	return stats.Groups[j.GroupBy], err
+}
+
+func (j *judge) byDigest(list []query.Group) groups {
+	if j.GroupBy == "" {
+		return groups{"": &list[0]}
+	}
+	found := groups{}
+	for i := range list {
+		if g := &list[i]; !slices.Contains(namesOf(g), "") { // turns that name no customer are not one customer
+			found[j.digest(g)] = g
+		}
+	}
+	return found
+}
+
+// sortedBy has the metrics by which stats can find the largest groups.
+var sortedBy = map[string]columns.Measure{
+	turnsMetric: columns.TurnCount, "failedTurns": columns.FailedCount, "costUsd": columns.CostUSD, "tokens": columns.TokenCount,
+}
+
+// candidates returns the groups that might breach. Of many thousands of customers, few are near a bound.
+func (j *judge) candidates(ctx context.Context, from, to time.Time) (groups, error) {
+	by, sorts := sortedBy[j.Metric]
+	if !sorts || j.Above == nil || j.GroupBy == "" {
+		return j.expected(ctx, from, to)
+	}
+	for limit := 2 * limits.FiringGroups; ; limit = min(30*limit, limits.AlertGroups) {
+		list, err := j.largest(ctx, from, to, by, limit)
+		if err != nil || len(list) < limit || limit == limits.AlertGroups || *cmp.Or(j.metric.read(&list[limit-1].Figures), new(0.0)) <= *j.Above {
+			return j.byDigest(list), err
+		}
+	}
 }
 
 // makeRoom is called between checks, and never within one, which asks for the same windows for each of its groups.
@@ -138,7 +169,7 @@ func (j *judge) expected(ctx context.Context, from, to time.Time) (groups, error
 func (j *judge) breaches(ctx context.Context, end time.Time) (all []breach, err error) {
 	j.makeRoom()
 	start := j.start(end)
-	found, err := j.expected(ctx, start, end)
+	found, err := j.candidates(ctx, start, end)
 	if err != nil {
 		return nil, err
 	}

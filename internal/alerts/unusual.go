@@ -12,8 +12,9 @@ import (
 const (
 	// The usual level is that of the same time of day on usualDays before, of which leastDays must have turns.
 	usualDays, leastDays = 7, 3
-	// farDeviations is passed by chance about once in 300,000 windows, in each direction.
-	farDeviations = 4.5
+	// riseDeviations is passed by chance about once in 300,000 windows. A metric that also fires when it falls has twice
+	// the chances, and needs eitherDeviations.
+	riseDeviations, eitherDeviations = 4.5, 5.0
 	// farFactor keeps a change that is certain but slight from firing where traffic is heavy.
 	farFactor = 1.3
 )
@@ -94,6 +95,8 @@ func (m *metric) isFar(now sample, before []sample) (usual float64, far bool) {
 	betweenDays := max(0, seen-2*byChance)
 	deviations := (now.scaled - centre) / math.Sqrt(now.variance+betweenDays+(byChance+betweenDays)/days)
 	slight := m.kind() != mean && now.value < usual*farFactor && now.value > usual/farFactor
-	fallIsGood := m.countsTrouble() || m.Unit == query.UnitMillis
-	return usual, !slight && (deviations > farDeviations || deviations < -farDeviations && !fallIsGood)
+	if m.countsTrouble() || m.Unit == query.UnitMillis {
+		return usual, !slight && deviations > riseDeviations
+	}
+	return usual, !slight && math.Abs(deviations) > eitherDeviations
 }

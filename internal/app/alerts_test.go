@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/lenscol/lenscol/internal/alerts"
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
@@ -255,6 +256,23 @@ func TestAlertsWatchWhateverChartsShow(t *testing.T) {
 		_, err := p.alerts().Backtest(t.Context(), alerts.Rule{Metric: m.Name, GroupBy: "tool", Window: "1d", Above: new(0.5)})
 		require.NoError(t, err, m.Name)
 	}
+}
+
+func TestAFiringGroupStaysSoAmongManyLargerOnes(t *testing.T) {
+	p := start(t, enginetest.Badger(t), Config{})
+	must(p.alerts().Create(t.Context(), alerts.Rule{Name: "heavy", Metric: "failedTurns", GroupBy: "user", Window: "1d", Above: new(1.0)}))
+	busy, failing := make([]madeTurn, 150), make([]madeTurn, 150)
+	for i := range busy {
+		busy[i], failing[i] = madeTurn{at: p.now(), user: fmt.Sprint("busy", i)}, madeTurn{at: p.now(), user: fmt.Sprint("failing", i), failure: "down"}
+	}
+	p.sendTurns(4, busy...)
+	p.sendTurns(2, madeTurn{at: p.now(), user: "ada", failure: "down"})
+	require.Equal(t, "ada", p.checkAfter(time.Minute, "heavy").Firing[0].Group)
+	p.sendTurns(3, failing...)
+	p.checkAfter(time.Minute, "heavy")
+	firing := p.checkAfter(10*time.Minute, "heavy").Firing
+	require.Len(t, firing, limits.FiringGroups)
+	require.True(t, slices.ContainsFunc(firing, func(e alerts.Episode) bool { return e.Group == "ada" }))
 }
 
 func TestBacktestFindsATripledFailureRate(t *testing.T) {
