@@ -161,22 +161,19 @@ func (in *Instance) Stats(ctx context.Context, r StatsRequest) (stats Stats, err
 
 func (r *StatsRequest) addUp(ctx context.Context, turns *columns.Selection, now int64) (Stats, error) {
 	figures := cmp.Or(r.Figures, usualFigures)
-	totals, err := turns.Totals(ctx, figures)
+	var totals columns.Totals
+	var series []columns.Totals
+	var steps []columns.Step
+	var err error
+	if r.Step == "" {
+		totals, err = turns.Totals(ctx, figures)
+	} else if steps, err = r.steps(ctx, turns, now); err == nil {
+		series, totals, err = turns.Series(ctx, steps, figures)
+	}
 	if err != nil {
 		return Stats{}, err
 	}
-	stats := Stats{Figures: figuresOf(&totals, figures, ""), Groups: map[Grouping][]Group{}}
-	var steps []columns.Step
-	if r.Step != "" {
-		if steps, err = r.steps(ctx, turns, now); err != nil {
-			return Stats{}, err
-		}
-		series, err := turns.Series(ctx, steps, figures)
-		if err != nil {
-			return Stats{}, err
-		}
-		stats.Series = r.points(steps, series, figures, "")
-	}
+	stats := Stats{Figures: figuresOf(&totals, figures, ""), Groups: map[Grouping][]Group{}, Series: r.points(steps, series, figures, "")}
 	for _, g := range r.GroupBy {
 		var more int
 		if stats.Groups[g], more, err = r.groups(ctx, turns, g, steps); err != nil {

@@ -154,7 +154,7 @@ func (b *block) column(ctx context.Context, name string) (*column, error) {
 		return b.derivedColumn(ctx, name, which)
 	}
 	return cached(b.cache, cacheKey{b.id, "column", name}, func() (*column, int, error) {
-		c, err := b.readColumn(ctx, name)
+		c, err := b.readColumn(ctx, name, allNumbers)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -175,18 +175,23 @@ func (b *block) lookup(ctx context.Context, name string) (*textSet, error) {
 	})
 }
 
-// peek is column for a reader that keeps something else in the cache.
-func (b *block) peek(ctx context.Context, name string) (*column, error) {
+// numberSet has a bit for each of a column's numbers that is to be decoded.
+type numberSet uint64
+
+const noNumbers, allNumbers = numberSet(0), ^numberSet(0)
+
+// peek is column for a reader that keeps something else in the cache. Only the wanted numbers are sure to be there.
+func (b *block) peek(ctx context.Context, name string, wanted numberSet) (*column, error) {
 	if _, derived := ofTurnNumbers[name]; derived {
 		return b.column(ctx, name)
 	}
 	if c, found := b.cache.Get(cacheKey{b.id, "column", name}); found {
 		return c.(*column), nil
 	}
-	return b.readColumn(ctx, name)
+	return b.readColumn(ctx, name, wanted)
 }
 
-func (b *block) readColumn(ctx context.Context, name string) (*column, error) {
+func (b *block) readColumn(ctx context.Context, name string, wanted numberSet) (*column, error) {
 	d, err := b.directory(ctx)
 	if err == nil && name == Session {
 		return b.sessions(ctx)
@@ -203,10 +208,10 @@ func (b *block) readColumn(ctx context.Context, name string) (*column, error) {
 			return nil, err
 		}
 	}
-	return b.decodeColumn(l)
+	return b.decodeColumn(l, wanted)
 }
 
-func (b *block) decodeColumn(l listing) (*column, error) {
+func (b *block) decodeColumn(l listing, wanted numberSet) (*column, error) {
 	const mostNumbers, cellLimit = 64, 1 << 26
 	r := vectorReaders.Get().(*vectorReader)
 	defer vectorReaders.Put(r)
@@ -235,8 +240,13 @@ func (b *block) decodeColumn(l listing) (*column, error) {
 	if c.codes = vectorOf(codes); slices.Max(codes) >= uint64(l.texts) {
 		return nil, errDamaged
 	}
-	for range numbers {
-		c.numbers = append(c.numbers, vectorOf(r.read(c.cells)))
+	c.numbers = make([]vector, numbers)
+	for which := range numbers {
+		if wanted>>which&1 == 0 {
+			r.skip()
+		} else {
+			c.numbers[which] = r.readVector(c.cells)
+		}
 	}
 	if r.Failed() || r.More() {
 		return nil, errDamaged
@@ -245,7 +255,7 @@ func (b *block) decodeColumn(l listing) (*column, error) {
 }
 
 func (b *block) sessions(ctx context.Context) (*column, error) {
-	named, err := b.readColumn(ctx, namedSession)
+	named, err := b.readColumn(ctx, namedSession, noNumbers)
 	if err != nil || named.cells == b.rows {
 		return named, err
 	}
@@ -269,12 +279,12 @@ var ofTurnNumbers = map[string]int{Outcome: turnOutcome, Finding: turnFindings, 
 // derivedColumn presents one of a turn's small numbers as a column whose texts are the digits.
 func (b *block) derivedColumn(ctx context.Context, name string, which int) (*column, error) {
 	return cached(b.cache, cacheKey{b.id, "column", name}, func() (*column, int, error) {
-		turns, err := b.peek(ctx, turnColumn)
+		turns, err := b.column(ctx, turnColumn)
 		if err != nil {
 			return nil, 0, err
 		}
 		c := &column{textList: textList{[]byte("01234567"), []uint32{1, 2, 3, 4, 5, 6, 7, 8}}}
-		var codes []uint8
+		codes := make([]uint8, 0, b.rows)
 		for row := range uint32(b.rows) {
 			value := turns.number(which).at(row)
 			if name != Finding {

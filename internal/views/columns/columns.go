@@ -116,7 +116,7 @@ type cacheKey struct {
 	of    any
 }
 
-const cacheBytes = 320 << 20
+const cacheBytes = 256 << 20
 
 // NewCache returns an empty cache.
 func NewCache() Cache { return Cache{lru.New[cacheKey, any](cacheBytes)} }

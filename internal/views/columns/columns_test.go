@@ -92,7 +92,8 @@ func (w *world) someTurn(id otlp.TraceID, about int64) *catalog.Entry {
 			e.Labels = append(e.Labels, turn.Label{Key: dialect.LabelTag, Value: tag})
 		}
 	}
-	e.Labels = append(e.Labels, turn.Label{Key: "plan", Value: pick(rng, "free", "pro")}, turn.Label{Key: "request", Value: fmt.Sprintf("r-%x", rng.Uint64())})
+	e.Labels = append(e.Labels, turn.Label{Key: "plan", Value: pick(rng, "free", "pro")}, turn.Label{Key: "region", Value: fmt.Sprint(w.made / 4000)},
+		turn.Label{Key: "request", Value: fmt.Sprintf("r-%x", rng.Uint64())})
 	return e
 }
 
@@ -163,6 +164,8 @@ func namesOf(e *catalog.Entry, column string) (names []string) {
 	switch column {
 	case User:
 		return []string{e.User}
+	case Agent:
+		return []string{e.Agent}
 	case Session:
 		return []string{e.Session}
 	case Outcome:
@@ -284,7 +287,7 @@ func (w *world) someFilter() (Where, []*catalog.Entry) {
 			passes = func(e *catalog.Entry) bool { return slices.ContainsFunc(e.Scores, test.Score) }
 		default:
 			c := pick(w.rng, [2]string{"plan", "pro"}, [2]string{dialect.LabelTag, "y"}, [2]string{Model, "o3"}, [2]string{Outcome, "2"},
-				[2]string{Session, "s7"}, [2]string{"absent", "x"})
+				[2]string{Session, "s7"}, [2]string{"absent", "x"}, [2]string{"region", "1"})
 			test.Column, test.Texts = c[0], pick(w.rng, nil, c[1:])
 			test.Text = func(text string) Verdict { return Yes * Verdict(one(text == c[1])) }
 			passes = func(e *catalog.Entry) bool { return slices.Contains(namesOf(e, c[0]), c[1]) }
@@ -308,12 +311,16 @@ func (w *world) checkTotals(s *Snapshot) {
 	during := func(turns []*catalog.Entry, step Step) []*catalog.Entry {
 		return slices.DeleteFunc(slices.Clone(turns), func(e *catalog.Entry) bool { return hourOf(e.Start) != step })
 	}
-	for i, totals := range must(selected.Series(w.ctx, steps, everything)) {
+	series, total, err := selected.Series(w.ctx, steps, everything)
+	require.NoError(w.t, err)
+	w.same("the total of a series", w.plainTotals(turns, "", ""), total)
+	for i, totals := range series {
 		w.same("a step", w.plainTotals(during(turns, steps[i]), "", ""), totals)
 	}
 
 	by := pick(w.rng, []string{User}, []string{dialect.LabelTag}, []string{Model}, []string{Tool}, []string{Source}, []string{Session},
-		[]string{dialect.LabelTag, "plan"}, []string{dialect.LabelTag, Model}, []string{Tool, Model}, []string{"request", User})
+		[]string{dialect.LabelTag, "plan"}, []string{dialect.LabelTag, Model}, []string{Tool, Model}, []string{"request", User},
+		[]string{Agent}, []string{"region"}, []string{"region", Tool}, []string{"absent"}, []string{"request"})
 	want := map[string][]*catalog.Entry{}
 	for _, e := range turns {
 		for _, first := range namesOf(e, by[0]) {
@@ -395,7 +402,7 @@ func TestAgreesWithAPlainScan(t *testing.T) {
 				w.cache = NewCache()
 			}
 			w.read(func(s *Snapshot) {
-				for range 4 {
+				for range 6 {
 					w.checkTotals(s)
 					w.checkOrder(s)
 				}

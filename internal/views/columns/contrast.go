@@ -52,6 +52,19 @@ const (
 // bitset has a bit for each row of some blocks.
 type bitset []uint64
 
+func (b bitset) mark(p *picks, group uint32) {
+	for i := range p.count * one(p.groups == nil && p.group == group) {
+		row, _ := p.pick(i)
+		b[row/64] |= 1 << (row % 64)
+	}
+	for i, of := range p.groups {
+		if of == group {
+			row, _ := p.pick(i)
+			b[row/64] |= 1 << (row % 64)
+		}
+	}
+}
+
 func (b bitset) and(other bitset, invert uint64) bitset {
 	both := make(bitset, len(b))
 	for i := range both {
@@ -109,29 +122,41 @@ func (s *Selection) Contrasts(ctx context.Context, set *Selection, relevance fun
 	}
 	words, first := 0, map[*block]int{}
 	for i := range s.parts {
-		first[s.parts[i].block], words = 64*words, words+(s.parts[i].block.rows+63)/64
+		first[s.parts[i].block], words = words, words+(s.parts[i].block.rows+63)/64
 	}
-	mark := func(in *Selection, split splitter, group uint32) (bitset, error) {
-		marked := make(bitset, words)
-		return marked, inParallel(ctx, len(in.parts), func(_, i int) error {
-			part := &in.parts[i]
+	// mark sets the bits of the turns in each of some groups, in one pass.
+	mark := func(in *Selection, split splitter, groups []uint32, marked []bitset) error {
+		return inParallel(ctx, len(in.parts), func(_, i int) error {
+			part, room := &in.parts[i], newScratch()
+			defer scratches.Put(room)
 			offset, shared := first[part.block]
-			return split(ctx, part.block, part.rows, &scratch{}, func(found slice) error {
-				for j := range found.count * one(shared) {
-					if row, of := found.pick(j); of == group {
-						marked[(offset+int(row))/64] |= 1 << (row % 64)
-					}
+			if !shared {
+				return nil
+			}
+			return split(ctx, part.block, part.rows, room, func(found slice) error {
+				for j, group := range groups {
+					marked[j][offset:].mark(&found.picks, group)
 				}
 				return nil
 			})
 		})
 	}
-	everyone, err := mark(s, inOneGroup, 0)
-	inSet, setErr := mark(set, inOneGroup, 0)
+	everyone, inSet := make(bitset, words), make(bitset, words)
+	err = cmp.Or(mark(s, inOneGroup, []uint32{0}, []bitset{everyone}), mark(set, inOneGroup, []uint32{0}, []bitset{inSet}))
 	for i := 0; i < len(candidates) && err == nil; i++ {
-		candidates[i].rows, err = mark(s, candidates[i].of.split, candidates[i].number)
+		var groups []uint32
+		var marked []bitset
+		for _, c := range candidates[i:] {
+			if c.of == candidates[i].of && c.rows == nil {
+				c.rows = make(bitset, words)
+				groups, marked = append(groups, c.number), append(marked, c.rows)
+			}
+		}
+		if groups != nil {
+			err = mark(s, candidates[i].of.split, groups, marked)
+		}
 	}
-	if err = cmp.Or(err, setErr); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return chooseContrasts(distinct(candidates, relevance), everyone, inSet, float64(tried)), nil
@@ -152,8 +177,8 @@ func (s *Selection) candidates(ctx context.Context, set *Selection, whole count,
 		if err != nil {
 			return nil, 0, err
 		}
-		all, allErr := s.sum(ctx, d.split, d.texts(), NoFigures)
-		own, ownErr := set.sum(ctx, d.split, d.texts(), NoFigures)
+		all, allErr := s.sum(ctx, d.split, d.texts(), noOutcomes)
+		own, ownErr := set.sum(ctx, d.split, d.texts(), noOutcomes)
 		if err := cmp.Or(allErr, ownErr); err != nil {
 			return nil, 0, err
 		}

@@ -59,11 +59,7 @@ func (s *Selection) Groups(ctx context.Context, g Grouping) (groups []Group, mor
 	if err != nil {
 		return nil, 0, err
 	}
-	// Many groups are first only ranked.
-	figures := (g.Figures|g.Weighed)&(Cost|Tokens) | g.Weighed&Scores | figureOf(g.Sort)
-	if count <= groupsAtOnce {
-		figures |= g.Figures | g.Weighed
-	}
+	figures := g.rankingFigures(count)
 	ranked, err := s.sum(ctx, split, count, figures)
 	if err != nil {
 		return nil, 0, err
@@ -74,7 +70,7 @@ func (s *Selection) Groups(ctx context.Context, g Grouping) (groups []Group, mor
 	}
 	kept, all := ranked.greatest(&g, weigh, namesOf)
 	var totals, series []Totals
-	if figures&g.Figures == g.Figures {
+	if figures&(g.Figures|noOutcomes) == g.Figures {
 		totals = ranked.totals(kept)
 	} else if totals, err = s.totalsOf(ctx, split, count, kept, nil, g.Figures); err != nil {
 		return nil, 0, err
@@ -88,6 +84,27 @@ func (s *Selection) Groups(ctx context.Context, g Grouping) (groups []Group, mor
 		groups[i] = Group{names[:len(g.Columns)], totals[i], series[i*len(g.Steps):][:len(g.Steps)]}
 	}
 	return groups, all - len(kept), err
+}
+
+// rankingFigures returns what to add up for all of some groups. If they are many, or few will be kept, it is only what ranks them.
+func (g *Grouping) rankingFigures(groups int) Figures {
+	const leastLeftOut = 32 // for each that is kept
+	figures := figureOf(g.Sort) | g.Weighed&(Cost|Tokens|Scores)
+	if groups <= groupsAtOnce {
+		if figures |= g.Weighed; g.Limit == 0 || groups <= leastLeftOut*g.Limit {
+			return figures | g.Figures
+		}
+	}
+	if g.Figures&Cost != 0 {
+		figures |= dollars
+	}
+	if g.Figures&Tokens != 0 {
+		figures |= inputAndOutput
+	}
+	if g.Weigh == nil && g.Sort != FailedCount {
+		figures |= noOutcomes
+	}
+	return figures
 }
 
 func figureOf(m Measure) Figures {
@@ -213,11 +230,16 @@ func (in *slice) cell(i int) uint32 {
 // regrouped moves each pick to the group that a table gives, or drops it.
 func (in *slice) regrouped(table []uint32, room *scratch) slice {
 	at, groups, cells, count := room.take(in.count), room.take(in.count), room.take(in.count), 0
-	for i := range in.count {
-		if row, group := in.pick(i); table[group] != nowhere {
-			at[count], groups[count], cells[count] = row, table[group], in.cell(i)
-			count++
-		}
+	for i := range in.count * one(in.groups == nil && table[in.group] != nowhere) {
+		cells[i], groups[i], count = uint32(i), table[in.group], i+1
+	}
+	for i, group := range in.groups { // with no branch, since which are kept cannot be foreseen
+		cells[count], groups[count] = uint32(i), table[group]
+		count += one(table[group] != nowhere)
+	}
+	for j, i := range cells[:count] {
+		at[j], _ = in.pick(int(i))
+		cells[j] = in.cell(int(i))
 	}
 	return slice{picks{at: at[:count], count: count, groups: groups[:count]}, in.part, cells[:count]}
 }
@@ -263,7 +285,7 @@ func (s *Selection) occurring(ctx context.Context, splits [2]splitter) (pairs []
 			numbers[pair], pairs = uint32(len(pairs)), append(pairs, pair)
 		}
 		return 0
-	}), 1, 0)
+	}), 1, noOutcomes)
 	if len(pairs) > limits.GroupPairs {
 		err = ErrTooManyGroups
 	}
@@ -271,7 +293,7 @@ func (s *Selection) occurring(ctx context.Context, splits [2]splitter) (pairs []
 }
 
 func (s *Selection) withoutEmpty(ctx context.Context, split splitter, texts textList) (splitter, textList, error) {
-	counted, err := s.sum(ctx, split, texts.texts(), 0)
+	counted, err := s.sum(ctx, split, texts.texts(), noOutcomes)
 	kept := slices.DeleteFunc(ascending(texts.texts()), func(group uint32) bool { return counted.turns(group) == 0 })
 	var keptTexts textList
 	for _, group := range kept {
@@ -362,7 +384,7 @@ func inSteps(steps []Step, split splitter) splitter {
 			number, used := uint32(find(step.Start)), len(room.numbers)
 			defer func() { room.numbers = room.numbers[:min(used, len(room.numbers))] }()
 			return split(ctx, b, rows, room, func(in slice) error {
-				if in.group = number; in.groups != nil {
+				if in.group = in.group*uint32(len(steps)) + number; in.groups != nil {
 					groups := room.take(in.count)
 					for i, group := range in.groups {
 						groups[i] = group*uint32(len(steps)) + number
@@ -375,8 +397,8 @@ func inSteps(steps []Step, split splitter) splitter {
 	}
 }
 
-// Series adds up the turns of each of some sorted steps, which must hold them all.
-func (s *Selection) Series(ctx context.Context, steps []Step, figures Figures) ([]Totals, error) {
+// Series adds up the turns of each of some sorted steps, which must hold them all, and then all of the turns.
+func (s *Selection) Series(ctx context.Context, steps []Step, figures Figures) ([]Totals, Totals, error) {
 	sums, err := s.sum(ctx, inSteps(steps, inOneGroup), len(steps), figures)
-	return sums.totals(ascending(len(steps))), err
+	return sums.totals(ascending(len(steps))), sums.together().totals([]uint32{0})[0], err
 }

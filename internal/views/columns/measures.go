@@ -4,7 +4,9 @@ import (
 	"context"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -51,6 +53,8 @@ func (s *spending) size() (size int) {
 	return size
 }
 
+var spendingRooms = sync.Pool{New: func() any { return new([]uint64) }}
+
 // spending prices a block's calls, and returns what each call spent, or else each turn.
 func (s *Snapshot) spending(ctx context.Context, b *block, ofCalls bool) (*spending, error) {
 	what := [...]string{"turns' spending", "calls' spending"}[one(ofCalls)]
@@ -60,8 +64,12 @@ func (s *Snapshot) spending(ctx context.Context, b *block, ofCalls bool) (*spend
 			return nil, 0, err
 		}
 		var sums [withoutCost + 1][]uint64
+		length, room := [...]int{b.rows, calls.cells}[one(ofCalls)], spendingRooms.Get().(*[]uint64)
+		defer spendingRooms.Put(room)
+		*room = slices.Grow((*room)[:0], len(sums)*length)
 		for i := range sums {
-			sums[i] = make([]uint64, [...]int{b.rows, calls.cells}[one(ofCalls)])
+			sums[i] = (*room)[i*length : (i+1)*length]
+			clear(sums[i])
 		}
 		for i := range sums[withoutCost] {
 			sums[withoutCost][i] = 1
@@ -95,7 +103,7 @@ type pricedCalls struct {
 }
 
 func (s *Snapshot) pricedCalls(ctx context.Context, b *block) (calls pricedCalls, err error) {
-	if calls.column, err = b.peek(ctx, Model); err != nil {
+	if calls.column, err = b.peek(ctx, Model, allNumbers&^(1<<callMicros|1<<callFailed|1<<callFirstToken)); err != nil {
 		return calls, err
 	}
 	for code := range uint32(calls.texts()) {
@@ -133,6 +141,7 @@ func (c *pricedCalls) bill(cell uint32) (u price.Usage, bill price.Bill) {
 // 2^((n-2)/16) microseconds, so a bin's middle is within 2.2% of all that it holds.
 const (
 	binsPerDoubling = 16
+	mostBins        = 2 + 64*binsPerDoubling
 )
 
 // binEdges are the fractions at which the bins of one doubling start, as the first bits of a number.
@@ -164,20 +173,49 @@ func middleOf(bin int) time.Duration {
 	return time.Duration(min(micros, math.MaxInt64/1024) * float64(time.Microsecond))
 }
 
-// binned returns the bins of one of a column's durations. Usage that is no call of its own has none.
-func (b *block) binned(ctx context.Context, name string, which int) (*vector, error) {
-	return cached(b.cache, cacheKey{b.id, name, which}, func() (*vector, int, error) {
-		c, err := b.column(ctx, name)
+// bins returns those of one of a column's durations. Usage that is no call of its own has none.
+func (c *column) bins(which int) vector {
+	all, durations, noCall := make([]uint16, c.cells), c.number(which), c.number(callNoCall)
+	for cell := range uint32(c.cells) {
+		if noCall.at(cell) == 0 {
+			all[cell] = binOf(durations.at(cell))
+		}
+	}
+	return vectorOf(all)
+}
+
+func (b *block) latencyBins(ctx context.Context) (*vector, error) {
+	return cached(b.cache, cacheKey{b.id, "latency", nil}, func() (*vector, int, error) {
+		turns, err := b.column(ctx, turnColumn)
 		if err != nil {
 			return nil, 0, err
 		}
-		all := make([]uint16, c.cells)
-		for cell := range uint32(c.cells) {
-			if c.number(callNoCall).at(cell) == 0 {
-				all[cell] = binOf(c.number(which).at(cell))
-			}
+		return new(turns.bins(turnMicros)), 2 * b.rows, nil
+	})
+}
+
+// callTimes is what totals need of the cells of Model or Tool.
+type callTimes struct {
+	latencyBins, firstTokenBins, failed vector
+	// micros is only of tools.
+	micros vector
+}
+
+func (b *block) callTimes(ctx context.Context, name string) (*callTimes, error) {
+	return cached(b.cache, cacheKey{b.id, "call times", name}, func() (*callTimes, int, error) {
+		c, err := b.peek(ctx, name, 1<<callMicros|1<<callFailed|1<<callFirstToken|1<<callNoCall)
+		if err != nil {
+			return nil, 0, err
 		}
-		return new(vectorOf(all)), 2 * len(all), nil
+		t := &callTimes{latencyBins: c.bins(callMicros), firstTokenBins: c.bins(callFirstToken), failed: *c.number(callFailed)}
+		if name == Tool {
+			micros := make([]uint64, c.cells)
+			for cell := range micros {
+				micros[cell] = max(c.number(callMicros).at(uint32(cell)), 1) - 1
+			}
+			t.micros = vectorOf(micros)
+		}
+		return t, t.latencyBins.size() + t.firstTokenBins.size() + t.failed.size() + t.micros.size(), nil
 	})
 }
 

@@ -104,7 +104,7 @@ func (m *merger) column(ctx context.Context, name string) (_ *draftColumn, err e
 	from, codes := make([]*column, len(m.old)), make([][]uint32, len(m.old))
 	texts, textBytes, numbers := 0, 0, 0
 	for i, r := range m.old {
-		if from[i], err = r.peek(ctx, name); err != nil {
+		if from[i], err = r.peek(ctx, name, allNumbers); err != nil {
 			return nil, err
 		}
 		codes[i] = slices.Repeat([]uint32{nowhere}, from[i].texts())

@@ -54,9 +54,13 @@ func (n *names) number(column, text string) uint32 {
 // numbered is a block's column with the numbers of names in place of its texts. Unless it is one of the parts, a row
 // with no cell gets one with number 0.
 type numbered struct {
-	numbers []uint32
-	// rows and offsets are nil if each row has one cell.
-	rows, offsets []uint32
+	// count is how many numbers there are. If it is 0 and several is not set, every row has the number only.
+	count   int
+	numbers vector
+	only    uint32
+	// several says that a row may have other than one cell, so that there are rows and offsets.
+	several       bool
+	rows, offsets vector
 }
 
 // numberedKey does not keep the names alive, as a pointer would.
@@ -67,7 +71,7 @@ type numberedKey struct {
 
 func (d *dimension) numbered(ctx context.Context, b *block) (*numbered, error) {
 	return cached(b.cache, cacheKey{b.id, "numbered", numberedKey{d.column, d.names.serial}}, func() (*numbered, int, error) {
-		c, err := b.peek(ctx, d.column)
+		c, err := b.peek(ctx, d.column, noNumbers)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -77,26 +81,46 @@ func (d *dimension) numbered(ctx context.Context, b *block) (*numbered, error) {
 			byCode[code] = d.names.number(d.column, c.text(uint32(code)))
 		}
 		d.names.mu.Unlock()
-		n := &numbered{numbers: make([]uint32, 0, max(c.cells, b.rows))}
-		cell := uint32(0)
-		for row := range uint32(b.rows) {
-			first := len(n.numbers)
-			for ; int(cell) < c.cells && c.rowOf(cell) == row; cell++ {
-				if number := byCode[c.codes.at(cell)]; IsPart(d.column) || !slices.Contains(n.numbers[first:], number) {
-					n.numbers, n.rows = append(n.numbers, number), append(n.rows, row)
-				}
-			}
-			if len(n.numbers) == first && !IsPart(d.column) {
-				n.numbers, n.rows = append(n.numbers, 0), append(n.rows, row)
-			}
-		}
-		if len(n.numbers) == b.rows && !IsPart(d.column) {
-			n.rows = nil
-		} else {
-			n.offsets = offsetsOf(b.rows, len(n.rows), func(cell uint32) uint32 { return n.rows[cell] })
-		}
-		return n, 4 * (len(n.numbers) + cap(n.rows) + len(n.offsets)), nil
+		n := c.numbered(b.rows, byCode, IsPart(d.column))
+		return n, n.numbers.size() + n.rows.size() + n.offsets.size(), nil
 	})
+}
+
+func (c *column) numbered(blockRows int, byCode []uint32, isPart bool) *numbered {
+	room := newScratch()
+	defer scratches.Put(room)
+	numbers := room.take(c.cells + blockRows)[:0]
+	switch {
+	case isPart:
+	case c.cells == 0:
+		return &numbered{}
+	case c.rows == nil && len(byCode) == 1:
+		return &numbered{only: byCode[0]}
+	case c.rows == nil:
+		for _, code := range c.codes.widened(0, c.cells, room) {
+			numbers = append(numbers, byCode[code])
+		}
+		return &numbered{count: blockRows, numbers: vectorOf(numbers)}
+	}
+	rows, offsets, codes := room.take(cap(numbers))[:0], room.take(blockRows + 1)[:1], c.codes.widened(0, c.cells, room)
+	offsets[0] = 0
+	for row, cell := uint32(0), uint32(0); int(row) < blockRows; row++ {
+		first := len(numbers)
+		for ; int(cell) < c.cells && c.rowOf(cell) == row; cell++ {
+			if number := byCode[codes[cell]]; isPart || !slices.Contains(numbers[first:], number) {
+				numbers, rows = append(numbers, number), append(rows, row)
+			}
+		}
+		if len(numbers) == first && !isPart {
+			numbers, rows = append(numbers, 0), append(rows, row)
+		}
+		offsets = append(offsets, uint32(len(numbers)))
+	}
+	n := &numbered{count: len(numbers), numbers: vectorOf(numbers), several: isPart || len(numbers) != blockRows}
+	if n.several {
+		n.rows, n.offsets = vectorOf(rows), vectorOf(offsets)
+	}
+	return n
 }
 
 // dimension splits turns by the texts of a column.
@@ -147,7 +171,7 @@ func (s *Selection) mergeSpellings(ctx context.Context, d *dimension, alike [][]
 	if len(alike) == 0 {
 		return nil
 	}
-	counted, err := s.sum(ctx, d.split, d.texts(), 0)
+	counted, err := s.sum(ctx, d.split, d.texts(), noOutcomes)
 	d.merged = ascending(d.texts())
 	for _, numbers := range alike {
 		commonest := slices.MaxFunc(numbers, func(a, b uint32) int {
@@ -173,20 +197,22 @@ func (d *dimension) split(ctx context.Context, b *block, rows []uint32, room *sc
 		in.part = d.column
 	}
 	switch {
-	case n.offsets == nil && in.at == nil:
-		in.groups = n.numbers[in.from:][:in.count]
-	case n.offsets == nil:
+	case !n.several && n.count == 0:
+		in.group = n.only
+	case !n.several && in.at == nil:
+		in.groups = n.numbers.widened(in.from, in.count, room)
+	case !n.several:
 		in.groups = room.take(len(rows))
 		for i, row := range rows {
-			in.groups[i] = n.numbers[row]
+			in.groups[i] = uint32(n.numbers.at(row))
 		}
 	case len(rows) == b.rows:
-		in.picks = picks{at: n.rows, count: len(n.rows), groups: n.numbers}
+		in.picks = picks{at: n.rows.widened(0, n.count, room), count: n.count, groups: n.numbers.widened(0, n.count, room)}
 	default:
-		at, groups, cells := room.take(len(n.rows))[:0], room.take(len(n.rows))[:0], room.take(len(n.rows))[:0]
+		at, groups, cells := room.take(n.count)[:0], room.take(n.count)[:0], room.take(n.count)[:0]
 		for _, row := range rows {
-			for cell := n.offsets[row]; cell < n.offsets[row+1]; cell++ {
-				at, groups, cells = append(at, row), append(groups, n.numbers[cell]), append(cells, cell)
+			for cell, end := uint32(n.offsets.at(row)), uint32(n.offsets.at(row+1)); cell < end; cell++ {
+				at, groups, cells = append(at, row), append(groups, uint32(n.numbers.at(cell))), append(cells, cell)
 			}
 		}
 		in.picks, in.cells = picks{at: at, count: len(at), groups: groups}, cells

@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"slices"
@@ -118,6 +119,11 @@ func (v verdicts) keep(rows []uint32, least, most Verdict) []uint32 {
 	case count == 0:
 		return nil
 	case codes.u8 != nil:
+		if count == 1 && len(rows) > 0 {
+			if kept, isRare := keepRare(rows, codes.u8, uint8(bytes.IndexByte(wanted, 1))); isRare {
+				return kept
+			}
+		}
 		return keep(rows, codes.u8, wanted)
 	case codes.u16 != nil:
 		return keep(rows, codes.u16, wanted)
@@ -125,6 +131,23 @@ func (v verdicts) keep(rows []uint32, least, most Verdict) []uint32 {
 		return keep(rows, codes.u32, wanted)
 	}
 	return rows[:len(rows)*int(wanted[0])]
+}
+
+// keepRare is keep for one code, if few rows or all of them have it. It reads many bytes at a time.
+func keepRare(rows []uint32, codes []uint8, code uint8) (kept []uint32, ok bool) {
+	first, end := int(rows[0]), int(rows[len(rows)-1])+1
+	count, gaps := bytes.Count(codes[first:end], []byte{code}), end-first-len(rows)
+	if count == end-first || count > len(rows)/8 {
+		return rows, count == end-first
+	}
+	kept = make([]uint32, 0, count)
+	for row := first; count > 0; row, count = row+1, count-1 {
+		row += bytes.IndexByte(codes[row:end], code)
+		if gaps == 0 || has(rows[max(0, row-first-gaps):min(row-first+1, len(rows))], uint32(row)) {
+			kept = append(kept, uint32(row))
+		}
+	}
+	return kept, true
 }
 
 func keep[T unsigned](rows []uint32, codes []T, wanted []uint8) (kept []uint32) {

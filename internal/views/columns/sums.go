@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/bits"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lenscol/lenscol/internal/model/price"
@@ -28,6 +29,10 @@ const (
 	NoFigures
 	// timeSpent is the sum of turns' durations.
 	timeSpent
+	// These are less than Cost and Tokens, and enough to rank groups by. noOutcomes counts all turns as of one outcome.
+	dollars
+	inputAndOutput
+	noOutcomes
 )
 
 // Totals describe a set of turns. For a model, a tool or a source, those up to Scores describe the turns that used
@@ -210,6 +215,34 @@ func (s *sums) merge(other *sums, from uint32) {
 	}
 }
 
+// together returns the sums of all groups as one, which is right only if no turn is in two.
+func (s *sums) together() *sums {
+	all := &sums{groups: 1}
+	for c, counts := range s.counters {
+		all.counter(counter(c))[0] = sumOf(counts)
+	}
+	for h := range s.histograms {
+		for bin, counts := range s.histograms[h] {
+			if counts != nil {
+				all.histograms[h].bin(bin, 1)[0] = sumOf(counts)
+			}
+		}
+	}
+	for _, scores := range s.scores {
+		for name, totals := range scores {
+			all.score(0, name).merge(totals)
+		}
+	}
+	return all
+}
+
+func sumOf[T unsigned](counts []T) (sum T) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}
+
 func addEach[T unsigned](sums, counts []T) {
 	for i, count := range counts {
 		sums[i] += count
@@ -328,23 +361,33 @@ func (s *sums) addBins(which int, v *vector, p *picks) {
 }
 
 func addBins[T uint8 | uint16](h *histogram, groups int, values []T, p *picks) {
-	all := *h
-	count := func(bin T, group uint32) {
-		if int(bin) >= len(all) || all[bin] == nil {
-			h.bin(int(bin), groups)
-			all = *h
+	if p.groups == nil {
+		var counts [mostBins]uint32
+		for _, at := range p.at {
+			counts[uint(values[at])%mostBins]++
 		}
-		all[bin][group]++
-	}
-	if p.at == nil && p.groups != nil {
-		for i, bin := range values[p.from:][:len(p.groups)] {
-			count(bin, p.groups[i])
+		for _, bin := range values[p.from:][:p.count*one(p.at == nil)] {
+			counts[uint(bin)%mostBins]++
+		}
+		for bin, count := range counts[:min(mostBins, int(^T(0))+1)] {
+			if count > 0 {
+				h.bin(bin, groups)[p.group] += count
+			}
 		}
 		return
 	}
-	for i := range p.count {
-		at, group := p.pick(i)
-		count(values[at], group)
+	all := *h
+	for i, group := range p.groups {
+		at := p.from + i
+		if p.at != nil {
+			at = int(p.at[i])
+		}
+		bin := int(values[at])
+		if bin >= len(all) || all[bin] == nil {
+			h.bin(bin, groups)
+			all = *h
+		}
+		all[bin][group]++
 	}
 }
 
@@ -368,7 +411,7 @@ func (s *Snapshot) addSlice(ctx context.Context, to *sums, b *block, in *slice, 
 	own := picks{at: in.cells, count: in.count, groups: in.groups, group: in.group}
 	switch in.part {
 	case Tool:
-		return addToolCalls(ctx, to, b, &own, figures)
+		return addCalls(ctx, to, b, Tool, &own, figures)
 	case Source:
 		sources, err := b.column(ctx, Source)
 		for i := sourceFetched; i <= sourceUsed && err == nil; i++ {
@@ -423,7 +466,11 @@ func addTurns(ctx context.Context, to *sums, b *block, turns *picks, figures Fig
 	if err != nil {
 		return err
 	}
-	to.addBins(byOutcome, numbers.number(turnOutcome), turns)
+	if figures&noOutcomes == 0 {
+		to.addBins(byOutcome, numbers.number(turnOutcome), turns)
+	} else {
+		to.addBins(byOutcome, &vector{}, turns)
+	}
 	if figures&Findings != 0 {
 		to.addBins(byFindings, numbers.number(turnFindings), turns)
 	}
@@ -431,7 +478,7 @@ func addTurns(ctx context.Context, to *sums, b *block, turns *picks, figures Fig
 		to.add(turnMicroseconds, numbers.number(turnMicros), turns)
 	}
 	if figures&Latency != 0 {
-		latency, err := b.binned(ctx, turnColumn, turnMicros)
+		latency, err := b.latencyBins(ctx)
 		if err != nil {
 			return err
 		}
@@ -455,8 +502,11 @@ func addTurns(ctx context.Context, to *sums, b *block, turns *picks, figures Fig
 	return err
 }
 
+// spentFor gives the figures that need each vector of spending.
+var spentFor = [len(spending{})]Figures{Tokens | inputAndOutput, Tokens | inputAndOutput, Tokens, Tokens, Tokens, Cost | dollars, Cost, Cost, Cost}
+
 func (s *Snapshot) addSpending(ctx context.Context, to *sums, b *block, p *picks, figures Figures, ofCalls bool) error {
-	if figures&(Tokens|Cost) == 0 {
+	if figures&(Tokens|Cost|dollars|inputAndOutput) == 0 {
 		return nil
 	}
 	spent, err := s.spending(ctx, b, ofCalls)
@@ -464,7 +514,7 @@ func (s *Snapshot) addSpending(ctx context.Context, to *sums, b *block, p *picks
 		return err
 	}
 	for c := range counter(len(spent)) {
-		if figures&[...]Figures{Tokens, Cost}[one(c >= nanoUSD)] != 0 {
+		if figures&spentFor[c] != 0 {
 			to.add(c, &spent[c], p)
 		}
 	}
@@ -475,48 +525,28 @@ func (s *Snapshot) addSpending(ctx context.Context, to *sums, b *block, p *picks
 }
 
 func addCalls(ctx context.Context, to *sums, b *block, name string, calls *picks, figures Figures) error {
-	if figures&Calls == 0 {
+	if figures&Calls == 0 && name != Tool {
 		return nil
 	}
-	for which, number := range map[int]int{byCallLatency: callMicros, byFirstToken: callFirstToken} {
-		binned, err := b.binned(ctx, name, number)
-		if err != nil {
-			return err
-		}
-		to.addBins(which, binned, calls)
-	}
-	c, err := b.column(ctx, name)
-	if err == nil && name == Model {
-		to.add(failedCalls, c.number(callFailed), calls)
-	}
-	return err
-}
-
-func addToolCalls(ctx context.Context, to *sums, b *block, calls *picks, figures Figures) error {
-	c, err := b.column(ctx, Tool)
+	times, err := b.callTimes(ctx, name)
 	if err != nil {
 		return err
 	}
-	micros, err := cached(b.cache, cacheKey{b.id, "tools' time", nil}, func() (*vector, int, error) {
-		all := make([]uint64, c.cells)
-		for cell := range all {
-			all[cell] = max(c.number(callMicros).at(uint32(cell)), 1) - 1
-		}
-		return new(vectorOf(all)), 4 * len(all), nil
-	})
-	if err != nil {
-		return err
+	if to.add(failedCalls, &times.failed, calls); name == Tool {
+		countPicks(to.counter(toolCalls), calls)
+		to.add(toolMicroseconds, &times.micros, calls)
 	}
-	countPicks(to.counter(toolCalls), calls)
-	to.add(failedCalls, c.number(callFailed), calls)
-	to.add(toolMicroseconds, micros, calls)
-	return addCalls(ctx, to, b, Tool, calls, figures)
+	if figures&Calls != 0 {
+		to.addBins(byCallLatency, &times.latencyBins, calls)
+		to.addBins(byFirstToken, &times.firstTokenBins, calls)
+	}
+	return nil
 }
 
 // offsets returns where each row's cells begin, and where the last row's end.
 func (b *block) offsets(ctx context.Context, name string) ([]uint32, error) {
 	return cached(b.cache, cacheKey{b.id, "offsets", name}, func() ([]uint32, int, error) {
-		c, err := b.column(ctx, name)
+		c, err := b.peek(ctx, name, noNumbers)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -555,9 +585,17 @@ func (b *block) cellsOfPicks(ctx context.Context, name string, turns *picks, roo
 	return cells, nil
 }
 
-// scratch is memory that a worker uses again for each block.
+// scratch is memory that is used again for each block.
 type scratch struct {
 	numbers []uint32
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func newScratch() *scratch {
+	s := scratches.Get().(*scratch)
+	s.numbers = s.numbers[:0]
+	return s
 }
 
 func (s *scratch) take(count int) []uint32 {
@@ -574,18 +612,18 @@ type splitter func(ctx context.Context, b *block, rows []uint32, room *scratch, 
 // sum adds up figures for each of the groups that a splitter makes.
 func (s *Selection) sum(ctx context.Context, split splitter, groups int, figures Figures) (*sums, error) {
 	count := workers(len(s.parts))
-	all, rooms := make([]sums, count), make([]scratch, count)
+	all := make([]sums, count)
 	for i := range all {
 		all[i].groups = groups
 	}
 	err := inParallel(ctx, len(s.parts), func(worker, i int) error {
-		c, to, room := &s.parts[i], &all[worker], &rooms[worker]
-		room.numbers = room.numbers[:0]
+		c, to, room := &s.parts[i], &all[worker], newScratch()
+		defer scratches.Put(room)
 		return split(ctx, c.block, c.rows, room, func(in slice) error {
 			if in.count == 0 {
 				return nil
 			}
-			if in.groups != nil || in.count != c.block.rows || !c.sealed() {
+			if in.groups != nil || in.part != "" || in.count != c.block.rows || !c.sealed() {
 				return s.addSlice(ctx, to, c.block, &in, figures, room)
 			}
 			whole, err := s.sumOfBlock(ctx, c.block, figures, room)

@@ -64,6 +64,29 @@ func (v *vector) at(i uint32) uint64 {
 	return 0
 }
 
+// widened returns count of the numbers, from one on, in memory that may be the vector's own.
+func (v *vector) widened(from, count int, room *scratch) []uint32 {
+	if v.u32 != nil {
+		return v.u32[from:][:count]
+	}
+	wide := room.take(count)
+	switch {
+	case v.u8 != nil:
+		widen(wide, v.u8[from:])
+	case v.u16 != nil:
+		widen(wide, v.u16[from:])
+	default:
+		clear(wide)
+	}
+	return wide
+}
+
+func widen[T unsigned](wide []uint32, values []T) {
+	for i, value := range values[:len(wide)] {
+		wide[i] = uint32(value)
+	}
+}
+
 func (v *vector) size() int { return len(v.u8) + 2*len(v.u16) + 4*len(v.u32) + 8*len(v.u64) }
 
 // vectorWriter encodes vectors and chunks into out, and uses its memory again.
@@ -117,6 +140,22 @@ type vectorReader struct {
 }
 
 var vectorReaders = sync.Pool{New: func() any { return new(vectorReader) }}
+
+// readVector spares the work on numbers that are all zero, as most of a call's are.
+func (r *vectorReader) readVector(count int) vector {
+	if ahead := r.Reader; ahead.Count() < 2 && ahead.Uvarint() == 0 {
+		r.Reader = ahead
+		return vector{}
+	}
+	return vectorOf(r.read(count))
+}
+
+func (r *vectorReader) skip() {
+	width, _ := r.Count()/2, r.Uvarint()
+	for range min(width, 8) {
+		r.Bytes(r.Count())
+	}
+}
 
 // read returns numbers that are valid until its next call.
 func (r *vectorReader) read(count int) []uint64 {
