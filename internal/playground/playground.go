@@ -14,6 +14,7 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/dataset"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/internal/query"
@@ -76,12 +77,16 @@ func (s *Service) OpenCall(ctx context.Context, instance, turnID, spanID string)
 		return Variant{}, span, refusal.Invalid("the span has no prompt: it is no model call, or its text was not captured or has expired")
 	}
 	v := Variant{TurnID: turnID, SpanID: span.SpanID, Settings: settingsOf(&span)}
+	var recorded []dialect.Message
 	for _, m := range span.Prompt.Items {
-		// A provider takes earlier reasoning back only with a signature, which traces lack.
-		parts := slices.DeleteFunc(slices.Clone(m.Parts), func(p query.Part) bool { return p.Type == dialect.PartReasoning })
-		if len(parts) > 0 {
-			v.Messages = append(v.Messages, Message{Role: m.Role, Parts: parts})
+		recorded = append(recorded, Message{Role: m.Role, Parts: m.Parts}.sent())
+	}
+	for _, m := range conversation.Sendable(recorded) {
+		message := Message{Role: m.Role}
+		for _, part := range m.Parts {
+			message.Parts = append(message.Parts, query.Part(part))
 		}
+		v.Messages = append(v.Messages, message)
 	}
 	return v, span, nil
 }

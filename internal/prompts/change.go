@@ -58,8 +58,11 @@ type edit struct {
 
 // change applies an edit, and returns the version that it names, if any.
 func (k *Keeper) change(instance, by, name string, creates bool, apply func(*edit) (int, error)) (v *Version, err error) {
-	ref := prompts.At(instance, name)
-	err = k.Records.Update(func(tx *records.Tx) (err error) {
+	ref, commit := prompts.At(instance, name), k.Records.Update
+	if creates {
+		commit = k.Records.Admit
+	}
+	err = commit(func(tx *records.Tx) (err error) {
 		e := &edit{reader: within(tx, instance), tx: tx, instance: instance, by: by, now: time.Now().UTC()}
 		if e.stored, err = e.existing(name); creates && errors.Is(err, refusal.ErrNotFound) {
 			e.stored, err = ref.GetOrZero(tx)

@@ -2,6 +2,7 @@ package prompts
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,7 +33,10 @@ func SettingsIn(config []byte) (s Settings) {
 		s.Temperature = &temperature.Num
 	}
 	for _, name := range maxTokensNames {
-		s.MaxTokens = cmp.Or(s.MaxTokens, max(0, member(name).Int()))
+		// Langfuse's wrapper of OpenAI records no bound as an infinite one.
+		if bound := member(name).Float(); bound >= 1 && bound <= math.MaxInt32 {
+			s.MaxTokens = cmp.Or(s.MaxTokens, int64(bound))
+		}
 	}
 	if tools := member("tools"); tools.IsArray() {
 		s.Tools = jsontext.Value(tools.Raw)

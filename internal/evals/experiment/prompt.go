@@ -12,6 +12,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/evals/dataset"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/prompts"
 	"github.com/lenscol/lenscol/router/llm"
@@ -51,6 +52,7 @@ func (spec *Spec) callFor(managed *prompts.Template, item *dataset.Item) (call l
 	} else {
 		call.Messages, err = chatFor(t.Messages, item)
 	}
+	call.Messages = conversation.Sendable(call.Messages)
 	return call, err
 }
 
