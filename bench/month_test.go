@@ -3,6 +3,8 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/lenscol/lenscol/internal/lenstest"
 )
@@ -54,6 +57,34 @@ func BenchmarkMonth(b *testing.B) {
 	_, peak := m.Memory()
 	fmt.Printf("\nPeak memory since the restart: %.0f MB\n\n", peak/1e6)
 	m.Check(b)
+}
+
+// BenchmarkExplain counts, over 20 months of 100,000 turns, how often explain puts the planted cause first, and how
+// often it finds nothing in a random set of turns.
+func BenchmarkExplain(b *testing.B) {
+	const seeds, turns, inSet = 20, 100_000, 500
+	found, silent := 0, 0
+	for seed := 1; seed <= seeds; seed++ {
+		b.Run(strconv.Itoa(seed), func(b *testing.B) {
+			m := lenstest.Start(b).SendMonth(turns, seed)
+			first := map[string]string{}
+			for of, name := range gjson.GetBytes(m.Get("/explain?outcome=FAILED"), "items.0.where").ForEach {
+				first[of.Str] = name.String()
+			}
+			if maps.Equal(first, m.Cause) {
+				found++
+			}
+			for _, id := range m.SQL(fmt.Sprintf("select trace_id from turns order by md5(trace_id) limit %d", inSet)).Get("#.trace_id").Array() {
+				m.Do(http.MethodPost, m.API+"/api/v1/instances/default/turns/"+id.Str+"/feedback", m.Key, `{"name": "drawn", "value": 1}`)
+			}
+			random := gjson.ParseBytes(m.Get("/explain?feedback=drawn"))
+			require.EqualValues(b, inSet, random.Get("turns").Int())
+			if random.Get("items.#").Int() == 0 {
+				silent++
+			}
+		})
+	}
+	fmt.Printf("\nOf %d months, explain put the cause first in %d, and found nothing in a random set in %d.\n\n", seeds, found, silent)
 }
 
 var duckDBTime = regexp.MustCompile(`Run Time \(s\): real ([\d.]+)`)

@@ -29,8 +29,7 @@ func monthEqualsDuckDB(t *testing.T, c *apiClient) {
 
 	t.Run("explain finds the cause", func(t *testing.T) {
 		var want query.Traits
-		for key, value := range m.Cause {
-			of := strings.NewReplacer("attr.service.version", "release", "attr.deployment.environment.name", "environment").Replace("attr." + key)
+		for of, value := range m.Cause {
 			want = append(want, query.Trait{Of: query.Grouping(of), Name: value})
 		}
 		items := getAs[query.Explanation](c, c.v1+"/explain?outcome=failed").Items

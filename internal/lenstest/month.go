@@ -1,6 +1,7 @@
 package lenstest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -18,7 +19,7 @@ import (
 // Month is thirty days of a made-up product's turns in a server, and the same in a DuckDB file as the tables turns and calls.
 type Month struct {
 	*Server
-	// Cause is the pair of attributes with which turns were made to fail more often.
+	// Cause is the pair of labels, as groupBy names them, with which turns were made to fail more often.
 	Cause map[string]string
 	// DuckDB is the program, and Database its file.
 	DuckDB, Database string
@@ -39,7 +40,12 @@ func (s *Server) SendMonth(turns, seed int) *Month {
 	s.t.Helper()
 	truth := filepath.Join(s.t.TempDir(), "month")
 	m := &Month{Server: s, DuckDB: NeedProgram(s.t, "duckdb"), Database: truth + ".duckdb"}
-	m.Cause = Agentload(s.t, s.Key, "month", "-url", s.OTLP+"/v1/traces", "-turns", strconv.Itoa(turns), "-seed", strconv.Itoa(seed), "-truth", truth).Cause
+	cause := Agentload(s.t, s.Key, "month", "-url", s.OTLP+"/v1/traces", "-turns", strconv.Itoa(turns), "-seed", strconv.Itoa(seed), "-truth", truth).Cause
+	m.Cause = map[string]string{}
+	for key, value := range cause {
+		builtIn := map[string]string{"service.version": "release", "deployment.environment.name": "environment"}
+		m.Cause[cmp.Or(builtIn[key], "attr."+key)] = value
+	}
 	m.SQL(fmt.Sprintf("create table turns as from read_csv('%s.turns.csv', types={'trace_id': 'varchar'}); "+
 		"create table calls as from read_csv('%[1]s.calls.csv', types={'trace_id': 'varchar'})", truth))
 	request := m.SQL(`select "app.request_id" from turns limit 1 offset ` + strconv.Itoa(turns/3)).Get("0.app*").Str

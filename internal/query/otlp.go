@@ -44,9 +44,9 @@ func asProtobuf(out *bufio.Writer) sendRequest {
 
 // otlpWriter returns what exports a turn. The first of each session is followed by the session's own scores.
 func (in *Instance) otlpWriter(ctx context.Context, send sendRequest) (func(found) error, error) {
-	scored, err := in.service.store.Scores.ScoredSessions(ctx, in.id)
+	scored, err := in.service.store.Scores.StandingOfSessions(ctx, in.id)
 	return func(t found) error {
-		if err := in.requests(ctx, t.ID, requestBytes, send); err != nil || !scored[t.Session] {
+		if err := in.requests(ctx, t.ID, requestBytes, send); err != nil || scored[t.Session] == nil {
 			return err
 		}
 		delete(scored, t.Session)

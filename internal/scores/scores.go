@@ -150,14 +150,14 @@ func (k *Keeper) historyOf(ctx context.Context, instance string, s subject) ([]*
 	return all, err
 }
 
-// ScoredSessions returns the sessions that have scores of their own.
-func (k *Keeper) ScoredSessions(ctx context.Context, instance string) (map[string]bool, error) {
-	scored := map[string]bool{}
+// StandingOfSessions returns, for each session that has scores of its own, the latest under each name.
+func (k *Keeper) StandingOfSessions(ctx context.Context, instance string) (map[string][]turn.TimedScore, error) {
+	standing := map[string][]turn.TimedScore{}
 	err := sheets.Scan(ctx, k.Records, records.Range{Instance: instance, Prefix: sessionKind}, func(_ string, s *sheet) error {
-		scored[s.Session] = true
+		standing[s.Session] = s.Standing
 		return nil
 	})
-	return scored, err
+	return standing, err
 }
 
 // AddTo adds to a turn's summary the scores that stand for it here.
