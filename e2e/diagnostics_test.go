@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"crypto/tls"
-	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -22,7 +21,6 @@ import (
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
-	"github.com/lenscol/lenscol/internal/query"
 )
 
 func resourceOf(service string) *resourcepb.Resource {
@@ -140,29 +138,4 @@ func TestNoSenderIsBlamedForContentThatTheServerRemoves(t *testing.T) {
 	c := startAPI(t, "--no-content")
 	postProtobuf(t, c.server.OTLP+"/v1/traces", "", spansOf(t, "shop", modelSpan(true)))
 	require.Empty(t, getAs[struct{ Items []diagnostics.Report }](c, c.v1+"/diagnostics").Items[0].Problems)
-}
-
-func TestLangfuseScoresArrive(t *testing.T) {
-	c := startAPI(t)
-	c.send(chatTurn(1, "s", 0))
-	score := func(id string, body object) object {
-		return object{"id": id, "type": "score-create", "timestamp": "2026-03-01T09:30:00.123456Z", "body": body}
-	}
-	reply := c.server.Do(http.MethodPost, c.server.OTLP+"/api/public/ingestion", c.key, object{"batch": []object{
-		score("a", object{"traceId": turnNumbered(1), "name": "accuracy", "value": 0.5, "comment": nil}),
-		score("b", object{"traceId": turnNumbered(1), "name": "tone", "value": "rude", "dataType": "CATEGORICAL"}),
-		score("c", object{"sessionId": "s", "name": "whole", "value": 1}),
-	}}, "User-Agent", "langfuse")
-	require.Equal(t, http.StatusMultiStatus, reply.Status)
-	var events struct{ Successes, Errors []struct{ ID string } }
-	require.NoError(t, json.Unmarshal(reply.Body, &events))
-	require.Len(t, events.Successes, 2)
-	require.Equal(t, "c", events.Errors[0].ID)
-	require.Len(t, getAs[query.TurnList](c, c.v1+"/search?feedback=accuracy=0.5&feedback=tone=rude").Items, 1)
-
-	c.server.Do(http.MethodGet, c.server.OTLP+"/api/public/v2/prompts/greeting", c.key, nil, "User-Agent", "langfuse")
-	problems := getAs[struct{ Items []diagnostics.Report }](c, c.v1+"/diagnostics").Items[0].Problems
-	require.Len(t, problems, 1)
-	require.Equal(t, diagnostics.UnsupportedAPI, problems[0].Code)
-	require.Contains(t, problems[0].Detail, "prompts")
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/audit"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/doors/langfuseapi"
 	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/lensapi/web"
 	"github.com/lenscol/lenscol/router/engine"
@@ -270,6 +271,11 @@ func TestEveryPageAndDoorChecksWhoAsks(t *testing.T) {
 	for _, pattern := range patternsOf(t, httpapi.New(t.Context(), &engine.Engine{}, nil, nil)) {
 		method, path := methodAndPath(pattern)
 		doors[method+" "+s.Router+path] = map[string]auth.Scope{http.MethodGet: auth.Read, http.MethodPost: auth.Full}[method]
+	}
+	for _, route := range langfuseapi.Routes() {
+		if method, path := methodAndPath(route.Pattern); route.Needs != langfuseapi.NoKey && route.Needs != langfuseapi.AnyKey {
+			doors[method+" "+s.API+path], doors[method+" "+s.OTLP+path] = route.Needs, route.Needs
+		}
 	}
 	for door, needed := range doors {
 		method, address, _ := strings.Cut(door, " ")

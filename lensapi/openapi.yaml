@@ -1833,6 +1833,7 @@ components:
       properties:
         name: {type: string}
         description: {type: string}
+        metadata: {description: Any JSON.}
         id: {type: string}
         version: {type: integer}
         items: {type: integer}
@@ -1867,6 +1868,7 @@ components:
     DatasetEdit:
       type: object
       properties:
+        metadata: {description: Any JSON.}
         description: {type: string}
         items: {type: array, items: {$ref: "#/components/schemas/DatasetItem"}, description: "Each is added, or replaces the one of its id."}
         remove: {type: array, items: {type: string}, description: "Ids."}
@@ -2118,6 +2120,7 @@ components:
             errors: {type: integer}
             sums: {type: object, additionalProperties: {type: number}, description: "The sum of each check's scores."}
             costUsd: {type: number, description: "Without the judges."}
+            linked: {type: object, additionalProperties: true, description: "The name, description, metadata and scores of a run that a Langfuse SDK made."}
     Try:
       type: object
       required: [item, repeat, traceparent]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
+	"github.com/lenscol/lenscol/internal/doors/langfuseapi"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/lensapi/mcpserver"
 )
@@ -113,8 +114,11 @@ func (s *server) routes(listening net.Addr) http.Handler {
 
 	unknown := s.door.Serve(noRoute)
 	pages := s.guardPages(listening, s.pages())
+	langfuse := langfuseapi.New(langfuseapi.Options{App: s.app, Logger: s.settings.Logger, Version: s.settings.BuildInfo.Version, Ingest: s.app.Intake.Ingest})
 	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		if advice := s.app.Misdirected(r, "the API and UI"); advice != "" {
+		if langfuseapi.Serves(r) {
+			langfuse.ServeHTTP(w, r)
+		} else if advice := s.app.Misdirected(r, "the API and UI"); advice != "" {
 			s.door.Serve(func(http.ResponseWriter, *http.Request) error { return newProblem(lens.ProblemTypeNotFound, advice) })(w, r)
 		} else if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); first == "api" || first == "iris" || first == "v1" {
 			unknown(w, r)

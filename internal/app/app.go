@@ -64,6 +64,7 @@ type Config struct {
 type App struct {
 	Engine  store.Engine
 	Records *records.DB
+	Locks   jobs.Locks
 	// Archive is added to through Intake, and erased from through Deletion.
 	Archive *archive.Archive
 	Keyring *auth.Keyring
@@ -102,6 +103,7 @@ func Open(ctx context.Context, engine store.Engine, config Config) (*App, error)
 	}
 	a := &App{Engine: engine, Records: records.New(engine), Diagnostics: &diagnostics.Board{KeepsNoContent: config.Masking.NoContent}}
 	a.Audit, a.OpenID, a.PublicURL = audit.Log{Records: a.Records}, config.OpenID, strings.TrimRight(config.PublicURL, "/")
+	a.Locks.DB = a.Records
 	if err := a.build(ctx, config); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}

@@ -86,6 +86,7 @@ func New(options Options) http.Handler {
 	mux.Handle("POST /settings/keys", s.signedIn(mayMakeKeys, s.createKey))
 	mux.Handle("POST /settings/keys/revoke", s.signedIn(mayMakeKeys, s.revokeKey))
 	s.routeEvals(mux)
+	s.routeLangfuse(mux)
 	s.routePrompts(mux)
 	s.alertRoutes(mux)
 	s.teamRoutes(mux)

@@ -61,7 +61,6 @@ const (
 	otlpRecords route = iota
 	// otlpMetrics are acknowledged and not kept. Many SDKs send them unasked, and would log every refusal.
 	otlpMetrics
-	langfuseEvents
 )
 
 // export returns the response to a call, or else its refusal.
@@ -150,9 +149,7 @@ func (d *door) receive(ctx context.Context, instance string, c call) (proto.Mess
 		return nil, err
 	}
 	d.metrics.received(ctx, len(request))
-	if ctx = auth.WithInstance(ctx, instance); p.route == langfuseEvents {
-		return d.receiveLangfuse(ctx, &l, request)
-	}
+	ctx = auth.WithInstance(ctx, instance)
 	var dropped otlpjson.Dropped
 	if p.json {
 		if request, dropped, err = fromJSON(ctx, &l, p.signal, request); err != nil {

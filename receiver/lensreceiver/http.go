@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"path"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -32,8 +31,8 @@ const (
 
 // paths says what each ingest path takes: OTLP's own, and those of the Iris, Langfuse and LangSmith SDKs.
 var paths = func() map[string]payload {
-	all := map[string]payload{langfuseBatch: {signal: otlp.Logs, route: langfuseEvents}}
-	for _, prefix := range []string{"", "/iris/data/v1beta1/lens", langfuseAPI + "otel", "/otel"} {
+	all := map[string]payload{}
+	for _, prefix := range []string{"", "/iris/data/v1beta1/lens", langfuseOTLP, "/otel"} {
 		all[prefix+"/v1/traces"], all[prefix+"/v1/logs"] = payload{signal: otlp.Traces, route: otlpRecords}, payload{signal: otlp.Logs, route: otlpRecords}
 		all[prefix+"/v1/metrics"] = payload{route: otlpMetrics}
 	}
@@ -48,7 +47,7 @@ func (r *lensReceiver) startHTTP(ctx context.Context, host component.Host, confi
 	// The door inflates and limits bodies itself, within its budget.
 	config.CompressionAlgorithms, config.MaxRequestBodySize = []string{}, drainBytes
 	config.ReadTimeout = cmp.Or(config.ReadTimeout, r.config.RequestTimeout)
-	server, err := config.ToServer(ctx, host.GetExtensions(), r.settings.TelemetrySettings, d)
+	server, err := config.ToServer(ctx, host.GetExtensions(), r.settings.TelemetrySettings, d.withLangfuse())
 	if err != nil {
 		return err
 	}
@@ -77,9 +76,6 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, refused := d.export(r.Context(), c)
 
 	code := http.StatusOK
-	if path.Clean(r.URL.Path) == langfuseBatch {
-		code = http.StatusMultiStatus
-	}
 	if refused != nil {
 		code, reply = refused.http, refused.status().Proto()
 		_, _ = io.Copy(io.Discard, r.Body) // the refusal stands however this ends
@@ -111,9 +107,6 @@ func openHTTP(r *http.Request, media string) (payload, error) {
 	called := path.Clean(r.URL.Path)
 	p, ok := paths[called]
 	switch {
-	case !ok && strings.HasPrefix(called, langfuseAPI) && !strings.HasPrefix(called, langfuseAPI+"otel"):
-		resource, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(called, langfuseAPI), "v2/"), "/")
-		return payload{}, refuse(otherAPI, "Langfuse's API of %.40q is not served", resource)
 	case !ok:
 		return payload{}, refuse(wrongPath, "nothing is received at %.100q: send traces to /v1/traces and logs to /v1/logs", r.URL.Path)
 	case r.Method != http.MethodPost:

@@ -1,88 +1,48 @@
 package lensreceiver
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"path"
+	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
-
-	"github.com/lenscol/lenscol/internal/ingest/diagnostics"
+	"github.com/lenscol/lenscol/internal/doors/httpkit"
+	"github.com/lenscol/lenscol/internal/doors/langfuseapi"
+	"github.com/lenscol/lenscol/internal/ingest/intake"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-// Langfuse's SDKs send spans as OTLP, and scores as a batch of events to langfuseBatch.
-const (
-	langfuseAPI   = "/api/public/"
-	langfuseBatch = langfuseAPI + "ingestion"
-)
+const langfuseOTLP = langfuseapi.Prefix + "otel"
 
-type langfuseEvent struct {
-	ID        string `json:"id"`
-	Type      string `json:"type"`
-	Timestamp string `json:"timestamp"`
-	Body      struct {
-		TraceID  string `json:"traceId"`
-		Name     string `json:"name"`
-		Value    any    `json:"value"`
-		DataType string `json:"dataType"`
-		Comment  string `json:"comment"`
-	} `json:"body"`
+// withLangfuse serves the rest of Langfuse's API beside OTLP, as its SDKs have one host for both.
+func (d *door) withLangfuse() http.Handler {
+	api := langfuseapi.New(langfuseapi.Options{App: d.store.App, Logger: d.settings.Logger, Version: d.settings.BuildInfo.Version, Ingest: d.ingestMade})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch called := path.Clean(r.URL.Path); {
+		case langfuseapi.Serves(r) && !strings.HasPrefix(called, langfuseOTLP):
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(2 * d.config.RequestTimeout))
+			api.ServeHTTP(w, r)
+		case r.Method == http.MethodGet && d.store.PublicURL != "" && (strings.HasPrefix(called, "/project/") || strings.HasPrefix(called, "/trace/")):
+			http.Redirect(w, r, d.store.PublicURL+r.URL.RequestURI(), http.StatusFound) // the SDKs build their links on that host too
+		default:
+			d.ServeHTTP(w, r)
+		}
+	})
 }
 
-// evaluation returns a score as an export request, or says why the event cannot be kept.
-func (e *langfuseEvent) evaluation() (request []byte, fault string) {
-	turn, ok := otlp.ParseTraceID(e.Body.TraceID)
-	switch {
-	case e.Type != "score-create":
-		return nil, "of Langfuse's events only scores are kept: version 3 of its Python SDK and 4 of its JavaScript SDK send spans as OTLP"
-	case !ok || turn.IsZero():
-		return nil, "a Langfuse score is kept only with a traceId of 32 hex digits"
+// ingestMade sends a request that was made here the way of any other, so that a pipeline's processors see it.
+func (d *door) ingestMade(ctx context.Context, instance string, signal otlp.Signal, request []byte) (intake.Receipt, error) {
+	if signal == otlp.Logs && d.logs == nil || signal == otlp.Traces && d.traces == nil {
+		return intake.Receipt{}, httpkit.Refuse(http.StatusBadRequest, "this receiver must be in a pipeline of traces for spans, and of logs for scores and media")
 	}
-	var score dialect.Evaluation
-	score.Name, score.Explanation = cmp.Or(e.Body.Name, dialect.FeedbackName), e.Body.Comment
-	switch value := e.Body.Value.(type) {
-	case float64:
-		if score.Value, score.HasValue = value, true; e.Body.DataType == "BOOLEAN" {
-			score.Label = map[bool]string{true: "true", false: "false"}[value != 0]
-		}
-	case string:
-		score.Label = value
-	default:
-		return nil, "a Langfuse score's value must be a number or a string"
+	l := claim{budget: d.budget, instance: instance}
+	defer l.close()
+	receipt, err := d.deliver(ctx, &l, signal, request)
+	if err != nil && !errors.Is(err, context.Canceled) {
+		refused := refusalOf(err)
+		err = httpkit.Refuse(refused.http, "%s", refused.message)
 	}
-	at, err := time.Parse(time.RFC3339, e.Timestamp)
-	if err != nil {
-		at = time.Now()
-	}
-	return dialect.AuthoredRequest(dialect.Authored{Evaluation: score, Turn: turn, At: at.UnixNano()}), ""
-}
-
-// receiveLangfuse stores a batch's scores as the log records that OpenTelemetry has for them.
-func (d *door) receiveLangfuse(ctx context.Context, l *claim, body []byte) (proto.Message, error) {
-	var sent struct {
-		Batch []langfuseEvent `json:"batch"`
-	}
-	if err := json.Unmarshal(body, &sent); err != nil {
-		return nil, refuse(malformed, "the body is not a batch of Langfuse's events")
-	}
-	var logs []byte // export requests that follow one another are one request
-	successes, faults := []any{}, []any{}
-	for _, event := range sent.Batch {
-		request, fault := event.evaluation()
-		if fault == "" {
-			logs, successes = append(logs, request...), append(successes, map[string]any{"id": event.ID, "status": http.StatusCreated})
-			continue
-		}
-		faults = append(faults, map[string]any{"id": event.ID, "status": http.StatusBadRequest, "message": fault})
-		d.store.Diagnostics.Refused(ctx, l.instance, diagnostics.UnsupportedAPI, fault)
-	}
-	if _, err := d.deliver(ctx, l, otlp.Logs, logs); err != nil {
-		return nil, err
-	}
-	return structpb.NewStruct(map[string]any{"successes": successes, "errors": faults})
+	return receipt, err
 }

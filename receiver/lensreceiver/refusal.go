@@ -36,7 +36,6 @@ var (
 	wrongScope   = cause{diagnostics.BadKey, http.StatusForbidden, codes.PermissionDenied, false}
 	wrongPath    = cause{diagnostics.WrongPath, http.StatusNotFound, codes.Unimplemented, false}
 	wrongPort    = cause{diagnostics.WrongPort, http.StatusBadRequest, codes.Unimplemented, false}
-	otherAPI     = cause{diagnostics.UnsupportedAPI, http.StatusNotFound, codes.Unimplemented, false}
 	wrongMethod  = cause{diagnostics.WrongPath, http.StatusMethodNotAllowed, codes.Unimplemented, false}
 	tooSlow      = cause{diagnostics.TooSlow, http.StatusServiceUnavailable, codes.DeadlineExceeded, true} // OTLP forbids retrying a 408
 	tooLarge     = cause{diagnostics.TooLarge, http.StatusRequestEntityTooLarge, codes.ResourceExhausted, false}

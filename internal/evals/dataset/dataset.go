@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
@@ -21,8 +23,9 @@ import (
 
 // Dataset describes a set as it is now.
 type Dataset struct {
-	Name        string `json:"name"`
-	Description string `json:"description,omitempty"`
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	Metadata    jsontext.Value `json:"metadata,omitzero"`
 	// ID tells it from an earlier set of the same name.
 	ID      string    `json:"id"`
 	Version int       `json:"version"`
@@ -178,8 +181,9 @@ func (s *Store) Find(ctx context.Context, instance, setID string, version int, i
 
 // Edit is a change to a set, which it creates if need be.
 type Edit struct {
-	// Description stays as it is unless it is given.
-	Description *string `json:"description,omitzero"`
+	// Description and Metadata stay as they are unless they are given.
+	Description *string        `json:"description,omitzero"`
+	Metadata    jsontext.Value `json:"metadata,omitzero"`
 	// Items are added, or replace those with the same ids.
 	Items  []Item   `json:"items,omitempty"`
 	Remove []string `json:"remove,omitempty"`
@@ -228,7 +232,7 @@ func (s *Store) Apply(ctx context.Context, instance, name string, edit Edit) (do
 				size += item.size()
 			}
 		}
-		err = s.write(ctx, instance, name, edit.Description, changes[:n], &done)
+		err = s.write(ctx, instance, name, &edit, changes[:n], &done)
 		changes = changes[n:]
 	}
 	return done, err
@@ -265,7 +269,7 @@ func (s *Store) changesOf(ctx context.Context, instance, name string, edit Edit)
 }
 
 // write makes one version.
-func (s *Store) write(ctx context.Context, instance, name string, description *string, changes []change, done *Edited) error {
+func (s *Store) write(ctx context.Context, instance, name string, edit *Edit, changes []change, done *Edited) error {
 	ref, now, before := headers.At(instance, name), time.Now().UTC(), *done
 	setID := rand.Text()
 	if set, err := s.Get(ctx, instance, name); err == nil {
@@ -285,15 +289,18 @@ func (s *Store) write(ctx context.Context, instance, name string, description *s
 		if set.ID == "" {
 			*set = Dataset{Name: name, ID: setID, Created: now, Updated: now}
 		}
-		if description != nil {
-			set.Description = *description
+		if edit.Description != nil {
+			set.Description = *edit.Description
+		}
+		if edit.Metadata != nil {
+			set.Metadata = edit.Metadata
 		}
 		for _, c := range changes {
 			if err := h.revise(tx, instance, c, done); err != nil {
 				return err
 			}
 		}
-		if *done != before {
+		if done.Added+done.Changed+done.Removed != before.Added+before.Changed+before.Removed {
 			set.Version, set.Updated = set.Version+1, now
 		}
 		done.Dataset = *set

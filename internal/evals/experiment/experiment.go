@@ -95,6 +95,8 @@ type Experiment struct {
 	Sums map[string]float64 `json:"sums,omitempty"`
 	// CostUSD is what the answers are known to have cost, without the judges.
 	CostUSD float64 `json:"costUsd"`
+	// Linked is set if a client makes the run by itself.
+	Linked *Linked `json:"linked,omitzero"`
 }
 
 func (e *Experiment) account() budget.Account {

@@ -117,6 +117,10 @@ func (s *Service) load(ctx context.Context, instance, name string) (*run, error)
 	if err != nil {
 		return nil, err
 	}
+	if e.Linked != nil {
+		err := s.readLinked(ctx, instance, e, all)
+		return newRun(e, all), err
+	}
 	byTurn := make(map[otlp.TraceID]*result, len(all))
 	for _, r := range all {
 		turn, _ := e.turnOf(r.Item, r.Repeat)
@@ -200,7 +204,7 @@ func (r *run) sideOf(repeats []*result, worst map[string]float64) *Side {
 		if try.Failed {
 			add(Errors, 1)
 			total--
-		} else {
+		} else if !try.unseen {
 			add(Errors, 0)
 			add(Latency, try.LatencyMs)
 		}
@@ -208,8 +212,7 @@ func (r *run) sideOf(repeats []*result, worst map[string]float64) *Side {
 			add(Cost, *try.CostUSD)
 		}
 		if side.total += total / float64(len(repeats)); total < lowest {
-			turn, _ := r.turnOf(try.Item, try.Repeat)
-			lowest, side.TurnID = total, turn.String()
+			lowest, side.TurnID = total, try.turnIn(r.Experiment).String()
 		}
 	}
 	for name, count := range counts {

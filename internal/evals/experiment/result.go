@@ -28,6 +28,9 @@ type result struct {
 	CostUSD   *float64 `json:",omitzero"`
 	// Scores lacks each check that gave no verdict.
 	Scores map[string]float64 `json:",omitempty"`
+	// Link is set in a linked run, whose figures are read from the turn. unseen says that it gave no latency.
+	Link   *Link `json:",omitzero"`
+	unseen bool
 }
 
 // results is under the experiment's id, the item's, and the repeat.
@@ -160,7 +163,9 @@ func (s *Service) Forget(ctx context.Context, instance string, items []dataset.I
 				ids = append(ids, item.ItemID)
 			}
 		}
-		if failed := s.remove(ctx, instance, e, ids); !errors.Is(failed, refusal.ErrNotFound) {
+		if failed := s.eraseLinked(ctx, instance, e, ids); failed != nil {
+			err = errors.Join(err, failed)
+		} else if failed := s.remove(ctx, instance, e, ids); !errors.Is(failed, refusal.ErrNotFound) {
 			err = errors.Join(err, failed)
 		}
 	}
@@ -200,7 +205,7 @@ func (s *Service) remove(ctx context.Context, instance string, of *Experiment, i
 	return nil
 }
 
-// Delete removes an experiment with its results and its turns.
+// Delete removes an experiment with its results, and its turns unless they are a client's own.
 func (s *Service) Delete(ctx context.Context, instance, name string) error {
 	e, err := s.Stop(ctx, instance, name)
 	if err != nil {
@@ -214,7 +219,17 @@ func (s *Service) Delete(ctx context.Context, instance, name string) error {
 	for i := range set.Items {
 		ids[i] = set.Items[i].ID
 	}
-	if err := s.remove(ctx, instance, e, ids); err != nil {
+	if e.Linked != nil { // its items may be of several versions
+		links, err := s.Links(ctx, instance, e)
+		if err != nil {
+			return err
+		}
+		ids = ids[:0]
+		for _, link := range links {
+			ids = append(ids, link.Item)
+		}
+	}
+	if err := s.remove(ctx, instance, e, slices.Compact(ids)); err != nil {
 		return err
 	}
 	return s.Records.Update(func(tx *records.Tx) error {

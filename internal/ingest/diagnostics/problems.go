@@ -22,6 +22,7 @@ const (
 	WrongPath      Code = "wrong_path"
 	WrongPort      Code = "wrong_port"
 	UnsupportedAPI Code = "unsupported_api"
+	RefusedCall    Code = "refused_call"
 	Malformed      Code = "malformed"
 	TooLarge       Code = "too_large"
 	TooSlow        Code = "too_slow"
@@ -48,7 +49,8 @@ var fixes = map[Code]string{
 	WrongPath: "Set OTEL_EXPORTER_OTLP_ENDPOINT to the server's address with no path, or OTEL_EXPORTER_OTLP_TRACES_ENDPOINT " +
 		"to the address with /v1/traces.",
 	WrongPort:      "Nothing that it sent was kept. Its OTEL_EXPORTER_OTLP_ENDPOINT and OTEL_EXPORTER_OTLP_PROTOCOL must agree; `lenscol serve` prints a pair that does.",
-	UnsupportedAPI: "The endpoint is right. Of what Langfuse's SDKs send, spans and the scores of traces are kept; prompts, data sets and media are not.",
+	UnsupportedAPI: "The endpoint is right, but lenscol lacks this part of Langfuse's API. docs/langfuse.md lists what is served.",
+	RefusedCall:    "An event or a call of Langfuse's API was not valid, and was not kept. The other events of its batch were.",
 	Malformed:      "Send OTLP as protobuf or JSON with the matching Content-Type, plain or compressed with gzip or zstd.",
 	TooLarge:       "Send smaller batches, as with OTEL_BSP_MAX_EXPORT_BATCH_SIZE=64.",
 	TooSlow:        "Send smaller batches, set OTEL_EXPORTER_OTLP_COMPRESSION=gzip, or raise the receiver's request_timeout.",

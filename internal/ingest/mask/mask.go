@@ -270,3 +270,8 @@ func (m *Masker) editArguments(key string, list otlp.Value) (otlp.Value, bool) {
 	}
 	return otlp.ArrayValue(items), true
 }
+
+// Keeps reports that any content under an attribute's key would be stored.
+func (m *Masker) Keeps(key string) bool {
+	return !dialect.MatchesKey(m.attributes, key) && !m.noContent
+}

@@ -29,6 +29,9 @@ type scoreDetails struct {
 	Environment Text           `json:"environment,omitempty"`
 	ConfigID    Text           `json:"configId,omitempty"`
 	QueueID     Text           `json:"queueId,omitempty"`
+	// TraceID and ObservationID are set where they are not the turn's and the span's.
+	TraceID       Text `json:"traceId,omitempty"`
+	ObservationID Text `json:"observationId,omitempty"`
 	// DataType and Comment are set where the value is a text, which takes the comment's place.
 	DataType Text `json:"dataType,omitempty"`
 	Comment  Text `json:"comment,omitempty"`
@@ -55,6 +58,12 @@ func (s *Score) Authored(at Time) (a dialect.Authored, err error) {
 		return a, errors.New("a score needs a traceId, a sessionId or a datasetRunId")
 	}
 	details := scoreDetails{Metadata: s.Metadata, ConfigID: s.ConfigID, QueueID: s.QueueID}
+	if !a.Turn.IsZero() && string(s.TraceID) != a.Turn.String() {
+		details.TraceID = s.TraceID
+	}
+	if !a.Span.IsZero() && string(s.ObservationID) != a.Span.String() {
+		details.ObservationID = s.ObservationID
+	}
 	if s.Environment != DefaultEnvironment {
 		details.Environment = s.Environment
 	}
@@ -92,7 +101,7 @@ func (s *Score) setValue(a *dialect.Authored, details *scoreDetails) error {
 	return nil
 }
 
-// ScoreOf is the reverse of Authored. Its trace and its observation have the ids of the turn and the span.
+// ScoreOf is the reverse of Authored.
 func ScoreOf(a *dialect.Authored) Score {
 	var details scoreDetails
 	_ = json.Unmarshal([]byte(a.Details), &details, Lenient) // there are none, or masking or retention has taken them
@@ -103,8 +112,14 @@ func ScoreOf(a *dialect.Authored) Score {
 	if !a.Turn.IsZero() {
 		s.TraceID = Text(a.Turn.String())
 	}
+	if TurnID(string(details.TraceID)) == a.Turn { // masking may have changed it
+		s.TraceID = details.TraceID
+	}
 	if !a.Span.IsZero() {
 		s.ObservationID = Text(a.Span.String())
+	}
+	if SpanID(string(details.ObservationID)) == a.Span {
+		s.ObservationID = details.ObservationID
 	}
 	for source, kind := range authorKinds {
 		if kind == a.Author.Kind {

@@ -1,0 +1,225 @@
+package langfuseapi
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/lenscol/lenscol/internal/audit"
+	"github.com/lenscol/lenscol/internal/evals/dataset"
+	"github.com/lenscol/lenscol/internal/evals/refusal"
+	"github.com/lenscol/lenscol/internal/model/langfuse"
+	"github.com/lenscol/lenscol/internal/query"
+)
+
+func isGiven(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
+
+func (c *call) viewOfDataset(set dataset.Dataset) object {
+	return object{
+		"id": set.ID, "name": set.Name, "description": langfuse.Text(set.Description), "metadata": set.Metadata, "projectId": c.instance,
+		"inputSchema": nil, "expectedOutputSchema": nil, "createdAt": set.Created, "updatedAt": set.Updated,
+	}
+}
+
+func (c *call) createDataset() (any, error) {
+	var sent struct {
+		Name           string         `json:"name"`
+		Description    *string        `json:"description"`
+		Metadata       jsontext.Value `json:"metadata"`
+		InputSchema    jsontext.Value `json:"inputSchema"`
+		ExpectedSchema jsontext.Value `json:"expectedOutputSchema"`
+	}
+	if err := c.read(&sent); err != nil {
+		return nil, err
+	} else if isGiven(sent.InputSchema) || isGiven(sent.ExpectedSchema) {
+		return nil, unserved(http.StatusBadRequest, "the schemas of data sets")
+	}
+	audit.Note(c.ctx, "name=%s", sent.Name)
+	edit := dataset.Edit{Description: sent.Description}
+	if isGiven(sent.Metadata) {
+		edit.Metadata = sent.Metadata
+	}
+	done, err := c.App.Evals.Datasets.Apply(c.ctx, c.instance, sent.Name, edit)
+	return c.viewOfDataset(done.Dataset), err
+}
+
+func (c *call) getDataset() (any, error) {
+	set, err := c.App.Evals.Datasets.Get(c.ctx, c.instance, c.PathValue("name"))
+	return c.viewOfDataset(set), err
+}
+
+func (c *call) listDatasets() (any, error) {
+	p := c.params()
+	page := p.page("page")
+	all, err := c.App.Evals.Datasets.List(c.ctx, c.instance)
+	return paged(page, all, c.viewOfDataset), cmp.Or(p.close(), err)
+}
+
+// setItem is an item with its set, whose times stand for its own.
+type setItem struct {
+	set dataset.Dataset
+	*dataset.Item
+}
+
+func (i setItem) view() object {
+	return object{
+		"id": i.ID, "status": "ACTIVE", "input": i.Input, "expectedOutput": i.Expected, "metadata": i.Metadata, "mediaReferences": []object{},
+		"sourceTraceId": langfuse.Text(i.Source.TurnID), "sourceObservationId": langfuse.Text(i.Source.SpanID),
+		"datasetId": i.set.ID, "datasetName": i.set.Name, "createdAt": i.set.Created, "updatedAt": i.set.Updated,
+	}
+}
+
+// itemsWithID looks in every set, as Langfuse's ids are a whole project's.
+func (c *call) itemsWithID(id string) (found []setItem, err error) {
+	sets, err := c.App.Evals.Datasets.List(c.ctx, c.instance)
+	for _, set := range sets {
+		items, err := c.App.Evals.Datasets.Find(c.ctx, c.instance, set.ID, set.Version, id)
+		if err != nil {
+			return nil, err
+		} else if items[0] != nil {
+			found = append(found, setItem{set, items[0]})
+		}
+	}
+	return found, err
+}
+
+func (c *call) findItem(id string) (setItem, error) {
+	found, err := c.itemsWithID(id)
+	switch {
+	case err != nil || found == nil:
+		return setItem{}, cmp.Or(err, refusal.NotFound("no data set has an item with this id"))
+	case len(found) > 1:
+		return setItem{}, refusal.Conflict("the data sets %q and %q both have an item with this id, and the request cannot say which is meant", found[0].set.Name, found[1].set.Name)
+	}
+	return found[0], nil
+}
+
+func (c *call) getItem() (any, error) {
+	item, err := c.findItem(c.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	return item.view(), nil
+}
+
+func (c *call) deleteItem() (any, error) {
+	item, err := c.findItem(c.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	audit.Note(c.ctx, "name=%s", item.set.Name)
+	_, err = c.App.Evals.Datasets.Apply(c.ctx, c.instance, item.set.Name, dataset.Edit{Remove: []string{item.ID}})
+	return object{"message": "The item is not in the data set's new version"}, err
+}
+
+func (c *call) createItem() (any, error) {
+	var sent struct {
+		Set           string         `json:"datasetName"`
+		ID            langfuse.Text  `json:"id"`
+		Input         jsontext.Value `json:"input"`
+		Expected      jsontext.Value `json:"expectedOutput"`
+		Metadata      jsontext.Value `json:"metadata"`
+		TraceID       string         `json:"sourceTraceId"`
+		ObservationID string         `json:"sourceObservationId"`
+		Status        string         `json:"status"`
+	}
+	if err := c.read(&sent); err != nil {
+		return nil, err
+	}
+	sets, id := c.App.Evals.Datasets, cmp.Or(strings.TrimSpace(string(sent.ID)), strings.ToLower(rand.Text()))
+	set, err := sets.Get(c.ctx, c.instance, sent.Set)
+	if err != nil {
+		return nil, err
+	}
+	found, err := sets.Find(c.ctx, c.instance, set.ID, set.Version, id)
+	if err != nil {
+		return nil, err
+	}
+	item := cmp.Or(found[0], &dataset.Item{ID: id})
+	for into, value := range map[*jsontext.Value]jsontext.Value{&item.Input: sent.Input, &item.Expected: sent.Expected, &item.Metadata: sent.Metadata} {
+		if isGiven(value) {
+			*into = value
+		}
+	}
+	if sent.TraceID != "" {
+		if item.Source, err = c.sourceOf(sent.TraceID, sent.ObservationID); err != nil {
+			return nil, err
+		}
+	}
+	edit, status := dataset.Edit{Items: []dataset.Item{*item}}, cmp.Or(sent.Status, "ACTIVE")
+	if status != "ACTIVE" && status != "ARCHIVED" {
+		return nil, refusal.Invalid("an item's status is ACTIVE or ARCHIVED")
+	}
+	done, err := sets.Apply(c.ctx, c.instance, set.Name, edit)
+	if err == nil && status == "ARCHIVED" { // it stays in the version before
+		done, err = sets.Apply(c.ctx, c.instance, set.Name, dataset.Edit{Remove: []string{id}})
+	}
+	view := setItem{done.Dataset, item}.view()
+	view["status"] = status
+	return view, err
+}
+
+// sourceOf also names the turn's session and user if it has arrived, so that the item is erased with them after it has expired.
+func (c *call) sourceOf(traceID, observationID string) (dataset.Source, error) {
+	turn := langfuse.TurnID(traceID)
+	source := dataset.Source{TurnID: turn.String()}
+	if observationID != "" {
+		source.SpanID = langfuse.SpanID(observationID).String()
+	}
+	subject, err := c.queries.ReadSubject(c.ctx, turn, query.ToDocuments, 0)
+	if err == nil {
+		source.SessionID, source.UserID, source.Private = subject.SessionID, subject.UserID, subject.Private
+	} else if errors.Is(err, query.ErrNotFound) {
+		err = nil
+	}
+	return source, err
+}
+
+// unlessLatest refuses a time at which a set was not yet as it is now.
+func unlessLatest(set dataset.Dataset, at time.Time) error {
+	if !at.IsZero() && at.Before(set.Updated.Truncate(time.Millisecond)) {
+		return unserved(http.StatusBadRequest, "a data set as it was at an earlier time")
+	}
+	return nil
+}
+
+func (c *call) listItems() (any, error) {
+	p := c.params()
+	page, name, at := p.page("page"), p.text("datasetName"), p.time("version")
+	turns := viewsOf(p.all("sourceTraceId"), func(id string) string { return langfuse.TurnID(id).String() })
+	spans := viewsOf(p.all("sourceObservationId"), func(id string) string { return langfuse.SpanID(id).String() })
+	sets, err := c.App.Evals.Datasets.List(c.ctx, c.instance)
+	if err = cmp.Or(p.close(), err); err != nil {
+		return nil, err
+	}
+	if sets = slices.DeleteFunc(sets, func(set dataset.Dataset) bool { return name != "" && set.Name != name }); name != "" && len(sets) == 0 {
+		return nil, refusal.NotFound("there is no data set named %q", name)
+	}
+	var all []setItem
+	var read dataset.Read
+	if len(sets) == 1 && len(turns)+len(spans) == 0 {
+		read.Limit = page.end()
+	}
+	for _, set := range sets {
+		found, err := c.App.Evals.Datasets.Items(c.ctx, c.instance, set.Name, read)
+		if err = cmp.Or(err, unlessLatest(set, at)); err != nil {
+			return nil, err
+		}
+		for _, item := range found.Items {
+			if allows(turns, item.Source.TurnID) && allows(spans, item.Source.SpanID) {
+				all = append(all, setItem{set, &item})
+			}
+		}
+	}
+	total := len(all)
+	if read.Limit > 0 {
+		total = sets[0].Items
+	}
+	return page.reply(viewsOf(cut(page, all), setItem.view), total), nil
+}
