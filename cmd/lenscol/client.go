@@ -56,6 +56,7 @@ func connect(cmd *cobra.Command, flags *apiclient.Flags) (*remote, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	client.KeyInstance = key.Instance
 	if !cmd.Flag("instance").Changed && os.Getenv(apiclient.InstanceEnv) == "" {
 		client.Instance = key.Instance
 	}

@@ -37,7 +37,7 @@ func newDemoCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		if err := r.printImport(im.Result()); err != nil || r.asJSON {
+		if err := r.printImport(*im.Result()); err != nil || r.asJSON {
 			return err
 		}
 		r.note("Look at them at " + r.URL + ", or with `lenscol sessions`, `lenscol stats` and `lenscol experiments show " + demo.After + " --baseline " + demo.Before + "`.")

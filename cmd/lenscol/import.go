@@ -18,17 +18,33 @@ import (
 func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import [FILE...]",
-		Short: "Load spans and log records from files, or from standard input",
-		Long: `Load spans and log records from files, or from standard input.
+		Short: "Load traces from files or standard input, or copy a project from Langfuse",
+		Long: `Load traces from files or standard input, or copy a project from Langfuse.
 
 It reads OTLP as JSON, JSON Lines or protobuf, as the OpenTelemetry Collector's file exporter and
-Tempo write them, also inside other JSON; Jaeger's JSON; and the span dumps of OpenTelemetry's Python
-SDK; plain, gzip or zstd. What cannot be read is reported by its line, and the rest is imported.
-Importing a file twice changes nothing.`,
+Tempo write them, also inside other JSON; Jaeger's JSON; the span dumps of OpenTelemetry's Python
+SDK; and Langfuse's traces, observations and scores as JSON, JSON Lines or CSV; plain, gzip or zstd.
+What cannot be read is reported by its line, and the rest is imported.
+
+--from-langfuse copies traces, media, scores, prompts and data sets, with the project's keys in
+$LANGFUSE_PUBLIC_KEY and $LANGFUSE_SECRET_KEY. Run again after a stop, it goes on where it was.
+
+Importing twice changes nothing.`,
 		Example: `  lenscol import traces.jsonl.gz logs.pb
-  curl -s "$TEMPO/api/v2/traces/$ID" | lenscol import`,
+  curl -s "$TEMPO/api/v2/traces/$ID" | lenscol import
+  lenscol import --from-langfuse https://cloud.langfuse.com`,
 	}
+	langfuseURL := cmd.Flags().String("from-langfuse", "", "copy the project of the Langfuse server at this `URL`")
+	since := cmd.Flags().String("since", "", "with --from-langfuse, leave out traces and scores from before this `date`")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, names []string) error {
+		switch copies := cmd.Flag("from-langfuse").Changed; {
+		case copies && len(names) > 0:
+			return exitError{exitUsage, errors.New("give either files or --from-langfuse")}
+		case copies:
+			return r.copyLangfuse(ctx, *langfuseURL, *since)
+		case *since != "":
+			return exitError{exitUsage, errors.New("--since goes with --from-langfuse")}
+		}
 		if len(names) == 0 {
 			if terminal.Is(cmd.InOrStdin()) {
 				return exitError{exitUsage, errors.New("name the files to import, or pipe one in")}
@@ -48,7 +64,7 @@ Importing a file twice changes nothing.`,
 			}
 		}
 		read.hide()
-		return problems.conclude(im.Result(), err)
+		return problems.conclude(*im.Result(), err)
 	})
 }
 
@@ -78,8 +94,10 @@ func (n *problemNotes) conclude(result importer.Result, stopped error) error {
 		return cmp.Or(n.print(result, func() {}), errors.New(result.Problems[0].String()))
 	}
 	n.flush()
-	if stopped != nil {
-		return fmt.Errorf("the import stopped after %s, and can be run again: %w", describeRecords(result), stopped)
+	if stopped != nil && result.IsEmpty() {
+		return stopped
+	} else if stopped != nil {
+		return fmt.Errorf("the import stopped after %s, and can be run again: %w", result, stopped)
 	}
 	return n.printImport(result)
 }
@@ -119,16 +137,9 @@ func importFile(im *importer.Importer, name string, stdin io.Reader, read *fileM
 	return im.Import(name, read)
 }
 
-func describeRecords(result importer.Result) string {
-	if result.Logs == 0 {
-		return readable.Plural(result.Spans, "span")
-	}
-	return readable.Plural(result.Spans, "span") + " and " + readable.Plural(result.Logs, "log record")
-}
-
 func (r *remote) printImport(result importer.Result) error {
 	err := r.print(result, func() {
-		r.say(fmt.Sprintf("Imported %s into %s.", describeRecords(result), r.Instance))
+		r.say(fmt.Sprintf("Imported %s into %s.", result, r.Instance))
 		if result.SkippedMetrics {
 			r.note("Metrics were passed over: lenscol does not keep them.")
 		}

@@ -78,6 +78,9 @@ func (k *Keeper) change(instance, by, name string, creates bool, apply func(*edi
 		if err != nil {
 			return err
 		}
+		if slices.Equal(e.Versions, before.Versions) && maps.Equal(e.Labels, before.Labels) && slices.Equal(e.Tags, before.Tags) {
+			e.now = e.Updated // a version that is copied again changes nothing
+		}
 		if e.store(); len(e.Labels) > limits.PromptLabels || len(e.Tags) > limits.PromptLabels {
 			return refusal.Invalid("a prompt has at most %d labels, and as many tags", limits.PromptLabels)
 		}

@@ -126,6 +126,11 @@ const (
 
 	// ImportPatience is how long an import goes on resending one request to a busy server.
 	ImportPatience = 2 * time.Minute
+
+	// LangfuseReplyTime bounds one request of a copy from Langfuse, and LangfusePatience how long it waits for
+	// a rate limit to end. Langfuse's limits are by the minute.
+	LangfuseReplyTime = 3 * time.Minute
+	LangfusePatience  = 30 * time.Minute
 )
 
 // The router.

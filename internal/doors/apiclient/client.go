@@ -76,6 +76,8 @@ func (f *Flags) Client() (client *Client, err error) {
 // Client calls one server with one key.
 type Client struct {
 	URL, Key, Instance string
+	// KeyInstance is the key's own instance, once that is known.
+	KeyInstance string
 }
 
 // InstancePath returns the path of a route under the client's instance in /api/v1.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -115,6 +116,11 @@ func (c *call) beginUpload() (any, error) {
 	}
 	if t.Span.IsZero() {
 		t.Span = langfuse.RootID(t.Turn)
+	}
+	// A turn that cannot be read is given the file again.
+	logs, _ := c.queries.Records(c.ctx, t.Turn, func(signal otlp.Signal, _ otlp.SpanID) bool { return signal == otlp.Logs })
+	if slices.ContainsFunc(logs, func(r *otlp.Record) bool { return r.SpanID == t.Span && dialect.AttachmentIn(r, t.ID) != nil }) {
+		return object{"mediaId": t.ID, "uploadUrl": nil}, nil
 	}
 	address, err := c.urlOf(t)
 	return object{"mediaId": t.ID, "uploadUrl": address}, err

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/doors/apiclient"
+	"github.com/lenscol/lenscol/internal/ingest/langfuserow"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/tracefile"
 )
@@ -19,6 +21,15 @@ import (
 type Result struct {
 	Spans int `json:"spans"`
 	Logs  int `json:"logRecords"`
+	// These are Langfuse's, and the last five come only from its API.
+	Traces         int `json:"traces,omitzero"`
+	Observations   int `json:"observations,omitzero"`
+	Scores         int `json:"scores,omitzero"`
+	Media          int `json:"mediaFiles,omitzero"`
+	PromptVersions int `json:"promptVersions,omitzero"`
+	Datasets       int `json:"datasets,omitzero"`
+	Items          int `json:"datasetItems,omitzero"`
+	Runs           int `json:"datasetRuns,omitzero"`
 	// SkippedMetrics says that the files held metrics, which are not kept. That is no problem.
 	SkippedMetrics bool `json:"skippedMetrics,omitzero"`
 	// Problems are the first limits.ImportProblems of ProblemCount.
@@ -27,7 +38,29 @@ type Result struct {
 }
 
 // IsEmpty reports that nothing was imported.
-func (r Result) IsEmpty() bool { return r.Spans+r.Logs == 0 }
+func (r Result) IsEmpty() bool { return len(r.amounts()) == 0 }
+
+func (r Result) amounts() (amounts []string) {
+	nouns := []string{"span", "log record", "trace", "observation", "score", "media file", "prompt version", "data set", "item", "run"}
+	for i, count := range []int{r.Spans, r.Logs, r.Traces, r.Observations, r.Scores, r.Media, r.PromptVersions, r.Datasets, r.Items, r.Runs} {
+		if count > 0 {
+			amounts = append(amounts, readable.Plural(count, nouns[i]))
+		}
+	}
+	return amounts
+}
+
+// String says how much was imported.
+func (r Result) String() string {
+	switch amounts := r.amounts(); len(amounts) {
+	case 0:
+		return "0 spans"
+	case 1:
+		return amounts[0]
+	default:
+		return strings.Join(amounts[:len(amounts)-1], ", ") + " and " + amounts[len(amounts)-1]
+	}
+}
 
 // Problem is something that was left out.
 type Problem struct {
@@ -54,6 +87,9 @@ type Importer struct {
 	batches  [2]batch // by signal
 	repeats  repeats
 	underWay []*delivery
+
+	events         eventBatch
+	eventsUnderWay *eventBatch
 }
 
 // New returns an importer that tells notify of each listed problem as it is found.
@@ -74,13 +110,33 @@ func (im *Importer) Import(name string, file io.Reader) error {
 	for err == nil && len(im.underWay) > 0 {
 		err = im.awaitOldest()
 	}
+	if err == nil {
+		err = im.finishEvents()
+	}
 	return cmp.Or(err, im.ctx.Err())
 }
 
-// Result covers every file so far.
-func (im *Importer) Result() Result { return im.result }
+// ImportEvents is Import for events that come from no file.
+func (im *Importer) ImportEvents(source string, events []langfuserow.Event) error {
+	im.file = source
+	if err := (*sink)(im).Events(tracefile.Place{}, events); err != nil {
+		return err
+	}
+	return im.finishEvents()
+}
 
-func (im *Importer) report(p Problem) {
+func (im *Importer) finishEvents() error {
+	if err := im.flushEvents(); err != nil {
+		return err
+	}
+	return im.awaitEvents()
+}
+
+// Result covers everything so far. Whoever imports by other means adds to it.
+func (im *Importer) Result() *Result { return &im.result }
+
+// Report adds a problem to the Result.
+func (im *Importer) Report(p Problem) {
 	if im.result.ProblemCount++; im.result.ProblemCount <= limits.ImportProblems {
 		im.result.Problems = append(im.result.Problems, p)
 		im.notify(p)
@@ -117,7 +173,7 @@ func (im *Importer) awaitOldest() error {
 		if d.to != d.from {
 			extent = " from here to " + d.to.String()
 		}
-		im.report(Problem{im.file, d.from, fmt.Sprintf("the server left out %d of the records%s: %s", d.rejected, extent, d.reason)})
+		im.Report(Problem{im.file, d.from, fmt.Sprintf("the server left out %d of the records%s: %s", d.rejected, extent, d.reason)})
 	}
 	return nil
 }
@@ -130,7 +186,7 @@ func (s *sink) Metrics() { s.result.SkippedMetrics = true }
 
 func (s *sink) Problem(at tracefile.Place, what string) {
 	if s.ctx.Err() == nil {
-		(*Importer)(s).report(Problem{s.file, at, what})
+		(*Importer)(s).Report(Problem{s.file, at, what})
 	}
 }
 

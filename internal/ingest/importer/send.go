@@ -38,7 +38,8 @@ func (d *delivery) send(ctx context.Context, client *apiclient.Client, records [
 	for _, record := range records {
 		size += sizeAlone(record)
 	}
-	receipt, err := post(ctx, client, d.signal(), otlp.AppendRequest(make([]byte, 0, size), records...))
+	request := otlp.AppendRequest(make([]byte, 0, size), records...)
+	receipt, err := Patiently(ctx, func() (apiclient.Receipt, error) { return client.Import(ctx, d.signal(), request) })
 	if refusal, ok := errors.AsType[*apiclient.Error](err); ok {
 		switch half := len(records) / 2; {
 		case refusal.Status == http.StatusRequestEntityTooLarge && half > 0:
@@ -54,11 +55,11 @@ func (d *delivery) send(ctx context.Context, client *apiclient.Client, records [
 	return err
 }
 
-// post sends a request again while the server is busy, which is safe since sending twice changes nothing.
-func post(ctx context.Context, client *apiclient.Client, signal otlp.Signal, request []byte) (apiclient.Receipt, error) {
+// Patiently sends a request again while the server is busy, which is safe since sending twice changes nothing.
+func Patiently[T any](ctx context.Context, send func() (T, error)) (T, error) {
 	deadline := time.Now().Add(limits.ImportPatience)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		receipt, err := client.Import(ctx, signal, request)
+		receipt, err := send()
 		refusal, ok := errors.AsType[*apiclient.Error](err)
 		if !ok || !isBusy(refusal.Status) || time.Until(deadline) < max(pause, refusal.RetryAfter) {
 			return receipt, err

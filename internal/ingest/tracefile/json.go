@@ -22,8 +22,11 @@ type documents struct {
 	wrapped []byte
 }
 
-func (r *reader) json(in *bufio.Reader) error {
+func (r *reader) text(in *bufio.Reader) error {
 	text := bufio.NewReaderSize(&sticky{Reader: transform.NewReader(in, unicode.BOMOverride(transform.Nop))}, 64<<10)
+	if t, isTable := findTable(text); isTable {
+		return r.table(text, t)
+	}
 	d := documents{reader: r, lines: lines{in: text, ended: true}, decoder: new(jsontext.Decoder)}
 	for r.stopped == nil && d.lines.skipBlank() {
 		d.document()

@@ -6,7 +6,8 @@ import (
 	"io"
 )
 
-const unknownFormat = "this is not a format that lenscol reads, which are OTLP, Jaeger's JSON and the span dumps of OpenTelemetry's Python SDK"
+const unknownFormat = "this is not a format that lenscol reads, which are OTLP, Jaeger's JSON, " +
+	"Langfuse's traces, observations and scores, and the span dumps of OpenTelemetry's Python SDK"
 
 // heldProblems are those from before anything was recognised. A file of another kind has one on every line, and
 // none of them is the cause.

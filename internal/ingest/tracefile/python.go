@@ -76,7 +76,7 @@ type pythonLog struct {
 }
 
 func isPythonSpan(o *object) bool {
-	return o.has("context", "name") && gjson.GetBytes(o.members["context"], "span_id").Exists() && o.members["start_time"] != nil &&
+	return o.has("context") && gjson.GetBytes(o.members["context"], "span_id").Exists() && o.members["start_time"] != nil &&
 		o.members["status_code"] == nil // Phoenix's spans look much the same, and keep other things elsewhere
 }
 
@@ -103,15 +103,16 @@ func pythonSpanResource(text []byte) (proto.Message, error) {
 	if err := json.Unmarshal(text, &s, lenient...); err != nil {
 		return nil, err
 	}
+	code, known := tracepb.Status_StatusCode_value["STATUS_CODE_"+cmp.Or(enumMember(s.Status.Code), "UNSET")]
+	if !known {
+		return nil, errors.New("its status_code is not OK, ERROR or UNSET")
+	}
 	var ids idReader
 	span := &tracepb.Span{
 		TraceId: ids.trace(s.Context.TraceID), SpanId: ids.span(s.Context.SpanID), ParentSpanId: ids.span(s.Parent.SpanID),
 		TraceState: traceState(s.Context.TraceState), Name: s.Name, Kind: spanKind(gjson.ParseBytes(s.Kind)),
 		StartTimeUnixNano: s.StartTime.nanos(), EndTimeUnixNano: s.EndTime.nanos(), Attributes: s.Attributes,
-		Status: &tracepb.Status{
-			Code:    tracepb.Status_StatusCode(tracepb.Status_StatusCode_value["STATUS_CODE_"+enumMember(s.Status.Code)]),
-			Message: s.Status.Description,
-		},
+		Status: &tracepb.Status{Code: tracepb.Status_StatusCode(code), Message: s.Status.Description},
 	}
 	if span.ParentSpanId == nil {
 		span.ParentSpanId = ids.span(s.ParentID)
@@ -159,7 +160,7 @@ func pythonResource(text jsontext.Value) (resource *resourcepb.Resource, schemaU
 
 // enumMember reads "SpanKind.CLIENT" and "client" alike.
 func enumMember(text string) string {
-	return strings.ToUpper(text[strings.LastIndexByte(text, '.')+1:])
+	return strings.ToUpper(strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(text, "SpanKind."), "StatusCode.")))
 }
 
 func spanKind(kind gjson.Result) tracepb.Span_SpanKind {

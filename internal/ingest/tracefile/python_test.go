@@ -64,7 +64,8 @@ func TestPythonLogRecords(t *testing.T) {
 
 func TestABadPythonSpanIsNamedWithItsCause(t *testing.T) {
 	for change, want := range map[[2]string]string{
-		{`"0x01"`, `1.4e+37`}:                    "an id has lost digits",
+		{`"0x01"`, `1.4e+37`}: "an id has lost digits",
+		{`"events"`, `"status":{"status_code":"FAILED"},"events"`}: "its status_code is not OK, ERROR or UNSET",
 		{`"0x02"`, `"0xzz"`}:                     "a trace_id or span_id is too long or not hexadecimal",
 		{`"2026-03-01T12:00:00Z"`, `"1/3/2026"`}: "/start_time has a value that the Python SDK does not write",
 		{`"2026-03-01T12:00:00Z"`, `1772366400`}: "/start_time has a value that the Python SDK does not write",

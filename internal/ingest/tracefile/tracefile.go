@@ -1,5 +1,5 @@
 // Package tracefile reads the spans and log records of a file that the OpenTelemetry Collector, its Python SDK,
-// Tempo or Jaeger wrote. It tells the format from the bytes, and holds one piece of the file at a time.
+// Tempo, Jaeger or Langfuse wrote. It tells the format from the bytes, and holds one piece of the file at a time.
 package tracefile
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/ingest/langfuserow"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
 
@@ -23,6 +24,8 @@ type Sink interface {
 	Request()
 	// Record may keep the record. Its error ends the reading.
 	Record(at Place, record *otlp.Record) error
+	// Events takes a row of Langfuse's. Its error ends the reading.
+	Events(at Place, events []langfuserow.Event) error
 	// Metrics says that some were passed over.
 	Metrics()
 	// Problem says what was left out. The reading goes on wherever it can.
@@ -122,7 +125,7 @@ func (r *reader) stream(source io.Reader, depth int) (err error) {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), len(head) > 262 && string(head[257:262]) == "ustar":
 		return errors.New("this is a zip or tar archive: unpack it, and import the files in it")
 	default:
-		return r.json(in)
+		return r.text(in)
 	}
 }
 

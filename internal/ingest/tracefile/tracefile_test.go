@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -31,6 +32,7 @@ import (
 type found struct {
 	records         []*otlp.Record
 	names, problems []string
+	events          []gjson.Result
 	metrics         bool
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/lenscol/lenscol/internal/ingest/langfuserow"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/ingest/otlpjson"
 )
@@ -29,7 +30,9 @@ type object struct {
 	names   []string
 	members map[string]jsontext.Value
 	jaeger  jaegerTrace
-	empty   bool
+	// trace waits for what follows it.
+	trace *object
+	empty bool
 	// found says that one of the other members was in a known format.
 	found bool
 }
@@ -162,6 +165,7 @@ func (w walker) object() (*object, error) {
 
 func (w walker) member(o *object, name string) (found bool, err error) {
 	switch kind := w.in.PeekKind(); {
+	case kind != '[' && kind != '{' || o.langfuseKind() != langfuserow.Unknown: // a score's column may have any name
 	case kind == '[' && (name == "resourceSpans" || name == "resource_spans" || name == "batches"):
 		return w.resources(otlp.Traces, name)
 	case kind == '[' && (name == "resourceLogs" || name == "resource_logs"):
@@ -173,7 +177,10 @@ func (w walker) member(o *object, name string) (found bool, err error) {
 		return w.values(func(w walker) (bool, error) { return w.span(&o.jaeger) })
 	case kind == '[' && name == "data" && w.depth == 0: // a reply, which may be empty
 		return w.values(walker.value)
-	case (kind == '{' || kind == '[') && slices.Contains([]string{"data", "trace", "traces", "result"}, name):
+	case kind == '{' && name == "trace" && o.trace == nil && w.depth < deepestWrapper:
+		o.trace, err = w.deeper().object()
+		return false, err
+	case slices.Contains([]string{"data", "trace", "traces", "result"}, name):
 		return w.deeper().value()
 	}
 	value, err := w.in.ReadValue()
@@ -197,8 +204,17 @@ func (w walker) span(trace *jaegerTrace) (found bool, err error) {
 
 // settle passes on what an object is, or else what it wraps.
 func (w walker) settle(o *object) (found bool) {
+	if o.trace != nil {
+		// Langfuse's download lists a trace's observations twice, and in the trace without their inputs and outputs.
+		if o.has("observations") && o.trace.has("observations") {
+			o.trace.set("observations", jsontext.Value("null"))
+		}
+		o.found = w.deeper().settle(o.trace) || o.found
+	}
 	w.at = o.at
 	switch {
+	case o.langfuseKind() != langfuserow.Unknown:
+		w.langfuseObject(o)
 	case len(o.jaeger.spans) > 0:
 		_ = json.Unmarshal(o.members["processes"], &o.jaeger.processes, lenient...) // a span may hold its own
 		w.jaeger(o.jaeger)
