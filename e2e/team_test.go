@@ -327,7 +327,8 @@ func TestABrowserSignsInThroughAProvider(t *testing.T) {
 	b.audit()
 	b.open("/settings/audit")
 	b.audit()
-	b.sees("main", "Person invited", "bo@example.com viewer", "through the provider")
+	b.sees("main", "Person invited", "bo@example.com viewer", "from another instance")
+	require.Contains(t, s.Run("audit"), "through the provider")
 
 	s.Run("people", "remove", "ada@example.com")
 	s.Run("people", "remove", "ada@example.com", "--instance", "shop")

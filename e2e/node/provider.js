@@ -10,8 +10,9 @@ const provider = new Provider(issuer, {
     claims: () => ({ sub: id, email: id, email_verified: !id.startsWith("unverified"), groups: id.startsWith("guest") ? [] : ["agents"] }),
   }),
 });
-// Its pages would load a font from another site.
+// Its pages would load a font from another site, and it has no icon.
 provider.use(async (ctx, next) => {
+  if (ctx.path === "/favicon.ico") return void (ctx.status = 204);
   await next();
   if (typeof ctx.body === "string") ctx.body = ctx.body.replace(/@import url\([^)]*\);/, "");
 });

@@ -251,7 +251,7 @@ func (k *Keyring) person(ctx context.Context, session *grant, preferred string) 
 			continue
 		}
 		lasts = lasts || fromTheStart
-		if reached = append(reached, instance); len(reached) == 1 || instance == preferred {
+		if reached = append(reached, instance); fromTheStart && p.Instance == "" || instance == preferred {
 			p = Principal{Instance: instance, KeyID: m.ID, Scope: m.Role.scope(), Person: m.Email, Role: m.Role}
 		}
 	}

@@ -51,6 +51,11 @@ func (v *visit) switchInstance() error {
 	if instance != v.holder.Instance && !slices.Contains(v.holder.Instances, instance) {
 		return refusal{http.StatusForbidden, "Not allowed", "This link is to the instance “" + instance + "”, which your sign-in does not reach."}
 	}
+	if instance != v.holder.Instance { // it may have added the person since they signed in
+		if err := v.site.App.Audit.Record(instance, v.holder.Name(), audit.SignedIn, "from another instance"); err != nil {
+			return err
+		}
+	}
 	v.setCookie(v.instanceCookie(), "/", instance, auth.SessionFor)
 	v.params.Del(instanceParam)
 	return v.redirect(linkWith(v.URL.Path, v.params))
