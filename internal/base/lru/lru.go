@@ -52,3 +52,14 @@ func (c *Cache[K, V]) Remove(key K) {
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
 }
+
+// RemoveIf forgets the keys that match. It looks at every key.
+func (c *Cache[K, V]) RemoveIf(matches func(K) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.entries.Keys() {
+		if matches(key) {
+			c.entries.Remove(key)
+		}
+	}
+}

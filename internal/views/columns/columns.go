@@ -31,6 +31,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -107,6 +108,8 @@ var (
 // Cache holds decoded columns, and what is worked out from them, for all instances.
 type Cache struct {
 	*lru.Cache[cacheKey, any]
+	// lastRead has the ids of each space's blocks.
+	lastRead *sync.Map
 }
 
 // cacheKey names something of a block, whose random id never stands for other content.
@@ -119,7 +122,7 @@ type cacheKey struct {
 const cacheBytes = 256 << 20
 
 // NewCache returns an empty cache.
-func NewCache() Cache { return Cache{lru.New[cacheKey, any](cacheBytes)} }
+func NewCache() Cache { return Cache{lru.New[cacheKey, any](cacheBytes), new(sync.Map)} }
 
 // cached returns what is kept under a key, or else makes it. make also returns its size.
 func cached[T any](c Cache, key cacheKey, make func() (T, int, error)) (T, error) {
@@ -201,6 +204,7 @@ func (c *Columns) read(ctx context.Context, prices *price.List, read func(*Snaps
 		if failedWith != nil && slices.Equal(value, failedWith) {
 			return errGone
 		}
+		c.cache.forgetReplaced(c.space, blocks)
 		if err = holdLoose(ctx, blocks); err == nil {
 			err = read(&Snapshot{c, blocks, prices})
 		}
