@@ -32,6 +32,10 @@ func (r *Reader) Fail() { r.at, r.failed = len(r.data), true }
 
 // Uvarint reads an unsigned varint.
 func (r *Reader) Uvarint() uint64 {
+	if r.at < len(r.data) && r.data[r.at] < 0x80 {
+		r.at++
+		return uint64(r.data[r.at-1])
+	}
 	value, size := protowire.ConsumeVarint(r.data[r.at:]) // unrolled, unlike binary.Uvarint
 	if size < 0 {
 		r.Fail()

@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 )
@@ -22,3 +23,13 @@ func (in *Instance) SpoilFacts(spoil func(*dialect.Facts)) {
 
 // Expire runs expiry without waiting for its interval.
 func (in *Instance) Expire(ctx context.Context) error { return in.upkeep.Tend(ctx, true) }
+
+// UnderLoad appends records and folds as it does when ingest never pauses.
+func (in *Instance) UnderLoad(ctx context.Context, records []otlp.Record) error {
+	in.writer.Committed = in.fold.Offer
+	defer func() { in.writer.Committed = in.settleSoon }()
+	if _, err := in.Append(ctx, records); err != nil {
+		return err
+	}
+	return in.fold.Ended(ctx)
+}

@@ -177,6 +177,28 @@ func (w *world) ingest() {
 	}
 }
 
+// load has one process file some turns and hold others back, and then sometimes die.
+func (w *world) load() {
+	p := w.anyProcess()
+	for _, number := range w.random.Perm(turnCount)[:4] {
+		w.clock.Add(1200)
+		calls := w.newCalls(otlp.TraceID{1, byte(number)})
+		for _, c := range calls {
+			w.add(c, w.now())
+		}
+		require.NoError(w, p.Instance("default").UnderLoad(w.Context(), must(new(otlp.Parser).Request(otlp.Traces, request(calls...)))))
+	}
+	if w.random.IntN(2) == 0 {
+		w.replace(p)
+	}
+}
+
+func (w *world) replace(p *process) {
+	p.engine.writesLeft.Store(-2)
+	require.NoError(w, p.Close())
+	*p = w.start()
+}
+
 // sendEvent sends a prompt or a call of the coding agent, in any order, to an instance that keeps everything.
 func (w *world) sendEvent() {
 	second := w.random.IntN(60)
@@ -194,9 +216,7 @@ func (w *world) kill() {
 	p.engine.lands = w.random.IntN(2) == 0
 	p.engine.writesLeft.Store(w.random.Int64N(30))
 	_ = work(w.Context(), nil) // it may have had writes enough
-	p.engine.writesLeft.Store(-2)
-	require.NoError(w, p.Close())
-	*p = w.start()
+	w.replace(p)
 	w.passTime(time.Minute)
 }
 
@@ -234,6 +254,8 @@ func (w *world) step() {
 		w.passTime(30*time.Minute + time.Second)
 	case choice < 23:
 		w.sendEvent()
+	case choice < 28:
+		w.load()
 	default:
 		w.ingest()
 	}

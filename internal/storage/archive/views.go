@@ -37,7 +37,7 @@ func viewsOf(engine store.Engine, cache columns.Cache, more []View) []View {
 // rebuildWait is how long a read waits for a rebuild before it says that there is one.
 const rebuildWait = 2 * time.Second
 
-// current returns the state once everything acknowledged so far is filed in these views.
+// current returns the state once everything acknowledged so far is filed in these views, or fails with ErrRebuilding.
 func (in *Instance) current(ctx context.Context, views ...string) (s *state.State, err error) {
 	for began := time.Now(); ; {
 		s, err = in.fold.CatchUp(ctx)
@@ -54,12 +54,6 @@ func (in *Instance) current(ctx context.Context, views ...string) (s *state.Stat
 	}
 }
 
-// ready returns once these views have everything that was acknowledged so far, or fails with ErrRebuilding.
-func (in *Instance) ready(ctx context.Context, views ...string) error {
-	_, err := in.current(ctx, views...)
-	return err
-}
-
 func (in *Instance) catalog() *catalog.Catalog {
 	c := catalog.New(in.keeper.Engine, in.keeper.Space)
 	c.OnDamage = in.rebuilder(CatalogView)
@@ -68,14 +62,16 @@ func (in *Instance) catalog() *catalog.Catalog {
 
 // Catalog returns the instance's summaries, with everything acknowledged so far in them.
 func (in *Instance) Catalog(ctx context.Context) (*catalog.Catalog, error) {
-	return in.catalog(), in.ready(ctx, CatalogView)
+	_, err := in.current(ctx, CatalogView)
+	return in.catalog(), err
 }
 
 // Columns returns the instance's columns and the catalog that they refer to, with everything acknowledged so far in both.
 func (in *Instance) Columns(ctx context.Context) (*columns.Columns, *catalog.Catalog, error) {
 	c := columns.New(in.keeper.Engine, in.keeper.Space, in.archive.columns)
 	c.OnDamage = in.rebuilder(ColumnsView)
-	return c, in.catalog(), in.ready(ctx, ColumnsView, CatalogView)
+	_, err := in.current(ctx, ColumnsView, CatalogView)
+	return c, in.catalog(), err
 }
 
 // purgeColumns takes the rows of erased turns out of the blocks that an erasure left them in, and merges the small blocks.

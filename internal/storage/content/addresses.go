@@ -21,6 +21,8 @@ type Known struct {
 	Source  Source
 	// Bytes is the length of its text.
 	Bytes uint32
+	// within is the body, in the same block, that a loose body was cut out of.
+	within uint32
 }
 
 // Addresses holds the recently used addresses in bounded memory, and says which are worth saving in the
@@ -83,16 +85,22 @@ func (a *Addresses) save(known Known) { a.recent.unsaved = append(a.recent.unsav
 
 func (a *Addresses) appendWorthSaving(worth, unsaved []Known) []Known {
 	for _, known := range unsaved {
-		_, resent := a.recent.resent[known.Source.Body]
-		if !resent {
-			_, resent = a.older.resent[known.Source.Body]
-		}
+		body := known.Source.Body
+		resent := a.wasResent(body) || known.within > 0 && a.wasResent(body.Location().Body(known.within))
 		// Other conversations may send a document too, and they start from no tip.
 		if !resent || !known.Source.Tip && known.Bytes >= shortestMedia {
 			worth = append(worth, known)
 		}
 	}
 	return worth
+}
+
+func (a *Addresses) wasResent(body BodyID) bool {
+	_, resent := a.recent.resent[body]
+	if !resent {
+		_, resent = a.older.resent[body]
+	}
+	return resent
 }
 
 // Keep forgets the addresses in all other bodies.

@@ -21,6 +21,8 @@ func NewSecret() (secret Secret) {
 	return secret
 }
 
+func (s *Secret) address(text []byte) Address { return highwayhash.Sum128(text, s[:]) }
+
 // shortestShared is the length below which a copy costs more than the text that it saves.
 const shortestShared = 48
 
@@ -41,7 +43,7 @@ func (s *Secret) appendChunks(chunks []chunk, raw []byte, body span, leaves []le
 	var chain [2 * len(Address{})]byte
 	for from := body.from; from < body.to; {
 		c := chunk{span: span{from, body.from + cuts.next(from-body.from)}}
-		c.address = highwayhash.Sum128(raw[c.from:c.to], s[:])
+		c.address = s.address(raw[c.from:c.to])
 		// Chunks' addresses are secret and random, so a plain hash is enough to chain them.
 		if c.prefix = c.address; from > body.from {
 			copy(chain[len(Address{}):], c.address[:])

@@ -15,7 +15,7 @@ type Grain struct {
 
 var (
 	// Fine suits packs as they are committed, in which a conversation has a little of each of many.
-	Fine = Grain{BlockRecords: 256, BlockBytes: 256 << 10, PageBytes: 14 << 10}
+	Fine = Grain{BlockRecords: 256, BlockBytes: 256 << 10, PageBytes: 24 << 10}
 	// Coarse suits packs that hold whole conversations.
 	Coarse = Grain{PageBytes: 1 << 20}
 )
@@ -120,12 +120,16 @@ func (e *Encoder) addCopy(at span, kind ExtentKind, source Source, sourceLength 
 }
 
 // addPiece cuts a piece out of the new text that the last extent holds, if it is known or is kept in another form.
-func (e *Encoder) addPiece(p piece) {
+func (e *Encoder) addPiece(p piece) (taken bool) {
 	source, known := e.addresses.get(p.address)
 	if !known || !e.worthCopying(source, len(p.plain)) {
 		if p.kind == OwnText {
-			e.newPieces = append(e.newPieces, Known{p.address, Source{Offset: uint32(p.from)}, uint32(len(p.plain))})
-			return
+			fresh := Known{Address: p.address, Source: Source{Offset: uint32(p.from)}}
+			if !p.isMessage { // whose strings are enough for the store to know
+				fresh.Bytes = uint32(len(p.plain))
+			}
+			e.newPieces = append(e.newPieces, fresh)
+			return false
 		}
 		// In a body of its own, its plain text has a name that others can copy from.
 		kind := p.kind
@@ -134,7 +138,7 @@ func (e *Encoder) addPiece(p piece) {
 		}
 		source = Source{Body: e.block.addBody([]draft{{Extent{Kind: kind}, span{0, len(p.plain)}}}, p.plain, nil, true)}
 		e.addresses.put(p.address, source)
-		e.newPieces = append(e.newPieces, Known{p.address, source, uint32(len(p.plain))})
+		e.newPieces = append(e.newPieces, Known{Address: p.address, Source: source, Bytes: uint32(len(p.plain))})
 	}
 	last := &e.extents[len(e.extents)-1]
 	rest := span{p.to, last.to}
@@ -144,6 +148,7 @@ func (e *Encoder) addPiece(p piece) {
 	}
 	e.addCopy(p.span, p.kind, source, len(p.plain))
 	e.extents = append(e.extents, draft{Extent{Kind: OwnText}, rest})
+	return true
 }
 
 // Finish returns the pack being built, and starts the next.

@@ -104,7 +104,7 @@ func (e *Encoder) learn(id BodyID, body *part, runs []run) {
 	}
 	remember := func(address Address, source Source, length int) {
 		if e.addresses.put(address, source); length >= shortest {
-			e.addresses.save(Known{address, source, uint32(length)})
+			e.addresses.save(Known{address, source, uint32(length), id.Body})
 		}
 	}
 	for _, p := range e.newPieces {
@@ -141,7 +141,7 @@ func (e *Encoder) learnPrefixes(id BodyID, body *part, runs []run) {
 		source, length := Source{Body: id, Tip: tip}, c.to-body.from
 		e.addresses.put(c.prefix, source)
 		if !inPieces && (tip && length >= shortestRecalled || c.to == body.to && !runs[0].known && length >= shortestSaved) {
-			e.addresses.save(Known{c.prefix, source, uint32(length)})
+			e.addresses.save(Known{Address: c.prefix, Source: source, Bytes: uint32(length)})
 		}
 	}
 	last := &body.chunks[len(body.chunks)-1]

@@ -13,6 +13,9 @@ const longValue = 96
 
 // Outline is all the work on a record that needs no lock: where its bodies are, and their chunks' addresses.
 type Outline struct {
+	// NoHistory says that its bodies go on from no earlier ones, so the store can know each only as a whole.
+	NoHistory bool
+
 	raw   []byte
 	parts []part
 }
@@ -77,7 +80,7 @@ func (o *Outliner) Outline(r *otlp.Record) Outline {
 			p.chunks = o.chunks[first:]
 		}
 	}
-	return Outline{r.Raw, parts}
+	return Outline{raw: r.Raw, parts: parts}
 }
 
 // inOrder sorts parts, and joins those that overlap.

@@ -3,6 +3,7 @@ package content
 import (
 	"bytes"
 	"encoding/base64"
+	"strings"
 )
 
 // shortestMedia is the length from which base64 or raw bytes are taken for an image, a sound or a document.
@@ -18,13 +19,16 @@ type piece struct {
 	kind ExtentKind
 	// plain is the text that the address names.
 	plain []byte
+	// isMessage marks a JSON object, whose strings are pieces too.
+	isMessage bool
 }
 
 // pieceFinder visits pieces in order. A piece's plain text is valid only during its visit.
 type pieceFinder struct {
 	secret    *Secret
 	raw       []byte
-	visit     func(piece)
+	// visit reports whether it cut the piece out.
+	visit     func(piece) bool
 	unescaped []byte
 	chunks    []chunk
 }
@@ -46,9 +50,8 @@ func (f *pieceFinder) find(body *part, within span) {
 }
 
 func (f *pieceFinder) offer(at span, kind ExtentKind, plain []byte) {
-	f.chunks = f.secret.appendChunks(f.chunks[:0], plain, span{0, len(plain)}, nil)
-	if len(f.chunks) > 0 {
-		f.visit(piece{at, f.chunks[len(f.chunks)-1].prefix, kind, plain})
+	if f.chunks = f.secret.appendChunks(f.chunks[:0], plain, span{0, len(plain)}, nil); len(f.chunks) > 0 {
+		f.visit(piece{span: at, address: f.chunks[len(f.chunks)-1].prefix, kind: kind, plain: plain})
 	}
 }
 
@@ -63,7 +66,7 @@ func (f *pieceFinder) inString(some, all span, whole bool) {
 			return
 		}
 		if isJSON {
-			f.inJSON(span{some.from, media.from})
+			f.inJSON(f.afterMessage(span{some.from, media.from}))
 		} else if some != all {
 			f.inLines(span{some.from, media.from})
 		}
@@ -83,6 +86,25 @@ func (f *pieceFinder) inLines(within span) {
 		}
 		within.from += len(line) + 1
 	}
+}
+
+// afterMessage offers the message that some JSON starts with, and returns what is left to look in. A model's reply
+// comes again as the first new message of the next prompt, after other brackets.
+func (f *pieceFinder) afterMessage(within span) span {
+	const longestMessage = 1024
+	text := f.raw[:min(within.to, within.from+longestMessage)]
+	from := within.from
+	for from < len(text) && strings.IndexByte("[]}, ", text[from]) >= 0 {
+		from++
+	}
+	if !bytes.HasPrefix(text[from:], []byte(`{"role"`)) {
+		return within
+	}
+	to := landmarks[0].find(f.raw[:within.to], from+landmarks[0].spacing, len(text))
+	if message := f.raw[from:to]; f.raw[to-1] == '}' && f.visit(piece{span{from, to}, f.secret.address(message), OwnText, message, true}) {
+		within.from = to
+	}
+	return within
 }
 
 // inJSON offers what lies between quotes. It need not know which of them open a string.

@@ -33,6 +33,9 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 				continue
 			}
 			doubts = append(doubts, doubt{o.raw, body})
+			if o.NoHistory {
+				rest = rest[len(rest)-1:]
+			}
 			for _, c := range rest[max(0, len(rest)-recalledPrefixes):] {
 				wanted[c.prefix] = struct{}{}
 			}
@@ -43,10 +46,11 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 		return err
 	}
 
-	finder := pieceFinder{secret: secret, visit: func(p piece) {
-		if len(p.plain) >= shortestSaved {
+	finder := pieceFinder{secret: secret, visit: func(p piece) bool {
+		if len(p.plain) >= shortestSaved && !p.isMessage {
 			wanted[p.address] = struct{}{}
 		}
+		return false
 	}}
 	for _, d := range doubts {
 		a.mu.Lock()

@@ -96,6 +96,7 @@ func (w *Writer) append(ctx context.Context, records []prepared) error {
 	outlines := make([]content.Outline, len(records))
 	for i, r := range records {
 		outlines[i] = outliner.Outline(r.record)
+		outlines[i].NoHistory = r.facts.Op == dialect.OpTool
 	}
 	var c *commit
 	err = m.addresses.Recall(outlines, &m.secret, !w.Keeper.Engine.Exclusive(), func(wanted []content.Address) ([]content.Known, error) {
