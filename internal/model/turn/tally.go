@@ -20,6 +20,21 @@ type Tally struct {
 	// elsewhere are other turns' sightings of its calls, by their ends.
 	elsewhere []Sighting
 	sums
+	// spare nodes are left from before a Reset.
+	spare []*node
+}
+
+// Reset empties the tally, but keeps its memory for another turn. Summaries that it gave stay good.
+func (t *Tally) Reset() {
+	for _, n := range t.nodes {
+		*n, t.spare = node{}, append(t.spare, n)
+	}
+	clear(t.nodes)
+	clear(t.records)
+	clear(t.calls)
+	clear(t.trouble.last)
+	kept := sums{calls: t.calls[:0], trouble: trouble{last: t.trouble.last, replies: t.trouble.replies[:0]}}
+	*t = Tally{nodes: t.nodes, records: t.records[:0], spare: t.spare, sums: kept}
 }
 
 // sums is all that is derived from the records.
@@ -119,8 +134,12 @@ func (t *Tally) node(key nodeKey) *node {
 		if t.nodes == nil {
 			t.nodes = map[nodeKey]*node{}
 		}
-		n = &node{id: key.id}
-		t.nodes[key] = n
+		if last := len(t.spare) - 1; last >= 0 {
+			n, t.spare = t.spare[last], t.spare[:last]
+		} else {
+			n = new(node)
+		}
+		n.id, t.nodes[key] = key.id, n
 	}
 	return n
 }

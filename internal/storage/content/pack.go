@@ -27,7 +27,13 @@ const (
 )
 
 // PlainBlock is a block before compression.
-type PlainBlock struct{ sections [][]byte }
+type PlainBlock struct {
+	// sections lie in memory.
+	sections [][]byte
+	memory   []byte
+}
+
+var plainBlocks = sync.Pool{New: func() any { return new(PlainBlock) }}
 
 func (b *PlainBlock) plainBytes() (total int) {
 	for _, section := range b.sections {
@@ -136,17 +142,25 @@ type Pack struct {
 	Bytes  int
 	at     Location
 	blocks [][][]byte
-	// plain says that its sections are not compressed.
-	plain bool
+	// plain is set if its sections are not compressed.
+	plain PlainPack
 }
 
 // Open lets a pack that was just stored, in that many bytes, be read without decompressing it.
 func (p PlainPack) Open(volume VolumeID, number uint32, storedBytes int) *Pack {
-	pack := &Pack{Bytes: storedBytes, at: Location{Volume: volume, Pack: number}, plain: true}
+	pack := &Pack{Bytes: storedBytes, at: Location{Volume: volume, Pack: number}, plain: p}
 	for _, block := range p {
 		pack.blocks = append(pack.blocks, block.sections)
 	}
 	return pack
+}
+
+// Release lets a later pack have the memory of a plain one. Nothing that was read from it may be used again.
+func (p *Pack) Release() {
+	for _, block := range p.plain {
+		plainBlocks.Put(block)
+	}
+	*p = Pack{}
 }
 
 // OpenPack reads a pack's directory. It keeps the bytes.
@@ -198,7 +212,7 @@ func (p *Pack) section(at Location, number int) ([]byte, error) {
 	if number >= sectionPages+p.Pages(at) || int(at.Block) >= len(p.blocks) {
 		return nil, ErrDamaged
 	}
-	if p.plain {
+	if p.plain != nil {
 		return p.blocks[at.Block][number], nil
 	}
 	return Decompress(p.blocks[at.Block][number])

@@ -1,7 +1,6 @@
 package content
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -175,19 +174,26 @@ func (b *blockWriter) addCopy(e *draft) {
 
 // finish returns the block, and starts another at that location.
 func (b *blockWriter) finish(next Location) *PlainBlock {
-	recipes := append(binary.AppendUvarint(make([]byte, 0, 4+len(b.recipes)), uint64(b.pageBytes)), b.recipes...)
-	block := &PlainBlock{sections: [][]byte{recipes, bytes.Clone(b.shapes), bytes.Clone(b.numbers), bytes.Clone(b.media)}}
+	block := plainBlocks.Get().(*PlainBlock)
+	all := slices.Grow(block.memory[:0], b.plainBytes()+binary.MaxVarintLen32*(1+len(b.pages)+len(b.breaks)))
+	block.memory, block.sections = all, block.sections[:0]
+	endSection := func() { block.sections, all = append(block.sections, slices.Clip(all)), all[len(all):] }
+	all = binary.AppendUvarint(all, uint64(b.pageBytes))
+	for _, section := range [...][]byte{b.recipes, b.shapes, b.numbers, b.media} {
+		all = append(all, section...)
+		endSection()
+	}
 	breaks := b.breaks
 	for i, start := range b.pages {
 		end := len(b.text)
 		if i+1 < len(b.pages) {
 			end = b.pages[i+1]
 		}
-		page := append(binary.AppendUvarint(make([]byte, 0, 8+end-start), uint64(end-start)), b.text[start:end]...)
+		all = append(binary.AppendUvarint(all, uint64(end-start)), b.text[start:end]...)
 		for ; len(breaks) > 0 && breaks[0] < end; breaks = breaks[1:] {
-			page, start = binary.AppendUvarint(page, uint64(breaks[0]-start)), breaks[0]
+			all, start = binary.AppendUvarint(all, uint64(breaks[0]-start)), breaks[0]
 		}
-		block.sections = append(block.sections, page)
+		endSection()
 	}
 	const keepAtMost = 4 << 20
 	if cap(b.text)+cap(b.media)+cap(b.shapes) > keepAtMost {

@@ -127,7 +127,7 @@ func (x *Index) withLive(ctx context.Context, v state.Volume, use func(*liveInde
 	return nil
 }
 
-// Offer hands over the blocks of a pack that was just committed. If too many wait, it is read back later.
+// Offer hands over the blocks of a pack that was just committed, for good. If too many wait, it is read back later.
 func (x *Index) Offer(blocks []packs.Block) {
 	const mostWaiting = 64
 	x.mu.Lock()
@@ -154,6 +154,7 @@ func (x *Index) Warm(ctx context.Context) (err error) {
 			}
 			live.packs++
 		})
+		offered[i][0].Pack.Release()
 		offered[i] = nil
 	}
 	return err

@@ -120,6 +120,7 @@ func (w *write) load(ids []otlp.TraceID) ([]*edit, error) {
 
 // finish summarises the edited turns, and adds all that follows from that to the batch.
 func (w *write) finish() error {
+	defer w.releaseTallies()
 	for _, step := range []func() error{w.countAll, w.eraseOwned, w.matchTwins, w.summariseTwins, w.amend, w.file} {
 		if err := step(); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -40,6 +41,18 @@ type tally struct {
 	arrived map[packs.Key]int64
 	// listing is a digest of the listing that it was last written with.
 	listing uint64
+}
+
+var idleTallies = sync.Pool{New: func() any { return new(tally) }}
+
+// releaseTallies lets later writes use those of short turns.
+func (w *write) releaseTallies() {
+	for _, e := range w.edits {
+		if t := e.tally; t != nil && t.arrived == nil {
+			t.Reset()
+			idleTallies.Put(t)
+		}
+	}
 }
 
 // Tallies holds the tallies of long turns, for all instances.
@@ -126,7 +139,7 @@ func (w *write) count(e *edit) error {
 			e.counted = slices.DeleteFunc(slices.Clone(e.counted), isLost)
 		}
 		if e.tally = t; t == nil {
-			if e.tally = new(tally); len(counted)+len(e.counted) >= longTurn {
+			if e.tally = idleTallies.Get().(*tally); len(counted)+len(e.counted) >= longTurn {
 				e.tally.arrived = make(map[packs.Key]int64, len(counted)+len(e.counted))
 			}
 		}
@@ -143,7 +156,7 @@ func (t *tally) add(counted []directory.Counted, records []*packs.Record, finder
 		facts   *dialect.Facts
 		stored  turn.Stored
 	}
-	all, found := make([]addition, 0, len(counted)+len(records)), make([]foundRecord, len(counted))
+	all, found := make([]addition, 0, longTurn), make([]foundRecord, len(counted))
 	for i := range counted {
 		found[i] = foundRecord{finder, counted[i].Key}
 		all = append(all, addition{counted[i].Key, counted[i].Arrived, &counted[i].Facts, &found[i]})
