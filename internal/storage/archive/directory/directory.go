@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -92,21 +94,38 @@ func (d *Directory) Scan(ctx context.Context, visit func(*Listing)) error {
 
 // Records returns every copy of a turn's records in its blocks, and the blocks that could not be read.
 func (d *Directory) Records(ctx context.Context, l *Listing, expiredBefore int64) (records []*packs.Record, lost []content.Location, err error) {
-	for _, at := range l.Locations {
-		block, err := d.Shelf.Records(ctx, at)
+	const atOnce = 4
+	found, failures := make([][]*packs.Record, len(l.Locations)), make([]error, len(l.Locations))
+	var next atomic.Int64
+	read := func() {
+		for number := int(next.Add(1)) - 1; number < len(l.Locations); number = int(next.Add(1)) - 1 {
+			found[number], failures[number] = d.recordsIn(ctx, l, l.Locations[number], expiredBefore)
+		}
+	}
+	var others sync.WaitGroup
+	for range min(len(l.Locations), atOnce) - 1 {
+		others.Go(read)
+	}
+	read()
+	others.Wait()
+	for number, err := range failures {
 		if packs.IsLost(err) {
-			lost = append(lost, at)
-			continue
+			lost = append(lost, l.Locations[number])
 		} else if err != nil {
 			return nil, nil, err
 		}
-		for i := range block.Len() {
-			if l.Holds(block.Header(i), block.Start(i)) {
-				records = append(records, new(d.Shelf.Record(at, block, i, expiredBefore)))
-			}
+	}
+	return slices.Concat(found...), lost, nil
+}
+
+func (d *Directory) recordsIn(ctx context.Context, l *Listing, at content.Location, expiredBefore int64) (records []*packs.Record, err error) {
+	block, err := d.Shelf.Records(ctx, at)
+	for i := 0; err == nil && i < block.Len(); i++ {
+		if l.Holds(block.Header(i), block.Start(i)) {
+			records = append(records, new(d.Shelf.Record(at, block, i, expiredBefore)))
 		}
 	}
-	return records, lost, nil
+	return records, err
 }
 
 // Owners gathers the turns that some records belong to.

@@ -44,6 +44,7 @@ func Open(dir string, opts Options) (*Engine, error) {
 		return nil, errors.Join(describeOpenError(dir, err), e.closeFiles())
 	}
 	e.background.Go(e.runWriter)
+	e.tidy(e.boundMapped)
 	return e, nil
 }
 

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package badger
+
+func (*Engine) boundMapped() error { return nil }
