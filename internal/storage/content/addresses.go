@@ -41,7 +41,16 @@ type Addresses struct {
 type unsavedSet struct {
 	unsaved []Known
 	// resent holds the bodies that a later call's history has taken in.
-	resent map[BodyID]struct{}
+	resent bodySet
+}
+
+// bodySet has a bit for each body, under the first of every 64.
+type bodySet map[BodyID]uint64
+
+func (s bodySet) add(id BodyID) { s[BodyID{id.Volume, id.Block, id.Body &^ 63}] |= 1 << (id.Body & 63) }
+
+func (s bodySet) has(id BodyID) bool {
+	return s[BodyID{id.Volume, id.Block, id.Body &^ 63}]&(1<<(id.Body&63)) != 0
 }
 
 // RecentAddresses take 32 MiB, and are enough for some 20,000 open conversations. The store answers for any more.
@@ -59,7 +68,7 @@ func (a *Addresses) Clear() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.table, a.overdue = table{most: a.most, epoch: 1}, nil
-	a.recent, a.older = unsavedSet{resent: map[BodyID]struct{}{}}, unsavedSet{resent: map[BodyID]struct{}{}}
+	a.recent, a.older = unsavedSet{resent: bodySet{}}, unsavedSet{resent: bodySet{}}
 }
 
 // Len is how many it holds.
@@ -96,11 +105,7 @@ func (a *Addresses) appendWorthSaving(worth, unsaved []Known) []Known {
 }
 
 func (a *Addresses) wasResent(body BodyID) bool {
-	_, resent := a.recent.resent[body]
-	if !resent {
-		_, resent = a.older.resent[body]
-	}
-	return resent
+	return a.recent.resent.has(body) || a.older.resent.has(body)
 }
 
 // Keep forgets the addresses in all other bodies.

@@ -93,7 +93,7 @@ func (e *Encoder) learn(id BodyID, body *part, runs []run) {
 		first.source.Tip = false
 		e.addresses.put(first.chunks[len(first.chunks)-1].prefix, first.source)
 		for _, source := range e.copied {
-			e.addresses.recent.resent[source] = struct{}{}
+			e.addresses.recent.resent.add(source)
 		}
 	}
 	shortest := shortestSaved

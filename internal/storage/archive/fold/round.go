@@ -107,7 +107,8 @@ func (r *round) readPack(ctx context.Context, volume content.VolumeID, number ui
 
 func (r *round) add(record *packs.Record) {
 	if r.numbers == nil {
-		r.numbers = map[otlp.TraceID]int{}
+		const usualRecords = 4
+		r.numbers = make(map[otlp.TraceID]int, r.fold.Waiting()/usualRecords)
 	}
 	// A stream may have thousands of turns, which must not all fall in one write.
 	const streamEvents = 64

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -134,5 +135,28 @@ func TestLowDisk(t *testing.T) {
 		status, err := engine.Status(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, step.newData != nil, status.LowDisk)
+	}
+}
+
+func TestManySortedKeysAreReadAsEachIsAlone(t *testing.T) {
+	engine, random := open(t, t.TempDir()), rand.New(rand.NewPCG(1, 2))
+	for round := range 3 {
+		var changes []store.Entry
+		for range 1500 {
+			values := [][]byte{nil, {}, storetest.Noise(byte(round), 20)}
+			changes = append(changes, store.Entry{Key: storetest.Key(store.TableSessions, random.IntN(3000)), Value: values[random.IntN(len(values))]})
+		}
+		require.NoError(t, engine.checkpointNow())
+		storetest.Write(t, engine, changes...)
+	}
+	for _, longestStep := range []int{2, 6, 40} {
+		var keys, want [][]byte
+		for number := 0; number < 3100; number += random.IntN(longestStep) {
+			key := storetest.Key(store.TableSessions, number)
+			keys, want = append(keys, key), append(want, storetest.Get(t, engine, key))
+		}
+		got, err := engine.Get(t.Context(), keys...)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
 	}
 }

@@ -38,12 +38,36 @@ func (s snapshot) get(key []byte) ([]byte, error) {
 
 func (s snapshot) getAll(keys [][]byte) (values [][]byte, err error) {
 	values = make([][]byte, len(keys))
-	for i, key := range keys {
-		if values[i], err = s.get(key); err != nil {
+	for i := s.walk(keys, values); i < len(keys); i++ {
+		if values[i], err = s.get(keys[i]); err != nil {
 			return nil, err
 		}
 	}
 	return values, nil
+}
+
+// walk reads sorted keys of one table by a scan, for as long as they lie close together, and returns how many it read.
+// Each look-up would inflate its block again, as Badger's cache takes blocks in only some time later.
+func (s snapshot) walk(keys, values [][]byte) (done int) {
+	const fewestKeys, stepsForKey = 64, 8
+	last := len(keys) - 1
+	if len(keys) < fewestKeys || len(keys[0]) == 0 || isPack(keys[0]) || !bytes.HasPrefix(keys[last], keys[0][:1]) || !slices.IsSortedFunc(keys, bytes.Compare) {
+		return 0
+	}
+	steps := 0
+	err := s.scanTree(keyrange.Bounds{From: keys[0], To: append(slices.Clip(keys[last]), 0)}, false, func(key, value []byte) error {
+		for ; done < len(keys) && bytes.Compare(keys[done], key) <= 0; done++ {
+			if bytes.Equal(keys[done], key) {
+				values[done] = bytes.Clone(value)
+			}
+		}
+		steps++
+		return store.StopIf(steps > stepsForKey*(done+stepsForKey))
+	})
+	if err != nil { // look-ups meet any damage that is the keys' own
+		return done
+	}
+	return len(keys)
 }
 
 var allPacks = keyrange.Of(store.Range{Prefix: []byte{byte(store.TablePacks)}})
