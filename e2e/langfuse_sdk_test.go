@@ -72,7 +72,7 @@ func TestLangfuseSDKsRunUnchanged(t *testing.T) {
 		require.Equal(t, picture.String(), follow(t, s, v, source[1]))
 
 		page = follow(t, s, v, gjson.GetBytes(output, "run").Str)
-		require.Regexp(t, `(?s)exact.*50(\.0)?%`, page)
+		require.True(t, regexp.MustCompile(`(?s)exact.*50\.00%`).MatchString(page), "%s: the run's page lacks its mean score", sdk.script)
 		require.Contains(t, page, sdk.set)
 		require.Contains(t, follow(t, s, v, "/prompts"), sdk.prompt)
 		require.Contains(t, follow(t, s, v, "/datasets"), sdk.set)
@@ -84,7 +84,9 @@ func TestLangfuseSDKsRunUnchanged(t *testing.T) {
 	for _, action := range []string{"prompt saved", "label moved", "prompt deleted", "score deleted", "experiment deleted"} {
 		require.Contains(t, audited, action)
 	}
-	require.Contains(t, string(s.Do(http.MethodGet, v1+"/diagnostics", s.Key, nil).Body), "unsupported_api")
+	diagnosed := string(s.Do(http.MethodGet, v1+"/diagnostics", s.Key, nil).Body)
+	require.Contains(t, diagnosed, "unsupported_api")
+	require.NotContains(t, diagnosed, "rejected_records")
 
 	check := exec.CommandContext(t.Context(), filepath.Join(modules, ".bin", "tsc"), "--noEmit", "--strict", "--skipLibCheck", "--module", "preserve", replies)
 	check.Dir = filepath.Dir(replies)

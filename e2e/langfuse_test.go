@@ -153,8 +153,14 @@ func TestLangfuseMediaAreContent(t *testing.T) {
 	c.Restart()
 	_, wanted := c.upload("letter", "image/png", "a picture")
 	require.False(t, wanted)
+}
 
-	require.Equal(t, http.StatusOK, c.Do(http.MethodPut, v1+"/retention", c.Key, object{"content": "1s"}).Status)
+func TestLangfuseMediaExpire(t *testing.T) {
+	t.Parallel()
+	c := langfuseClient{t, lenstest.Start(t, "--content-retention", "2s")}
+	c.ingest(langfuseEvent("trace-create", 0, object{"id": "letter"}))
+	id, wanted := c.upload("letter", "image/png", "\x89PNG")
+	require.True(t, wanted)
 	c.Await(func() bool {
 		return c.Do(http.MethodGet, c.API+"/api/public/media/"+id, c.Key, nil).Status == http.StatusNotFound
 	})

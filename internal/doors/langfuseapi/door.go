@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -165,6 +166,7 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, route Route) error 
 	reply, err := c.answer(route)
 	switch {
 	case err != nil:
+		_, _ = io.CopyN(io.Discard, r.Body, limits.RequestBytes) // many clients read no reply until they have sent everything
 		p := d.kit.Explain(r, err)
 		if code, ok := problemCodes[p.Status]; p.Code == notServedCode {
 			c.note(diagnostics.UnsupportedAPI, p.Detail)

@@ -101,7 +101,8 @@ func (e *evidence) read(records []otlp.Record, samples int) {
 // rejection says why the store did not keep a record, if it did not.
 func rejection(r *otlp.Record) string {
 	if r.Fault == "" && r.TraceID.IsZero() {
-		if _, ok := dialect.TurnOf(r); !ok {
+		_, isScore := dialect.AuthoredIn(r) // of a session
+		if _, ok := dialect.TurnOf(r); !ok && !isScore {
 			return "a log record has no trace id, so it belongs to no turn"
 		}
 	}

@@ -87,6 +87,21 @@ func TestEventsGiveTheSameSpansInAnyOrderAndBatching(t *testing.T) {
 	}
 }
 
+func TestATraceFailsWithItsLastTopLevelObservation(t *testing.T) {
+	stored := map[otlp.SpanID]*otlp.Record{}
+	for _, step := range []struct {
+		end   int
+		level Text
+		want  otlp.Status
+	}{{2, "ERROR", otlp.StatusError}, {1, "DEFAULT", otlp.StatusError}, {3, "DEFAULT", otlp.StatusUnset}} {
+		var b Batch
+		o := &Observation{ID: Text(second(step.end).String()), TraceID: "t", Type: "SPAN", StartTime: second(0), EndTime: second(step.end), Level: step.level}
+		require.NoError(t, b.AddObservation(o, second(step.end), false))
+		apply(t, stored, &b)
+		require.Equal(t, step.want, stored[RootID(TurnID("t"))].Status)
+	}
+}
+
 func TestIDsKeepTheirDigitsWhereTheyCan(t *testing.T) {
 	const digits = "0af7651916cd43dd8448eb211c80319c"
 	require.Equal(t, digits, TurnID(digits).String())
