@@ -182,6 +182,7 @@ func TestBadRequestsAreRefusedInTheCallersFormat(t *testing.T) {
 	assert.Contains(t, c.refused(http.StatusNotFound, "model_not_found", c.chat("gpt-9", nil)), "gpt, claude")
 	assert.Contains(t, c.refused(http.StatusBadRequest, "invalid_request", c.chat("gpt", nil, "Lens-Labels", "gen_ai.usage.cost=0")), "Lens-Labels")
 	assert.Contains(t, c.refused(http.StatusNotFound, "invalid_request", c.do(http.MethodPost, "/chat/completions", "{}")), "add /v1")
+	assert.Contains(t, c.refused(http.StatusNotFound, "invalid_request", c.do(http.MethodGet, "/v1/responses/resp_1", nil)), "does not serve GET /v1/responses/resp_1")
 	assert.Empty(t, provider.Received())
 
 	assert.Equal(t, "Invalid schema", c.refused(http.StatusBadRequest, "their_own", c.chat("gpt", nil)))

@@ -5,12 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
@@ -186,20 +185,12 @@ func (k *Keeper) owe(r *Reservation, used Used) {
 	k.owed[r] = used
 }
 
-// sideBySide is how many settlements share a commit.
-const sideBySide = 256
-
 func (k *Keeper) settleOwed(context.Context) error {
 	k.mu.Lock()
 	owed := maps.Clone(k.owed)
 	clear(k.owed)
 	k.mu.Unlock()
-	var group errgroup.Group
-	group.SetLimit(sideBySide)
-	for r, used := range owed {
-		group.Go(func() error { return r.Settle(used, nil) })
-	}
-	return group.Wait()
+	return records.Each(slices.Collect(maps.Keys(owed)), func(r *Reservation) error { return r.Settle(owed[r], nil) })
 }
 
 // chargeAbandoned charges in full the calls of processes that have died, since what they cost cannot be known.
@@ -208,27 +199,20 @@ func (k *Keeper) chargeAbandoned(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(sideBySide)
-	for _, c := range found {
-		if heldCalls.Holds(k.runner, &c.Lease) {
-			continue
-		}
-		group.Go(func() error {
-			lease := heldCalls.At(c.ID)
-			err := k.db.Update(func(tx *records.Tx) error {
-				if held, err := lease.Exists(tx); !held {
-					return err
-				}
-				lease.Delete(tx)
-				return c.State.Settle(tx, c.State.Instance, Used{c.State.Reserved, c.State.Tokens})
-			}, lease)
-			// A malformed total refuses every call by itself, and must not keep the router from starting.
-			if errors.Is(err, records.ErrMalformed) {
-				return nil
+	abandoned := slices.DeleteFunc(found, func(c jobs.Claimable[heldCall]) bool { return heldCalls.Holds(k.runner, &c.Lease) })
+	return records.Each(abandoned, func(c jobs.Claimable[heldCall]) error {
+		lease := heldCalls.At(c.ID)
+		err := k.db.Update(func(tx *records.Tx) error {
+			if held, err := lease.Exists(tx); !held {
+				return err
 			}
-			return err
-		})
-	}
-	return group.Wait()
+			lease.Delete(tx)
+			return c.State.Settle(tx, c.State.Instance, Used{c.State.Reserved, c.State.Tokens})
+		}, lease)
+		// A malformed total refuses every call by itself, and must not keep the router from starting.
+		if errors.Is(err, records.ErrMalformed) {
+			return nil
+		}
+		return err
+	})
 }

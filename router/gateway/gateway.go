@@ -47,8 +47,20 @@ func New(calls *modelcall.Service, keyring *auth.Keyring, rest http.Handler) htt
 			g.fail(w, apiOf(r), modelcall.Refuse(http.StatusNotFound, modelcall.CodeInvalid, "nothing is served at %s: %s the base URL", path, advice))
 		})
 	}
+	for _, other := range otherRoutes {
+		mux.HandleFunc("/v1/"+other, func(w http.ResponseWriter, r *http.Request) {
+			g.fail(w, apiOf(r), modelcall.Refuse(http.StatusNotFound, modelcall.CodeInvalid,
+				"the gateway does not serve %s %.100s. It serves model calls: chat/completions, responses, embeddings, messages and models", r.Method, r.URL.Path))
+		})
+	}
 	mux.Handle("/", rest)
 	return mux
+}
+
+// otherRoutes are the providers' that an SDK may try. They are refused in its format.
+var otherRoutes = []string{
+	"responses", "responses/", "messages", "messages/", "chat/completions", "chat/completions/", "conversations", "conversations/",
+	"files", "files/", "batches", "batches/", "completions", "moderations", "images/", "audio/",
 }
 
 // apiOf tells the two providers' clients apart on a route that both have.
