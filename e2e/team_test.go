@@ -223,6 +223,22 @@ func pageRule(pattern string) (allowed string, open bool) {
 	return admins + " full developer", false
 }
 
+// langfuseRule says what a route must ask for, without asking the route. Any other GET reads, and all else is a change.
+func langfuseRule(pattern string) (needed auth.Scope, audited bool) {
+	method, path, _ := strings.Cut(strings.Replace(pattern, langfuseapi.Prefix, "", 1), " ")
+	switch {
+	case path == "health", path == "ready", path == "files/{ticket}":
+		return langfuseapi.NoKey, false
+	case path == "projects":
+		return langfuseapi.AnyKey, false
+	case method == http.MethodGet:
+		return auth.Read, false
+	case slices.Contains([]string{"otel/v1/traces", "ingestion", "media", "media/{id}", "scores"}, path):
+		return auth.Ingest, false
+	}
+	return auth.Full, path != "dataset-items" && path != "dataset-run-items" // these come one by one, in thousands
+}
+
 // The API's operations are walked by TestEveryOperationFitsItsSchemaAndChecksItsKey.
 func TestEveryPageAndDoorChecksWhoAsks(t *testing.T) {
 	t.Parallel()
@@ -273,8 +289,12 @@ func TestEveryPageAndDoorChecksWhoAsks(t *testing.T) {
 		doors[method+" "+s.Router+path] = map[string]auth.Scope{http.MethodGet: auth.Read, http.MethodPost: auth.Full}[method]
 	}
 	for _, route := range langfuseapi.Routes() {
-		if method, path := methodAndPath(route.Pattern); route.Needs != langfuseapi.NoKey && route.Needs != langfuseapi.AnyKey {
-			doors[method+" "+s.API+path], doors[method+" "+s.OTLP+path] = route.Needs, route.Needs
+		needed, audited := langfuseRule(route.Pattern)
+		assert.Equal(t, audited, route.Action != "", "%s in the audit log", route.Pattern)
+		if method, path := methodAndPath(route.Pattern); needed == langfuseapi.AnyKey {
+			assert.Equal(t, http.StatusUnauthorized, s.Do(method, s.API+path, "wrong", nil).Status, route.Pattern)
+		} else if needed != langfuseapi.NoKey {
+			doors[method+" "+s.API+path], doors[method+" "+s.OTLP+path] = needed, needed
 		}
 	}
 	for door, needed := range doors {

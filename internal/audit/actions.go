@@ -51,7 +51,7 @@ var routes = map[string][]string{
 	"backfill begun":       {"POST /evaluators/{name}/backfill", "POST /evaluator/backfill"},
 	"data set changed": {
 		"POST /datasets/{name}", "POST /datasets/{name}/import", "POST /datasets/{name}/turns",
-		"POST /datasets/import", "POST /datasets/keep", "POST /dataset/item", "POST /dataset/remove",
+		"POST /datasets/import", "POST /datasets/keep", "POST /dataset/item", "POST /dataset/remove", "POST /playground/item",
 	},
 	"data set deleted":   {"DELETE /datasets/{name}", "POST /dataset/delete"},
 	"experiment begun":   {"POST /experiments", "POST /experiment/resume"},
