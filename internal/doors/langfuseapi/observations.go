@@ -62,11 +62,12 @@ func (c *call) eachObservation(p *params, visit func(*traceView, *observationVie
 			f.From = from.Add(-longestTrace)
 		}
 		matching, err := c.turnsOf(f, limits.TurnsOpened+1)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if len(traces) == 0 {
+		case len(traces) == 0:
 			ids = matching
-		} else if !slices.Contains(matching, ids[0]) {
+		case !slices.Contains(matching, ids[0]):
 			ids = nil
 		}
 	}
