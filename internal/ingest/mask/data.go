@@ -107,7 +107,7 @@ func (s *search) element(from int) {
 		return
 	}
 	// Only a tag with attributes can be a secret's without ending in its name.
-	if kind, _ := namingOf(strings.TrimRight(tag, `\"'`)); kind == namesNothing && !(isQuote(tag[len(tag)-1]) && strings.Contains(tag, "assword")) {
+	if kind, _ := namingOf(strings.TrimRight(tag, `\"'`)); kind == namesNothing && (!isQuote(tag[len(tag)-1]) || !strings.Contains(tag, "assword")) {
 		return
 	}
 	name := "Password" // of WS-Security, whose type is a URL that puts the name out of reach

@@ -90,15 +90,16 @@ func (r *reader) table(text *bufio.Reader, t table) error {
 	for rows := t.reader(piece); r.stopped == nil; {
 		piece.N = int64(r.pieceBytes)
 		cells, err := rows.Read()
-		if bad, isCSV := errors.AsType[*csv.ParseError](err); piece.N == 0 {
+		switch bad, isCSV := errors.AsType[*csv.ParseError](err); {
+		case piece.N == 0:
 			return r.tooLarge()
-		} else if isCSV {
+		case isCSV:
 			r.at.Line = t.linesAbove + bad.StartLine
 			r.problem("not CSV: a quote is missing, or is not doubled inside a value")
 			continue
-		} else if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
 			return err
 		}
 		line, _ := rows.FieldPos(0)
