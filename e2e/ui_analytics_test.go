@@ -62,7 +62,7 @@ func TestAnalyticsOnMongoDB(t *testing.T) {
 
 func uiAnalytics(t *testing.T, b *browser, c *apiClient) {
 	for path, firstStep := range map[string]string{
-		"/chart": "send the first trace", "/dashboards": "press Save", "/explain": "Choose other turns", "/problems": "status ERROR", "/prompt-versions": "prompt.version",
+		"/chart": "send the first trace", "/dashboards": "press Save", "/explain": "send the first trace", "/problems": "status ERROR", "/prompt-versions": "prompt.version",
 	} {
 		b.open(path)
 		b.sees("main", firstStep)
