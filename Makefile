@@ -53,4 +53,4 @@ release:
 	deploy/release.sh "$(VERSION)" $(PLATFORMS)
 
 clean:
-	rm -rf bin dist
+	rm -rf bin build dist

@@ -4,7 +4,7 @@
 dist:
   name: lenscol-collector
   description: An OpenTelemetry collector with lenscol's components
-  output_path: dist/collector
+  output_path: build # the builder makes no parent folder
 
 extensions:
   - gomod: github.com/lenscol/lenscol v0.0.0
@@ -37,4 +37,4 @@ providers:
 
 replaces:
   # The checkout, as seen from output_path.
-  - github.com/lenscol/lenscol => ../..
+  - github.com/lenscol/lenscol => ..

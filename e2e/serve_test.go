@@ -148,11 +148,11 @@ func TestCollectorBuilder(t *testing.T) {
 	raw, err := os.ReadFile(filepath.Join(lenstest.Root(), "builder-config.yaml"))
 	require.NoError(t, err)
 	dir := t.TempDir()
-	config := strings.NewReplacer("dist/collector", dir, "=> ../..", "=> "+lenstest.Root()).Replace(string(raw))
+	config := strings.Replace(string(raw), "=> ..", "=> "+lenstest.Root(), 1)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "builder.yaml"), []byte(config), 0o600))
 	// The builder's own compiler flags would miss the build cache, and take minutes.
 	builder := regexp.MustCompile(`\S+/cmd/builder@\S+`).FindString(config)
-	for _, args := range [][]string{{"run", builder, "--config", "builder.yaml", "--skip-compilation"}, {"build", "-o", "collector"}} {
+	for _, args := range [][]string{{"run", builder, "--config", "builder.yaml", "--skip-compilation"}, {"build", "-C", "build", "-o", "../collector"}} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
 		cmd.Dir = dir
 		output, err := cmd.CombinedOutput()
