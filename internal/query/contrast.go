@@ -178,15 +178,20 @@ func traitsOf(found []columns.Trait) (all Traits) {
 
 // relevance keeps out what only says again how the turns were chosen.
 func (r *ExplainRequest) relevance(t columns.Trait) columns.Relevance {
+	byFailure := slices.ContainsFunc(r.Conditions, func(c Condition) bool {
+		return c.column() == columns.Outcome || c.column() == dialect.LabelProblem || dialect.IsOfFailure(c.column()) ||
+			c.column() == columns.Finding && slices.Contains(c.Values, unrecovered)
+	})
+	// A failure is not Defining: a label that all the failed turns have, and no other, is the best answer there is.
+	if byFailure && tellsOfFailure(t) {
+		return columns.Ignored
+	}
 	for _, c := range r.Conditions {
 		if column := c.column(); column != "" && (column == t.Column || aliasOf(column) == t.Column || column == aliasOf(t.Column)) {
 			return columns.Defining
 		}
 	}
-	byFailure := slices.ContainsFunc(r.Conditions, func(c Condition) bool {
-		return c.column() == columns.Outcome || c.column() == dialect.LabelProblem || c.column() == columns.Finding && slices.Contains(c.Values, unrecovered)
-	})
-	if dialect.BuiltinOf(t.Column) != "" || byFailure && tellsOfFailure(t) {
+	if dialect.BuiltinOf(t.Column) != "" {
 		return columns.Ignored
 	}
 	return columns.Telling

@@ -131,3 +131,20 @@ func TestExplainNamesEachThingOnce(t *testing.T) {
 	require.NoError(t, json.Unmarshal(must(json.Marshal(found[0])), &read))
 	assert.Equal(t, found[0], read)
 }
+
+func TestExplainFindsACauseOfEveryFailure(t *testing.T) {
+	f := newFixture(t)
+	var spans []span
+	for n := 1; n <= 60; n++ {
+		s := span{turn: n, id: rootID, start: noon, attrs: attrs{"region": "US"}}
+		if n%4 == 0 {
+			s.failed, s.attrs = true, attrs{"region": "EU", "error.type": "Timeout"}
+		}
+		spans = append(spans, s)
+	}
+	f.send(spans...)
+	for name, value := range map[string]string{"outcome": "failed", "problem": "*", "finding": "unrecovered_error", "attr": "error.type=Timeout"} {
+		found := must(f.Explain(f.ctx, must(ParseExplain(url.Values{name: {value}})))).Items
+		assert.Equal(t, []Difference{{Where: Traits{{"attr.region", "EU"}}, Turns: 15, Rate: 1}}, found, name)
+	}
+}
