@@ -293,28 +293,3 @@ func recordLabels(r *otlp.Record, failed bool, derivedPrompt string) Labels {
 	}
 	return w.finish(packed)
 }
-
-// varying matches what differs between two sightings of one error: addresses, quoted values, and words with a digit,
-// but for an HTTP status.
-var (
-	varying    = regexp.MustCompile(`\bhttps?://\S+|\S+@\S+\.\w+|\B'[^']*'\B|"[^"]*"|[\w.:/-]*\d(?:[\w.:/-]*\w)?`)
-	httpStatus = regexp.MustCompile(`^[45]\d\d$`)
-	beforeCode = regexp.MustCompile(`(?i)(^|code|status|http|error)\W*$`)
-)
-
-// NoReason is the problem of a turn whose steps failed without saying why.
-const NoReason = "(no reason given)"
-
-func problemOf(r *otlp.Record) string {
-	message, _, _ := strings.Cut(strings.TrimSpace(Open(r).ErrorMessage()), "\n")
-	message = strings.ReplaceAll(message[:min(len(message), 2*limits.LabelBytes)], "\x00", "")
-	var problem strings.Builder
-	from := 0
-	for _, at := range varying.FindAllStringIndex(message, -1) {
-		if !httpStatus.MatchString(message[at[0]:at[1]]) || !beforeCode.MatchString(message[:at[0]]) {
-			problem.WriteString(message[from:at[0]] + "…")
-			from = at[1]
-		}
-	}
-	return cutLabel(problem.String() + message[from:])
-}
