@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ func Command(args []string) (*Agent, error) {
 		resource := strings.TrimPrefix(os.Getenv("OTEL_RESOURCE_ATTRIBUTES")+","+labels, ",")
 		cmd.Env = append(os.Environ(), "TRACEPARENT="+traceparent, "OTEL_RESOURCE_ATTRIBUTES="+resource)
 		if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-			return fmt.Errorf("%w\n%s", err, complaints)
+			return fmt.Errorf("%w%s\n%s", err, complaints.cause(), complaints)
 		}
 		return nil
 	}}, nil
@@ -143,4 +144,16 @@ func (l *lastBytes) Write(p []byte) (int, error) {
 	all := slices.Concat(*l, p)
 	*l = all[max(0, len(all)-complaintBytes):]
 	return len(p), nil
+}
+
+// errorLine matches the line of a stack trace that names the error, in Python, JavaScript, Java and Go.
+var errorLine = regexp.MustCompile(`(?m)^(?:\S.*)?(?:Error|Exception|panic)\b.*`)
+
+// cause returns the last such line after a colon, or "". Reports have room only for the start of an error.
+func (l *lastBytes) cause() string {
+	lines := errorLine.FindAll(*l, -1)
+	if len(lines) == 0 || bytes.HasPrefix(*l, lines[len(lines)-1]) {
+		return ""
+	}
+	return ": " + string(bytes.TrimSpace(lines[len(lines)-1]))
 }
