@@ -19,7 +19,8 @@ func ownInstance(needed auth.Scope) httpkit.Rule {
 	covers := httpkit.Scope(needed)
 	return func(r *http.Request, holder auth.Principal) error {
 		if pathParam(r, "instanceId") != holder.Instance {
-			return newProblem(lens.ProblemTypePermissions, fmt.Sprintf("this key belongs to the instance %q", holder.Instance))
+			return newProblem(lens.ProblemTypePermissions, fmt.Sprintf(
+				"this key belongs to the instance %q. Each instance is opened by keys of its own, which `lenscol keys create --instance` makes", holder.Instance))
 		}
 		return covers(r, holder)
 	}

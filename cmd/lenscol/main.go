@@ -36,18 +36,24 @@ func newRootCommand() *cobra.Command {
 
 	mcp := &cobra.Command{Use: "mcp", Short: "Serve MCP over standard input and output, for a running server"}
 	mcp.AddCommand(newMCPLensCommand(), newMCPRouterCommand())
-	root.AddCommand(
-		newServeCommand(),
-		newSessionsCommand(), newShowCommand(), newSearchCommand(), newStatsCommand(), newTailCommand(),
-		newImportCommand(), newExportCommand(), newDemoCommand(), newEraseCommand(), newRetentionCommand(),
-		newDatasetsCommand(), newEvalCommand(), newExperimentsCommand(), newEvaluatorsCommand(), newReviewCommand(),
-		newKeysCommand(), newPeopleCommand(), newAuditCommand(), newAlertsCommand(),
-		newPricesCommand(),
-		newLabelsCommand(), newExplainCommand(), newProblemsCommand(), newPromptVersionsCommand(), newPromptsCommand(), newViewsCommand(), newDashboardsCommand(),
-		newInstancesCommand(),
-		newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
-		newCompactCommand(), newVerifyCommand(), newRepairCommand(), newReindexCommand(),
-		mcp,
-	)
+	addGroup(root, "Trace:", newServeCommand(), newDemoCommand(), newImportCommand(), newTailCommand())
+	addGroup(root, "Find:", newSessionsCommand(), newSearchCommand(), newShowCommand(), newExportCommand(), mcp)
+	addGroup(root, "Explain:", newStatsCommand(), newLabelsCommand(), newExplainCommand(), newProblemsCommand(),
+		newPromptVersionsCommand(), newViewsCommand(), newDashboardsCommand())
+	addGroup(root, "Test:", newDatasetsCommand(), newEvalCommand(), newExperimentsCommand(), newPromptsCommand())
+	addGroup(root, "Watch:", newEvaluatorsCommand(), newReviewCommand(), newAlertsCommand())
+	addGroup(root, "Manage a running server:", newInstancesCommand(), newKeysCommand(), newPeopleCommand(), newAuditCommand(),
+		newPricesCommand(), newRetentionCommand(), newEraseCommand())
+	addGroup(root, "Look after the store:", newBackupCommand(), newRestoreCommand(), newMigrateCommand(),
+		newCompactCommand(), newVerifyCommand(), newRepairCommand(), newReindexCommand())
 	return root
+}
+
+// addGroup adds commands that the help lists under one title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
