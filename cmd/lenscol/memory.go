@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // tuneMemory sets the garbage collector's pace, and has it work harder as the heap nears what the default
@@ -12,20 +13,29 @@ import (
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(1 << 30)
-		paceCollector(100)
+		paceCollector(pace{percent: 100})
 	}
 }
 
+// pace is what the last collection left.
+type pace struct {
+	percent, garbage uint64
+	at               time.Time
+}
+
 // paceCollector runs after each collection. Go lets garbage grow as large as the whole heap, but most of
-// ours is text, which costs a collection nothing. So garbage may grow to twice the part with pointers.
-func paceCollector(percent uint64) {
-	const leastGarbage, step = 32 << 20, 5
+// ours is text, which costs a collection nothing. So garbage may grow to twice the part with pointers. While
+// the heap is small, it may also grow enough to keep collections a quarter of a second apart.
+func paceCollector(last pace) {
+	const leastGarbage, smallHeap, spacing, step = 32 << 20, 320 << 20, 250 * time.Millisecond, 5
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
-	live, garbage := max(heap[0].Value.Uint64(), leastGarbage/2), max(2*heap[1].Value.Uint64(), leastGarbage)
-	next := min(max(100*garbage/live/step*step, 10), 200)
-	if next != percent { // each change stops the world
-		debug.SetGCPercent(int(next))
+	live := max(heap[0].Value.Uint64(), leastGarbage/2)
+	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
+	garbage := max(2*heap[1].Value.Uint64(), leastGarbage, min(spaced, smallHeap-min(live, smallHeap)))
+	percent := min(max(100*garbage/live/step*step, 10), 400)
+	if percent != last.percent { // each change stops the world
+		debug.SetGCPercent(int(percent))
 	}
-	runtime.AddCleanup(new(*byte), paceCollector, next)
+	runtime.AddCleanup(new(*byte), paceCollector, pace{percent, live * percent / 100, time.Now()})
 }

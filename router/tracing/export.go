@@ -29,7 +29,7 @@ const (
 	maxBatchBytes     = 1 << 20
 	maxWaitingBatches = limits.GatewayBytesInFlight/maxBatchBytes + 16
 	// maxSending is how many full batches are on their way at once, so that one is cut and hashed while another is written.
-	maxSending = 4
+	maxSending = 8
 )
 
 // exporter hands finished turns to the pipeline. Those that end while it is busy share the next call.

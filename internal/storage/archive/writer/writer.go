@@ -58,6 +58,8 @@ type commit struct {
 	// number and plain are set when it stops growing.
 	number uint32
 	plain  content.PlainPack
+	// stored returns it compressed.
+	stored func() []byte
 	done   chan struct{}
 	err    error
 }
@@ -166,6 +168,7 @@ func (w *Writer) enqueue(ctx context.Context, records []prepared, outlines []con
 	const fullPack = 1 << 20
 	if v.encoder.PackBytes() >= fullPack {
 		w.finishPack()
+		go c.stored() // while the packs before it are synced
 	}
 	if !w.writing {
 		w.writing = true
@@ -183,6 +186,7 @@ func (w *Writer) finishPack() {
 	c.volume.bytes += c.volume.encoder.PackBytes()
 	c.number = c.volume.encoder.Next().Pack
 	c.plain = c.volume.encoder.Finish()
+	c.stored = sync.OnceValue(func() []byte { return c.plain.Compress(content.Making{Borrows: true}) })
 }
 
 // leave sends later records to another volume.
@@ -252,8 +256,7 @@ func (w *Writer) giveUp(err error) {
 }
 
 func (w *Writer) writePack(ctx context.Context, c *commit) (*state.State, error) {
-	id := c.volume.id
-	stored := c.plain.Compress(content.Making{Borrows: true})
+	id, stored := c.volume.id, c.stored()
 	batch := store.Batch{Sheddable: true}
 	batch.Swap(w.Shelf.Key(id, c.number), nil, stored)
 	if err := w.Keeper.Engine.Write(ctx, &batch); err != nil {

@@ -28,7 +28,7 @@ var (
 	// Larger blocks compress little better, and each look-up inflates one.
 	indexLayout = layout{name: "index", compression: options.ZSTD, blockBytes: 8 << 10, partsPrefix: []byte{0}}
 	// Badger copies a block twice over if a value outgrows it.
-	packsLayout = layout{name: "packs", compression: options.None, blockBytes: 256 << 10}
+	packsLayout = layout{name: "packs", compression: options.None, blockBytes: partBytes + 32<<10}
 )
 
 func isPack(key []byte) bool {
