@@ -13,29 +13,32 @@ import (
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(1 << 30)
-		paceCollector(pace{percent: 100})
+		paceCollector(pace{percent: 100, room: 320 << 20})
 	}
 }
 
 // pace is what the last collection left.
 type pace struct {
 	percent, garbage uint64
-	at               time.Time
+	// room is the largest that the heap has been allowed to grow.
+	room uint64
+	at   time.Time
 }
 
 // paceCollector runs after each collection. Go lets garbage grow as large as the whole heap, but most of
-// ours is text, which costs a collection nothing. So garbage may grow to twice the part with pointers. While
-// the heap is small, it may also grow enough to keep collections a quarter of a second apart.
+// ours is text, which costs a collection nothing. So garbage may grow to twice the part with pointers. Within
+// the room that the heap has had, it may also grow enough to keep collections a quarter of a second apart.
 func paceCollector(last pace) {
-	const leastGarbage, smallHeap, spacing, step = 32 << 20, 320 << 20, 250 * time.Millisecond, 5
+	const leastGarbage, spacing, step = 32 << 20, 250 * time.Millisecond, 5
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
 	live := max(heap[0].Value.Uint64(), leastGarbage/2)
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
-	garbage := max(2*heap[1].Value.Uint64(), leastGarbage, min(spaced, smallHeap-min(live, smallHeap)))
+	garbage := max(2*heap[1].Value.Uint64(), leastGarbage, min(spaced, last.room-min(live, last.room)))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
 		debug.SetGCPercent(int(percent))
 	}
-	runtime.AddCleanup(new(*byte), paceCollector, pace{percent, live * percent / 100, time.Now()})
+	garbage = live * percent / 100
+	runtime.AddCleanup(new(*byte), paceCollector, pace{percent, garbage, max(last.room, live+garbage), time.Now()})
 }

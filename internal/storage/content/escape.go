@@ -65,11 +65,13 @@ func unescape(dst, escaped []byte) ([]byte, ExtentKind) {
 	const unitBytes = len(`\u0000`)
 	kind, checked := Escaped, true
 	for at := 0; at < len(escaped); at++ {
-		b := escaped[at]
-		switch {
-		case shortEscapes[b] == 0:
-			dst = append(dst, b)
-		case b != '\\' || at+1 == len(escaped):
+		start := at
+		for at < len(escaped) && shortEscapes[escaped[at]] == 0 {
+			at++
+		}
+		switch dst = append(dst, escaped[start:at]...); {
+		case at == len(escaped):
+		case escaped[at] != '\\' || at+1 == len(escaped):
 			return dst, OwnText
 		case unescapes[escaped[at+1]] != 0:
 			dst, at = append(dst, unescapes[escaped[at+1]]), at+1

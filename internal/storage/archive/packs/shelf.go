@@ -48,7 +48,7 @@ type section struct {
 
 // NewCache returns an empty one.
 func NewCache() *Cache {
-	const storedBytes, decodedBytes = 32 << 20, 48 << 20
+	const storedBytes, decodedBytes = 64 << 20, 32 << 20
 	return &Cache{lru.New[sectionKey, *content.Pack](storedBytes), lru.New[sectionKey, section](decodedBytes)}
 }
 

@@ -58,6 +58,7 @@ func openIndex(dir string, logger *zap.Logger) (*tree, error) {
 		WithBlockCacheSize(24 << 20).
 		WithBaseTableSize(1 << 20).
 		WithBaseLevelSize(48 << 20).
+		WithNumLevelZeroTables(8). // their keys lie all over the level below, which each compaction rewrites
 		WithCompactL0OnClose(true))
 	if err != nil {
 		return nil, err
