@@ -63,22 +63,22 @@ type Making struct {
 }
 
 var compressors = [...]func() *zstd.Encoder{
-	Quick:    compressor(zstd.SpeedFastest, runtime.GOMAXPROCS(0)),
+	Quick:    compressor(zstd.SpeedFastest, runtime.GOMAXPROCS(0), zstd.WithEncoderDictRaw(dictionaryID, dictionary)),
 	Thorough: compressor(zstd.SpeedBetterCompression, 2),
 	Utmost:   compressor(zstd.SpeedBestCompression, 2),
 }
 
 // The constructors of zstd fail only on bad options, and these are constant.
-func compressor(level zstd.EncoderLevel, slots int) func() *zstd.Encoder {
+func compressor(level zstd.EncoderLevel, slots int, more ...zstd.EOption) func() *zstd.Encoder {
 	return sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(min(slots, 8)),
-			zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(false))
+		encoder, _ := zstd.NewWriter(nil, append(more, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(min(slots, 8)),
+			zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(false))...)
 		return encoder
 	})
 }
 
 var decompressor = sync.OnceValue(func() *zstd.Decoder {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(1<<31))
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(1<<31), zstd.WithDecoderDictRaw(dictionaryID, dictionary))
 	return decoder
 })
 
