@@ -87,9 +87,11 @@ func (v *Variant) template(of prompts.Type, conversation bool) (prompts.Template
 	for i, m := range v.Messages {
 		if !conversation && m.Placeholder == "" && !m.sent().IsInstruction() {
 			break // instructions that come later in a conversation belong to it
-		} else if slices.ContainsFunc(m.Parts, func(p query.Part) bool { return p.Type != dialect.PartText }) {
+		}
+		if slices.ContainsFunc(m.Parts, func(p query.Part) bool { return p.Type != dialect.PartText }) {
 			return t, refusal.Invalid("message %d has a tool's call or result, or media, and a prompt holds only text: remove it, or leave the conversation out", i+1)
-		} else if !m.isBlank() {
+		}
+		if !m.isBlank() {
 			t.Messages = append(t.Messages, prompts.Message{Role: m.Role, Content: m.sent().Text(), Placeholder: m.Placeholder})
 		}
 	}

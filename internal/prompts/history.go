@@ -135,7 +135,7 @@ func (k *Keeper) Diff(ctx context.Context, instance, name, from, to string) (Dif
 	if err != nil {
 		return Diff{}, err
 	}
-	d := Diff{Name: name, From: before.Version, To: after.Version, Template: query.DiffWords(before.Template.String(), after.Template.String())}
+	d := Diff{Name: name, From: before.Version, To: after.Version, Template: query.DiffWords(before.String(), after.String())}
 	if was, is := before.ConfigText(), after.ConfigText(); was != is {
 		d.Config = query.DiffWords(was, is)
 	}

@@ -104,13 +104,14 @@ func (e *expansion) expand(v *Version, above []string) (Template, error) {
 			return Template{}, refusal.Invalid("a prompt includes at most %d others", limits.PromptInclusions)
 		}
 		other, err := e.get(ref)
-		if errors.Is(err, refusal.ErrNotFound) {
+		switch {
+		case errors.Is(err, refusal.ErrNotFound):
 			return Template{}, refusal.Invalid("%s includes %s, but %s", by, ref, err)
-		} else if err != nil {
+		case err != nil:
 			return Template{}, err
-		} else if other.Type != Text {
+		case other.Type != Text:
 			return Template{}, refusal.Invalid("%s includes %s, but only a text prompt can be included", by, ref)
-		} else if other.FromTurn() {
+		case other.FromTurn():
 			e.fromTurn = other
 		}
 		e.made = append(e.made, Inclusion{v.Ref(), other.Ref()})

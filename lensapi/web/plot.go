@@ -203,7 +203,9 @@ func chartParams(ctx context.Context) url.Values {
 	return params
 }
 
-func isList(params url.Values) bool { return strings.EqualFold(params.Get("shape"), string(query.List)) }
+func isList(params url.Values) bool {
+	return strings.EqualFold(params.Get("shape"), string(query.List))
+}
 
 // asList returns the chart that shows the turns of their own page.
 func asList(params url.Values) url.Values {

@@ -36,7 +36,7 @@ func Prompt(s *terminal.Screen, v *prompts.Version) {
 	fact(s, "Variables", strings.Join(v.Variables, ", "))
 	fact(s, "Settings", strings.Join(strings.Fields(v.ConfigText()), " "))
 	s.Print()
-	s.PrintBlock(terminal.Text{}, terminal.Plain, v.Template.String())
+	s.PrintBlock(terminal.Text{}, terminal.Plain, v.String())
 }
 
 // PromptHistory prints versions, and the figures of those that have turns.

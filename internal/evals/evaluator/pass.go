@@ -234,7 +234,7 @@ func (p *pass) score(ctx context.Context, t *target) error {
 		return unread
 	}
 	// Nobody means to pay for verdicts on made-up turns, unless they ask for old ones and have seen the cost.
-	if unread == nil && c.Subject.Demo && p.queue.Judges && !p.queue.Old {
+	if unread == nil && c.Demo && p.queue.Judges && !p.queue.Old {
 		return nil
 	}
 	for _, r := range t.owed {

@@ -25,8 +25,8 @@ type piece struct {
 
 // pieceFinder visits pieces in order. A piece's plain text is valid only during its visit.
 type pieceFinder struct {
-	secret    *Secret
-	raw       []byte
+	secret *Secret
+	raw    []byte
 	// visit reports whether it cut the piece out.
 	visit     func(piece) bool
 	unescaped []byte

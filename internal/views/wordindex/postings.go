@@ -169,11 +169,12 @@ func inOrder(pages []uint32, marks *[]uint64) []uint32 {
 		slices.Sort(pages)
 		return slices.Compact(pages)
 	}
-	marked := append((*marks)[:0], make([]uint64, size)...)
+	*marks = append((*marks)[:0], make([]uint64, size)...)
+	marked := *marks
 	for _, page := range pages {
 		marked[page/64] |= 1 << (page % 64)
 	}
-	*marks, pages = marked, pages[:0]
+	pages = pages[:0]
 	for i, some := range marked {
 		for ; some != 0; some &= some - 1 {
 			pages = append(pages, uint32(64*i+bits.TrailingZeros64(some)))

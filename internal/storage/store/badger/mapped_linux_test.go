@@ -23,7 +23,7 @@ func TestSortedFilesLeaveResidentMemoryAndStayReadable(t *testing.T) {
 	residentKB := func() (total int) {
 		maps, err := os.ReadFile("/proc/self/smaps")
 		require.NoError(t, err)
-		files := regexp.MustCompile(regexp.QuoteMeta(engine.packs.dir) + `/\d+\.sst\n(?s:.*?)\nRss: +(\d+)`).FindAllSubmatch(maps, -1)
+		files := regexp.MustCompile(regexp.QuoteMeta(engine.packs.dir)+`/\d+\.sst\n(?s:.*?)\nRss: +(\d+)`).FindAllSubmatch(maps, -1)
 		require.NotEmpty(t, files)
 		for _, file := range files {
 			size, _ := strconv.Atoi(string(file[1]))
