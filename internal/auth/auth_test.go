@@ -30,14 +30,14 @@ func twoProcesses(t *testing.T) (a, b *Keyring, advance func(time.Duration)) {
 func TestARevocationReachesOtherProcesses(t *testing.T) {
 	a, b, advance := twoProcesses(t)
 	ctx := t.Context()
-	_, _, err := a.CreateKey(ctx, "team", "", Read, Allowance{})
+	_, _, err := a.AddKey(ctx, Key{Instance: "team", Scope: Read})
 	require.ErrorIs(t, err, ErrNotFound)
 	_, err = a.CreateInstance(ctx, "team")
 	require.NoError(t, err)
 	_, err = b.CreateInstance(ctx, "team")
 	require.ErrorIs(t, err, ErrExists)
 
-	key, secret, err := a.CreateKey(ctx, "team", "ci", Read, Allowance{})
+	key, secret, err := a.AddKey(ctx, Key{Instance: "team", Name: "ci", Scope: Read})
 	require.NoError(t, err)
 	session, err := a.OpenSession(ctx, secret)
 	require.NoError(t, err)

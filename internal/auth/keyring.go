@@ -123,13 +123,8 @@ func (k *Keyring) holder(ctx context.Context, d digest) (Principal, error) {
 	return principal, nil
 }
 
-// CreateKey makes a key for an instance. The secret cannot be had again.
+// AddKey makes a key for an instance. The secret cannot be had again.
 // It fails with ErrInvalid, or with ErrNotFound for an unknown instance.
-func (k *Keyring) CreateKey(ctx context.Context, instance, name string, scope Scope, allowance Allowance) (key Key, secret string, err error) {
-	return k.AddKey(ctx, Key{Instance: instance, Name: name, Scope: scope, Allowance: allowance})
-}
-
-// AddKey is CreateKey for a key that may also have a maker and an expiry.
 func (k *Keyring) AddKey(ctx context.Context, key Key) (_ Key, secret string, err error) {
 	if key.Expired(k.now()) {
 		return Key{}, "", fmt.Errorf("the key's expiry is %w: it has passed", ErrInvalid)

@@ -33,18 +33,6 @@ var ascii = func() (table [256]byte) {
 
 const slow = 1
 
-// Between reports that no word, and no escape inside one, reaches across an offset. It misses some such offsets.
-func Between(text []byte, at int) bool {
-	if at == 0 || at == len(text) || ascii[text[at-1]] == 0 || ascii[text[at]] == 0 {
-		return true
-	}
-	if text[at] < 0xC0 && (text[at] != '\\' || text[at-1] == '\\') { // no character or escape is sure to start here
-		return false
-	}
-	r, _ := readRune(text, at)
-	return !utf16.IsSurrogate(r) && !characterOf(r).joins
-}
-
 // Each visits the words of a text in order. The text `\nice` may hold a line break or a backslash, so it
 // yields "nice" and then "ice", which end at the same place. A `\n` by itself is no word.
 func Each[Text string | []byte](text Text, visit func(Word)) {
