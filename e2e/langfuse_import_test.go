@@ -99,6 +99,20 @@ func TestCopyFromLangfuse(t *testing.T) {
 	}
 }
 
+func TestACopySinceATime(t *testing.T) {
+	for _, version := range []int{3, 4} {
+		source, c := startLangfuseSource(t, version), copier(t, startAPI(t))
+		stdout := c.run("import", "--from-langfuse", source.URL, "--since", sourceTime(121, 0))
+		assert.Contains(t, stdout, "20 observations, 133 scores, 3 prompt versions")
+		assert.EqualValues(t, 10, c.readJSON("/api/public/traces").Get("meta.totalItems").Int())
+
+		c.run("prompts", "label", "shop/support@3", "production")
+		c.run("import", "--from-langfuse", source.URL, "--since", sourceTime(201, 0))
+		assert.EqualValues(t, 3, c.readJSON("/api/public/v2/prompts/shop%2Fsupport").Get("version").Int(), "what was shipped here stays")
+		c.exits(2, "import", "--from-langfuse", source.URL, "--since", "lately")
+	}
+}
+
 func TestACopyGoesOnAfterAKill(t *testing.T) {
 	source, c := startLangfuseSource(t, 3), copier(t, startAPI(t))
 	// The newest observation is of a trace that is deleted while no copy runs, which moves every page.

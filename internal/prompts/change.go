@@ -24,7 +24,7 @@ type Draft struct {
 	CommitMessage string   `json:"commitMessage,omitempty"`
 
 	// Version is given only for a copy from elsewhere, which also keeps its Author and Created. Copies may come in any
-	// order and more than once, so what they include need not be there yet.
+	// order and more than once, so what they include need not be there yet. A copy leaves a label that was last moved here.
 	Version int       `json:"version,omitzero"`
 	Author  string    `json:"author,omitempty"`
 	Created time.Time `json:"createdAt,omitzero"`
@@ -52,6 +52,7 @@ type edit struct {
 	tx           *records.Tx
 	instance, by string
 	now          time.Time
+	copying      bool
 	// mustResolve lists the versions that have to be usable afterwards.
 	mustResolve []int
 }
@@ -127,7 +128,11 @@ func (k *Keeper) Save(instance, by string, d Draft) (*Version, error) {
 		if e.now = v.Created; e.now.Before(e.Updated) {
 			e.now = e.Updated
 		}
-		if err := cmp.Or(e.addLabels(v.Version, d.Labels), e.setTags(d.Tags)); err != nil {
+		labels := d.Labels
+		if e.copying = d.Version != 0; e.copying {
+			labels = slices.DeleteFunc(slices.Clone(labels), e.wasMovedHere)
+		}
+		if err := cmp.Or(e.addLabels(v.Version, labels), e.setTags(d.Tags)); err != nil {
 			return 0, err
 		}
 		if e.mustResolve = nil; d.Version == 0 {

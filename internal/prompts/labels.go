@@ -93,9 +93,18 @@ func (e *edit) addLabels(number int, labels []string) error {
 	return nil
 }
 
+func (e *edit) wasMovedHere(label string) bool {
+	for _, m := range slices.Backward(e.Moves) {
+		if m.Label == label {
+			return !m.Copied
+		}
+	}
+	return false
+}
+
 func (e *edit) move(label string, to int, back bool) {
 	if from := e.Labels[label]; from != to && label != Latest {
-		e.Moves = append(e.Moves, Move{label, from, to, e.by, e.now, back})
+		e.Moves = append(e.Moves, Move{label, from, to, e.by, e.now, back, e.copying})
 	}
 	if to == 0 {
 		delete(e.Labels, label)

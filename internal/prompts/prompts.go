@@ -40,6 +40,8 @@ type Move struct {
 	At    time.Time `json:"at"`
 	// Back says that it rolled an earlier move back.
 	Back bool `json:"back,omitzero"`
+	// Copied says that it came with a copy from elsewhere.
+	Copied bool `json:"copied,omitzero"`
 }
 
 // Version is a template as it was saved, with the labels and the tags that it has now.

@@ -149,6 +149,13 @@ func copies(f fixture) {
 	third.Text = "another"
 	f.refuses(third, refusal.ErrConflict, "never changes")
 	assert.Equal(f, 8, f.save(text("p", "x")).Version)
+
+	third.Text, third.Labels = "three", []string{"production"}
+	f.save(third)
+	assert.Equal(f, 3, f.resolve("p").Version, "a label follows its source")
+	f.save(text("p", "shipped here", "production"))
+	f.save(third)
+	assert.Equal(f, 9, f.resolve("p").Version, "until it is moved here")
 }
 
 func includes(f fixture) {
