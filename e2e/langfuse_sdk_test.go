@@ -74,6 +74,7 @@ func TestLangfuseSDKsRunUnchanged(t *testing.T) {
 		page = follow(t, s, v, gjson.GetBytes(output, "run").Str)
 		require.True(t, regexp.MustCompile(`(?s)exact.*50\.00%`).MatchString(page), "%s: the run's page lacks its mean score", sdk.script)
 		require.Contains(t, page, sdk.set)
+		require.Contains(t, follow(t, s, v, "/experiments?dataset="+url.QueryEscape(sdk.set)), "exact 0.5")
 		require.Contains(t, follow(t, s, v, "/prompts"), sdk.prompt)
 		require.Contains(t, follow(t, s, v, "/datasets"), sdk.set)
 	}
@@ -81,7 +82,7 @@ func TestLangfuseSDKsRunUnchanged(t *testing.T) {
 	require.Contains(t, follow(t, s, v, "/experiment?name=always+Oslo"), "answered")
 	require.Empty(t, gjson.GetBytes(s.Do(http.MethodGet, v1+"/search?feedback=mistake", s.Key, nil).Body, "items").Array())
 	audited := string(s.Do(http.MethodGet, v1+"/audit", s.Key, nil).Body)
-	for _, action := range []string{"prompt saved", "label moved", "prompt deleted", "score deleted", "experiment deleted"} {
+	for _, action := range []string{"prompt saved", "label moved", "prompt deleted", "score deleted", "data set changed", "experiment deleted"} {
 		require.Contains(t, audited, action)
 	}
 	diagnosed := string(s.Do(http.MethodGet, v1+"/diagnostics", s.Key, nil).Body)

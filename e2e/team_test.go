@@ -236,7 +236,7 @@ func langfuseRule(pattern string) (needed auth.Scope, audited bool) {
 	case slices.Contains([]string{"otel/v1/traces", "ingestion", "media", "media/{id}", "scores"}, path):
 		return auth.Ingest, false
 	}
-	return auth.Full, path != "dataset-items" && path != "dataset-run-items" // these come one by one, in thousands
+	return auth.Full, path != "dataset-run-items" // these come with each trace of a run
 }
 
 // The API's operations are walked by TestEveryOperationFitsItsSchemaAndChecksItsKey.

@@ -216,7 +216,7 @@ func (s *server) addDemoEvals(r *http.Request) error {
 func (s *server) listExperiments(r *http.Request) (all items[*experiment.Experiment], err error) {
 	values, err := only(r, "dataset")
 	if err == nil {
-		all.Items, err = s.app.Evals.Experiments.List(r.Context(), pathParam(r, "instanceId"), values.Get("dataset"))
+		all.Items, err = s.app.Evals.Experiments.ListWithTotals(r.Context(), pathParam(r, "instanceId"), values.Get("dataset"))
 	}
 	return all, err
 }

@@ -1948,6 +1948,7 @@ components:
               by: {type: string}
               at: {type: string, format: date-time}
               back: {type: boolean, description: It rolled an earlier move back.}
+              copied: {type: boolean, description: It came with a copy from elsewhere.}
         updatedAt: {type: string, format: date-time}
     PromptRef:
       type: object
@@ -2119,6 +2120,7 @@ components:
             done: {type: integer}
             errors: {type: integer}
             sums: {type: object, additionalProperties: {type: number}, description: "The sum of each check's scores."}
+            scored: {type: object, additionalProperties: {type: integer}, description: "In a linked run, how many tries are in each sum."}
             costUsd: {type: number, description: "Without the judges."}
             linked: {type: object, additionalProperties: true, description: "The name, description, metadata and scores of a run that a Langfuse SDK made."}
     Try:

@@ -9,6 +9,7 @@ import (
 	"github.com/lenscol/lenscol/internal/deletion/holders"
 	"github.com/lenscol/lenscol/internal/storage/changelog"
 	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 // Forget implements holders.Holder. A turn's scores go with it. A session's go when its last turn expires, or
@@ -76,11 +77,20 @@ func (k *Keeper) removeOne(ctx context.Context, instance string, s subject, also
 		return err
 	}
 	var ids, contentIDs []string
+	var mentions []records.Ref[struct{}]
 	all := records.Range{Instance: instance, Prefix: string(s), Malformed: func(id string, _ error) { ids = append(ids, id) }}
 	err = history.Scan(ctx, k.Records, all, func(id string, score *Score) error {
 		ids, contentIDs = append(ids, id), append(contentIDs, score.contentID())
+		mentions = append(mentions, score.mentions(instance)...)
 		return nil
 	})
+	if err == nil && len(mentions) > store.BatchEntries/4 { // the rest may need all the room
+		err = k.Records.Update(func(tx *records.Tx) error {
+			deleteAll(tx, mentions)
+			return nil
+		})
+		mentions = nil
+	}
 	if err != nil {
 		return err
 	}
@@ -101,6 +111,7 @@ func (k *Keeper) removeOne(ctx context.Context, instance string, s subject, also
 		for _, id := range contentIDs {
 			withContent.At(instance, id).Delete(tx)
 		}
+		deleteAll(tx, mentions)
 		ref.Delete(tx)
 		also(tx)
 		return nil

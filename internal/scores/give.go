@@ -197,6 +197,9 @@ func (k *Keeper) write(instance string, s subject, all []Score, how keeping, due
 				if stored.Put(tx, &score); hasContent[i] {
 					withContent.At(instance, score.contentID()).Put(tx, &struct{}{})
 				}
+				for _, mention := range score.mentions(instance) {
+					mention.Put(tx, &struct{}{})
+				}
 			}
 			ref.Put(tx, sheet)
 			unfinished.Add(tx, records.ID(instance, string(s)), due, scored{instance, []byte(s)})

@@ -140,14 +140,18 @@ func (k *Keeper) historyOf(ctx context.Context, instance string, s subject) ([]*
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
-	// Content is gone from answers the moment that it expires, and from the records at the next sweep.
+	return all, k.hideExpired(ctx, instance, all)
+}
+
+// hideExpired takes content out of answers the moment that it expires. It leaves the records at the next sweep.
+func (k *Keeper) hideExpired(ctx context.Context, instance string, all []*Score) error {
 	retention, err := k.Archive.Instance(instance).Retention(ctx)
 	for _, score := range all {
 		if retention.Content > 0 && k.Now().Sub(score.Arrived) > retention.Content {
 			score.Authored = withoutContent(score.Authored, k.Masker.Removal())
 		}
 	}
-	return all, err
+	return err
 }
 
 // StandingOfSessions returns, for each session that has scores of its own, the latest under each name.

@@ -50,7 +50,7 @@ func addEvalTools(t tools, e *evals.Evals) {
 	add(t, "list_evals", "List the data sets, the latest experiments, the evaluators, and the models that `lenscol eval` can run.",
 		about(func(ctx context.Context, instance string, _ listEvalsInput) (any, error) {
 			sets, errSets := e.Datasets.List(ctx, instance)
-			runs, errRuns := e.Experiments.List(ctx, instance, "")
+			runs, errRuns := e.Experiments.ListWithTotals(ctx, instance, "")
 			evaluators, err := e.Evaluators.List(ctx, instance)
 			all := map[string]any{"datasets": sets, "experiments": runs[:min(len(runs), 2*usualLimit)], "evaluators": evaluators, "models": e.Router.Names()}
 			return all, errors.Join(errSets, errRuns, err)

@@ -32,7 +32,7 @@ func experimentsScreen(v *visit) (err error) {
 	for _, set := range sets {
 		page.datasets = append(page.datasets, set.Name)
 	}
-	page.runs, err = v.evals().Experiments.List(ctx, instance, page.like.Dataset)
+	page.runs, err = v.evals().Experiments.ListWithTotals(ctx, instance, page.like.Dataset)
 	if err = cmp.Or(err, errSets); err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 // routeLangfuse serves the links that Langfuse's SDKs build, and the files that they upload.
 func (s *site) routeLangfuse(mux *http.ServeMux) {
 	for pattern, handle := range map[string]handler{
-		"GET /trace/{trace}":                               openTrace,
-		"GET /project/{project}/traces/{trace}":            openTrace,
+		"GET /trace/{trace...}":                            openTrace,
+		"GET /project/{project}/traces/{trace...}":         openTrace,
 		"GET /project/{project}/datasets/{set}/runs/{run}": openRun,
 		"GET /attachments/{id}":                            attachment,
 	} {

@@ -22,6 +22,8 @@ const (
 
 	// ExperimentTries bounds an experiment's items times its repeats. A report holds all their figures in memory.
 	ExperimentTries = 200_000
+	// ListedTries bounds the turns that a list of experiments reads, for the totals of runs that clients made.
+	ListedTries = 20_000
 
 	// ExperimentConcurrency bounds the items that an experiment runs at once.
 	ExperimentConcurrency = 256

@@ -132,6 +132,7 @@ func (c *call) createItem() (any, error) {
 	if err := c.read(&sent); err != nil {
 		return nil, err
 	}
+	audit.Note(c.ctx, "name=%s", sent.Set)
 	sets, id := c.App.Evals.Datasets, cmp.Or(strings.TrimSpace(string(sent.ID)), strings.ToLower(rand.Text()))
 	set, err := sets.Get(c.ctx, c.instance, sent.Set)
 	if err != nil {
@@ -165,18 +166,18 @@ func (c *call) createItem() (any, error) {
 	return view, err
 }
 
-// sourceOf also names the turn's session and user if it has arrived, so that the item is erased with them after it has expired.
+// sourceOf takes a turn that has yet to arrive or has expired. An item of one that was erased would bring its text back.
 func (c *call) sourceOf(traceID, observationID string) (dataset.Source, error) {
 	turn := langfuse.TurnID(traceID)
-	source := dataset.Source{TurnID: turn.String()}
+	if erased, err := c.App.Archive.Instance(c.instance).IsErased(c.ctx, turn); err != nil || erased[0] {
+		return dataset.Source{}, cmp.Or(err, refusal.Invalid("the item's source trace has been erased"))
+	}
+	source, _, err := c.App.Evals.SourceOf(c.ctx, c.instance, turn)
+	if errors.Is(err, query.ErrNotFound) {
+		source, err = dataset.Source{TurnID: turn.String()}, nil
+	}
 	if observationID != "" {
 		source.SpanID = langfuse.SpanID(observationID).String()
-	}
-	subject, err := c.queries.ReadSubject(c.ctx, turn, query.ToDocuments, 0)
-	if err == nil {
-		source.SessionID, source.UserID, source.Private = subject.SessionID, subject.UserID, subject.Private
-	} else if errors.Is(err, query.ErrNotFound) {
-		err = nil
 	}
 	return source, err
 }

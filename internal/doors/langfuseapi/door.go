@@ -104,7 +104,7 @@ func Routes() []Route {
 		{post + "datasets", auth.Full, "data set saved", (*call).createDataset},
 		{get + "dataset-items", auth.Read, "", (*call).listItems},
 		{get + "dataset-items/{id}", auth.Read, "", (*call).getItem},
-		{post + "dataset-items", auth.Full, "", (*call).createItem},
+		{post + "dataset-items", auth.Full, "data set changed", (*call).createItem},
 		{del + "dataset-items/{id}", auth.Full, "data set item deleted", (*call).deleteItem},
 		{post + "dataset-run-items", auth.Full, "", (*call).createRunItem},
 		{get + "dataset-run-items", auth.Read, "", (*call).listRunItems},

@@ -70,7 +70,7 @@ func (c *call) createRunItem() (any, error) {
 		link.TraceID = link.Turn
 	}
 	run := experiment.Linked{Name: sent.Run, Description: sent.Description, Metadata: sent.Metadata}
-	e, err := c.App.Evals.Experiments.AddLink(c.instance, item.set, item.Item, run, link)
+	e, err := c.App.Evals.Experiments.AddLink(c.ctx, c.instance, item.set, item.Item, run, link)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
-	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/langfuse"
 	"github.com/lenscol/lenscol/internal/scores"
 )
@@ -52,9 +52,56 @@ func (c *call) createScore() (any, error) {
 	return object{"id": s.ID}, in.storeScores()
 }
 
-// scoreFilter is the part of a list's filters that says where to read.
-type scoreFilter struct{ ids, traces, sessions, runs []string }
+// scoreFilter is what a list of scores asks for.
+type scoreFilter struct {
+	ids, traces, sessions, runs []string
+	scores.Selection
+	// tests are the filters for which a score has to be read.
+	tests []func(scoreView) bool
+}
 
+func (f *scoreFilter) rejects(s scoreView) bool {
+	return !allows(f.ids, s.ID) || !allows(f.Names, s.Name) || !within(s.Timestamp.Time, f.From, f.To) || f.OnlyTurns && s.TraceID == "" ||
+		slices.ContainsFunc(f.tests, func(passes func(scoreView) bool) bool { return !passes(s) })
+}
+
+func (f *scoreFilter) only(values []string, field func(scoreView) langfuse.Text) {
+	if len(values) > 0 {
+		f.tests = append(f.tests, func(s scoreView) bool { return allows(values, field(s)) })
+	}
+}
+
+// compare reads a number that values are compared with, if it is given.
+func (f *scoreFilter) compare(p *params, name, operator string) {
+	text := p.text(name)
+	if text == "" {
+		return
+	}
+	bound, err := strconv.ParseFloat(text, 64)
+	if err != nil || !slices.Contains([]string{"=", "!=", "<", "<=", ">", ">="}, operator) {
+		p.err = refusal.Invalid("%s must be a number, and an operator one of = != < <= > >=", name)
+	}
+	f.tests = append(f.tests, func(s scoreView) bool {
+		value, _ := s.Value.(float64)
+		sign := [...]string{"<", "=", ">"}[1+cmp.Compare(value, bound)]
+		return strings.Contains(operator, sign) != (operator == "!=")
+	})
+}
+
+// read takes the filters that every version of the list has, and closes the parameters.
+func (f *scoreFilter) read(p *params) error {
+	f.traces, f.sessions, f.From, f.To = p.list("traceId"), p.all("sessionId"), p.time("fromTimestamp"), p.time("toTimestamp")
+	spanOf := func(id string) string { return langfuse.SpanID(id).String() }
+	f.only(viewsOf(p.list("observationId"), spanOf), func(s scoreView) langfuse.Text { return langfuse.Text(spanOf(string(s.ObservationID))) })
+	f.only(p.list("source"), func(s scoreView) langfuse.Text { return s.Source })
+	f.only(p.list("dataType"), func(s scoreView) langfuse.Text { return s.DataType })
+	f.only(p.list("environment"), func(s scoreView) langfuse.Text { return s.Environment })
+	f.only(p.list("configId"), func(s scoreView) langfuse.Text { return s.ConfigID })
+	f.only(p.list("queueId"), func(s scoreView) langfuse.Text { return s.QueueID })
+	return p.close()
+}
+
+// readScores returns those of the traces, sessions, runs or ids that a filter names. If it names none, it returns those of all runs.
 func (c *call) readScores(f scoreFilter) (views []scoreView, err error) {
 	var all []*scores.Score
 	add := func(more []*scores.Score, failed error) { all, err = append(all, more...), cmp.Or(err, failed) }
@@ -66,7 +113,9 @@ func (c *call) readScores(f scoreFilter) (views []scoreView, err error) {
 	}
 	subjects := len(f.traces) + len(f.sessions)
 	if subjects+len(f.runs) == 0 {
-		add(c.App.Scores.Matching(c.ctx, c.instance, func(s *scores.Score) bool { return allows(f.ids, s.PublicID()) }))
+		for _, id := range f.ids {
+			add(c.App.Scores.WithID(c.ctx, c.instance, id))
+		}
 	}
 	if views = viewsOf(all, viewOfScore); subjects == 0 {
 		runs, failed := c.App.Evals.Experiments.List(c.ctx, c.instance, "")
@@ -75,67 +124,73 @@ func (c *call) readScores(f scoreFilter) (views []scoreView, err error) {
 				continue
 			}
 			for _, s := range e.Linked.Scores {
-				a := dialect.Authored{ID: s.ID, At: s.Given.UnixNano(), Details: s.Details}
-				if a.Name, a.Label, a.Explanation, a.HasValue = s.Name, s.Label, s.Comment, s.Value != nil; a.HasValue {
-					a.Value = *s.Value
-				}
-				view := viewOfScore(&scores.Score{Authored: a, Arrived: s.Given})
+				view := viewOfScore(&scores.Score{Authored: s.Authored(), Arrived: s.Given})
 				view.DatasetRunID = langfuse.Text(e.ID)
 				views = append(views, view)
 			}
 		}
 		err = cmp.Or(err, failed)
 	}
-	return slices.DeleteFunc(latestOfEach(views), func(s scoreView) bool { return !allows(f.ids, s.ID) }), err
+	return slices.DeleteFunc(latestOfEach(views), f.rejects), err
 }
 
-// findScores reads the filters that every version of the list has, and closes the parameters.
-func (c *call) findScores(p *params, f scoreFilter, names []string, passes func(float64) bool) ([]scoreView, error) {
-	f.traces, f.sessions = p.list("traceId"), p.all("sessionId")
-	spans := viewsOf(p.list("observationId"), func(id string) string { return langfuse.SpanID(id).String() })
-	sources, kinds, environments, configs, queues := p.list("source"), p.list("dataType"), p.list("environment"), p.list("configId"), p.list("queueId")
-	from, to := p.time("fromTimestamp"), p.time("toTimestamp")
-	if err := p.close(); err != nil {
-		return nil, err
+// pageOfScores also counts the whole list. One that names no subject has the scores of runs last.
+func (c *call) pageOfScores(f scoreFilter, page page) (views []scoreView, total int, err error) {
+	named, err := c.readScores(f)
+	if err != nil || len(f.ids)+len(f.traces)+len(f.sessions)+len(f.runs) > 0 {
+		return cut(page, named), len(named), err
 	}
-	all, err := c.readScores(f)
-	return slices.DeleteFunc(all, func(s scoreView) bool {
-		value, _ := s.Value.(float64)
-		return !allows(names, s.Name) || !allows(spans, langfuse.SpanID(string(s.ObservationID)).String()) || !allows(sources, s.Source) ||
-			!allows(kinds, s.DataType) || !allows(environments, s.Environment) || !allows(configs, s.ConfigID) || !allows(queues, s.QueueID) ||
-			!within(s.Timestamp.Time, from, to) || !passes(value)
-	}), err
-}
-
-// comparison reads a number that values are compared with. Without one, all pass.
-func (p *params) comparison(name, operator string) func(float64) bool {
-	text := p.text(name)
-	bound, err := strconv.ParseFloat(text, 64)
-	if text != "" && (err != nil || !slices.Contains([]string{"=", "!=", "<", "<=", ">", ">="}, operator)) {
-		p.err = refusal.Invalid("%s must be a number, and an operator one of = != < <= > >=", name)
+	keys, err := c.App.Scores.Select(c.ctx, c.instance, f.Selection)
+	if err != nil {
+		return nil, 0, err
 	}
-	return func(value float64) bool {
-		sign := [...]string{"<", "=", ">"}[1+cmp.Compare(value, bound)]
-		return text == "" || strings.Contains(operator, sign) != (operator == "!=")
+	take := func(passing []scoreView) {
+		for _, s := range passing {
+			if total++; total > page.start() && total <= page.end() {
+				views = append(views, s)
+			}
+		}
 	}
+	unread := 0
+	if f.tests == nil {
+		total, unread = min(page.start(), len(keys)), max(0, len(keys)-page.end())
+		keys = cut(page, keys)
+	}
+	for some := range slices.Chunk(keys, limits.LangfusePage) {
+		found, err := c.App.Scores.Read(c.ctx, c.instance, some)
+		if err != nil {
+			return nil, 0, err
+		}
+		take(slices.DeleteFunc(viewsOf(found, viewOfScore), f.rejects))
+	}
+	total += unread
+	take(named)
+	return views, total, nil
 }
 
 func (c *call) listScores() (any, error) {
 	p := c.params()
 	page, f := p.page("page"), scoreFilter{ids: p.list("scoreIds"), runs: p.all("datasetRunId")}
-	all, err := c.findScores(p, f, p.all("name"), p.comparison("value", cmp.Or(p.text("operator"), "=")))
-	if !strings.Contains(c.Pattern, "/v2/") { // the first version knows only the scores of traces
-		all = slices.DeleteFunc(all, func(s scoreView) bool { return s.TraceID == "" })
+	f.Names, f.OnlyTurns = p.all("name"), !strings.Contains(c.Pattern, "/v2/") // the first version knows only the scores of traces
+	f.compare(p, "value", cmp.Or(p.text("operator"), "="))
+	if err := f.read(p); err != nil {
+		return nil, err
 	}
-	return page.reply(cut(page, all), len(all)), err
+	views, total, err := c.pageOfScores(f, page)
+	return page.reply(views, total), err
 }
 
 func (c *call) listScoresV3() (any, error) {
 	p := c.params()
 	page, f := p.page("cursor"), scoreFilter{ids: p.list("id"), runs: p.list("experimentId")}
-	least, most := p.comparison("valueMin", ">="), p.comparison("valueMax", "<=")
-	all, err := c.findScores(p, f, p.list("name"), func(value float64) bool { return least(value) && most(value) })
-	return object{"data": viewsOf(cut(page, all), c.scoreV3), "meta": page.withCursor(object{"limit": page.limit}, len(all))}, err
+	f.Names = p.list("name")
+	f.compare(p, "valueMin", ">=")
+	f.compare(p, "valueMax", "<=")
+	if err := f.read(p); err != nil {
+		return nil, err
+	}
+	views, total, err := c.pageOfScores(f, page)
+	return object{"data": viewsOf(views, c.scoreV3), "meta": page.withCursor(object{"limit": page.limit}, total)}, err
 }
 
 func (c *call) scoreV3(s scoreView) object {

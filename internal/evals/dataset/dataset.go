@@ -239,7 +239,7 @@ func (s *Store) Apply(ctx context.Context, instance, name string, edit Edit) (do
 }
 
 func (s *Store) changesOf(ctx context.Context, instance, name string, edit Edit) (changes []change, err error) {
-	if err := refusal.UnlessName("a data set", name); err != nil {
+	if err := refusal.UnlessTitle("a data set", name); err != nil {
 		return nil, err
 	}
 	if err := prepare(edit.Items, func(i int) string { return "item " + strconv.Itoa(i+1) }); err != nil {

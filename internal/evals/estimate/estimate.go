@@ -42,10 +42,10 @@ func MeanRate(values []float64) Estimate {
 	return Rate(mean*float64(len(values)), float64(len(values)))
 }
 
-// Mean estimates the mean of any values, by Student's t. There must be some. If all are above 0, as costs are, the
+// Mean estimates the mean of any values, by Student's t. There must be some. If none is below 0, as no cost is, the
 // interval stops there.
 func Mean(values []float64) Estimate {
-	if slices.Min(values) > 0 {
+	if slices.Min(values) >= 0 {
 		return meanAbove(0, values)
 	}
 	return meanAbove(math.Inf(-1), values)

@@ -93,6 +93,8 @@ type Experiment struct {
 	Errors int `json:"errors"`
 	// Sums has the sum of each check's scores.
 	Sums map[string]float64 `json:"sums,omitempty"`
+	// Scored counts the tries in each sum of a linked run, whose totals are read from its turns and never stored.
+	Scored map[string]int `json:"scored,omitempty"`
 	// CostUSD is what the answers are known to have cost, without the judges.
 	CostUSD float64 `json:"costUsd"`
 	// Linked is set if a client makes the run by itself.
@@ -197,7 +199,7 @@ func (s *Service) complete(ctx context.Context, instance string, spec Spec) (_ S
 			err = cmp.Or(err, s.Router.Has(c.Model))
 		}
 	}
-	spec.Name = cmp.Or(spec.Name, dialect.Clip(spec.Dataset, 60)+time.Now().UTC().Format("-20060102-150405.000"))
+	spec.Name = cmp.Or(spec.Name, dialect.Clip(refusal.AsName(spec.Dataset), 60)+time.Now().UTC().Format("-20060102-150405.000"))
 	spec.Repeats, spec.Concurrency = cmp.Or(spec.Repeats, 1), cmp.Or(spec.Concurrency, usualConcurrency)
 	spec.BudgetUSD = cmp.Or(spec.BudgetUSD, new(usualBudgetUSD))
 	switch err = cmp.Or(err, refusal.UnlessName("an experiment", spec.Name), models.Budget("the budget", *spec.BudgetUSD)); {

@@ -5,12 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,7 +18,6 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/lens"
-	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/records"
 )
 
@@ -46,6 +43,15 @@ type RunScore struct {
 	Given   time.Time `json:"givenAt"`
 }
 
+// Authored returns it as a score of no turn.
+func (s *RunScore) Authored() dialect.Authored {
+	a := dialect.Authored{ID: s.ID, At: s.Given.UnixNano(), Details: s.Details}
+	if a.Name, a.Label, a.Explanation, a.HasValue = s.Name, s.Label, s.Comment, s.Value != nil; a.HasValue {
+		a.Value = *s.Value
+	}
+	return a
+}
+
 // Link says that a turn is a try of an item. TraceID and SpanID are the client's own words for where it is.
 type Link struct {
 	Item            string
@@ -60,13 +66,7 @@ const linkedAgent = "your code"
 // namesFor returns the client's name for a run if that can be an experiment's, and one for when it is taken.
 func namesFor(set, run string) []string {
 	sum := sha256.Sum256([]byte(records.ID(set, run)))
-	plain := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || strings.ContainsRune("<>=|*", r) {
-			return '-'
-		}
-		return r
-	}, run)
-	other := strings.TrimSpace(fmt.Sprintf("%.90s %x", plain, sum[:4]))
+	other := strings.TrimSpace(fmt.Sprintf("%.90s %x", refusal.AsName(run), sum[:4]))
 	if refusal.UnlessName("a run", run) != nil {
 		return []string{other}
 	}
@@ -74,8 +74,8 @@ func namesFor(set, run string) []string {
 }
 
 // AddLink links a turn, which need not have arrived, to a run that it creates if need be. Another turn of the
-// same item is a repeat.
-func (s *Service) AddLink(instance string, set dataset.Dataset, item *dataset.Item, run Linked, link Link) (e *Experiment, err error) {
+// same item is a repeat. The turn becomes the experiment's, and so no part of live traffic.
+func (s *Service) AddLink(ctx context.Context, instance string, set dataset.Dataset, item *dataset.Item, run Linked, link Link) (e *Experiment, err error) {
 	if strings.TrimSpace(run.Name) == "" || len(run.Name)+len(run.Description)+len(run.Metadata) > limits.CheckBytes {
 		return nil, refusal.Invalid("a run needs a name, and with its description and metadata has at most %d bytes", limits.CheckBytes)
 	}
@@ -105,6 +105,11 @@ func (s *Service) AddLink(instance string, set dataset.Dataset, item *dataset.It
 		}
 		return refusal.Invalid("a run tries an item at most %d times", limits.ExperimentRepeats)
 	})
+	if err != nil {
+		return nil, err
+	}
+	turn, _ := otlp.ParseTraceID(link.Turn)
+	_, err = s.Intake.Ingest(ctx, instance, otlp.Logs, dialect.LinkRequest(turn, e.Name, e.Created))
 	return e, err
 }
 
@@ -167,33 +172,47 @@ func (s *Service) ScoreRun(ctx context.Context, instance, runID string, a dialec
 	return err
 }
 
-// readLinked gives each result the figures of its turn, if that has arrived and is still kept.
+// readLinked gives each result the figures of its turn, if that has arrived and is still kept, and the run their totals.
 func (s *Service) readLinked(ctx context.Context, instance string, e *Experiment, all []*result) error {
-	in, queries := s.Archive.Instance(instance), s.Queries.Instance(instance)
-	cat, err := in.Catalog(ctx)
-	if err != nil {
-		return err
-	}
-	for _, r := range all {
-		r.unseen = true
-		stored, err := in.Turn(ctx, r.turnIn(e))
-		if errors.Is(err, archive.ErrNotFound) || errors.Is(err, archive.ErrDamaged) {
-			continue
-		} else if err != nil {
-			return err
+	queries := s.Queries.Instance(instance)
+	e.Done, e.Scored = 0, map[string]int{}
+	for some := range slices.Chunk(all, storedAtOnce) {
+		turns := make([]otlp.TraceID, len(some))
+		for i, r := range some {
+			turns[i] = r.turnIn(e)
 		}
-		filed, err := cat.Entries(ctx, stored.Ref)
+		filed, err := s.Archive.Instance(instance).Entries(ctx, turns...)
 		if err != nil {
 			return err
-		} else if filed[0] == nil {
-			continue
 		}
-		turn := queries.Item(filed[0])
-		r.unseen, r.Failed = filed[0].End == 0, turn.Outcome == lens.TurnOutcomeFAILED
-		r.LatencyMs = milliseconds(time.Duration(filed[0].End - filed[0].Start))
-		r.catchUp(e, turn)
+		for i, r := range some {
+			if r.unseen = filed[i] == nil || filed[i].End == 0; filed[i] != nil {
+				turn := queries.Item(filed[i])
+				r.Failed, r.LatencyMs = turn.Outcome == lens.TurnOutcomeFAILED, milliseconds(time.Duration(filed[i].End-filed[i].Start))
+				r.catchUp(e, turn)
+			}
+			e.count(r, 1)
+			for name := range r.Scores {
+				e.Scored[name]++
+			}
+		}
 	}
 	return nil
+}
+
+// ListWithTotals is List for a reader. It adds up the newest linked runs, until it has read limits.ListedTries.
+func (s *Service) ListWithTotals(ctx context.Context, instance, set string) ([]*Experiment, error) {
+	all, err := s.List(ctx, instance, set)
+	read := 0
+	for _, e := range all {
+		if err == nil && e.Linked != nil && read < limits.ListedTries {
+			var tries []*result
+			if tries, err = results.List(ctx, s.Records, records.Range{Instance: instance, Prefix: records.ID(e.ID)}); err == nil {
+				read, err = read+len(tries), s.readLinked(ctx, instance, e, tries)
+			}
+		}
+	}
+	return all, err
 }
 
 // eraseLinked erases the client's turns that tried some items, as they hold the items' text.

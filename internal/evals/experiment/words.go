@@ -2,7 +2,9 @@ package experiment
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -165,13 +167,16 @@ func (e *Experiment) Progress() string {
 	return text
 }
 
-// Means lists each check's mean so far.
+// Means lists each check's mean so far, or in a linked run each score's.
 func (e *Experiment) Means() string {
 	var means []string
 	for _, c := range e.Checks {
 		if e.Done > 0 {
 			means = append(means, c.Name+" "+short(e.Sums[c.Name]/float64(e.Done)))
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Scored)) {
+		means = append(means, name+" "+short(e.Sums[name]/float64(e.Scored[name])))
 	}
 	return strings.Join(means, ", ")
 }

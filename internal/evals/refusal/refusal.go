@@ -42,15 +42,36 @@ func Conflict(format string, args ...any) error {
 // nameLength leaves room in a label or an id for a name and what is put around it.
 const nameLength = 100
 
+// operators mean something in a filter.
+const operators = "<>=|*"
+
 // UnlessName refuses what cannot be the name of something. Any other stays as it is in a URL, a label and a filter.
 func UnlessName(of, name string) error {
+	if strings.ContainsAny(name, operators) {
+		return Invalid("the name of %s has none of < > = | *", of)
+	}
+	return UnlessTitle(of, name)
+}
+
+// UnlessTitle is UnlessName for what no filter names.
+func UnlessTitle(of, name string) error {
 	switch {
 	case strings.Trim(name, ". ") == "":
 		return Invalid("%s needs a name", of)
 	case utf8.RuneCountInString(name) > nameLength:
 		return Invalid("the name of %s has at most %d characters", of, nameLength)
-	case name != strings.TrimSpace(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsAny(name, "<>=|*"):
-		return Invalid("the name of %s is one line with no space at either end, and none of < > = | *", of)
+	case name != strings.TrimSpace(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return Invalid("the name of %s is one line with no space at either end", of)
 	}
 	return nil
+}
+
+// AsName puts a dash for each character that no name has.
+func AsName(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || strings.ContainsRune(operators, r) {
+			return '-'
+		}
+		return r
+	}, text)
 }

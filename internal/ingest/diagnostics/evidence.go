@@ -133,7 +133,7 @@ func (e *evidence) sample(r *otlp.Record, weight int64) {
 	if name != "" && !slices.Contains(e.dialects, name) {
 		e.dialects = append(e.dialects, name)
 	}
-	e.standsAlone = e.standsAlone || facts.Step || len(facts.Scores) > 0
+	e.standsAlone = e.standsAlone || facts.Step || len(facts.Scores) > 0 || dialect.IsAddition(r)
 	note := func(trait int, has, should bool) {
 		switch found := &e.traits[trait]; {
 		case has && should:

@@ -20,7 +20,7 @@ type history struct {
 	joined   time.Time
 	troubles map[Code]*trouble
 	supplies [len(traits)]supply
-	// standsAlone says that some of its log records were steps or scores, which need no span.
+	// standsAlone says that some of its log records were steps, scores or additions, which need no span of their sender.
 	standsAlone bool
 }
 

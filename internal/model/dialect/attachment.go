@@ -35,21 +35,36 @@ func (a *Attachment) dataPrefix() string { return "data:" + a.MediaType + ";base
 
 // Request returns an OTLP logs request. Text stays text, so that masking can read it.
 func (a *Attachment) Request(service string) []byte {
+	return logRequest(service, attachmentEvent, a.Turn, a.At, func(record plog.LogRecord) {
+		record.SetSpanID(pcommon.SpanID(a.Span))
+		record.Attributes().PutStr(AttachmentIDKey, a.ID)
+		record.Attributes().PutStr(attachmentTypeKey, a.MediaType)
+		if text := string(a.Data); utf8.ValidString(text) && a.MediaType != "application/pdf" && !strings.HasPrefix(text, a.dataPrefix()) {
+			record.Body().SetStr(text)
+		} else {
+			record.Body().SetStr(a.DataURL())
+		}
+	})
+}
+
+// DataURL returns the file as a message holds one inline.
+func (a *Attachment) DataURL() string {
+	return a.dataPrefix() + base64.StdEncoding.EncodeToString(a.Data)
+}
+
+// IsAddition reports a log record that lenscol itself has added to another sender's turn.
+func IsAddition(r *otlp.Record) bool { return r.Name == attachmentEvent || r.Name == linkEvent }
+
+// logRequest returns an OTLP logs request with one event of a turn.
+func logRequest(service, event string, turn otlp.TraceID, at int64, fill func(plog.LogRecord)) []byte {
 	logs := plog.NewLogs()
 	resource := logs.ResourceLogs().AppendEmpty()
 	resource.Resource().Attributes().PutStr("service.name", service)
 	record := resource.ScopeLogs().AppendEmpty().LogRecords().AppendEmpty()
-	record.SetTraceID(pcommon.TraceID(a.Turn))
-	record.SetSpanID(pcommon.SpanID(a.Span))
-	record.SetTimestamp(pcommon.Timestamp(a.At))
-	record.SetEventName(attachmentEvent)
-	record.Attributes().PutStr(AttachmentIDKey, a.ID)
-	record.Attributes().PutStr(attachmentTypeKey, a.MediaType)
-	if text := string(a.Data); utf8.ValidString(text) && a.MediaType != "application/pdf" && !strings.HasPrefix(text, a.dataPrefix()) {
-		record.Body().SetStr(text)
-	} else {
-		record.Body().SetStr(a.dataPrefix() + base64.StdEncoding.EncodeToString(a.Data))
-	}
+	record.SetTraceID(pcommon.TraceID(turn))
+	record.SetTimestamp(pcommon.Timestamp(at))
+	record.SetEventName(event)
+	fill(record)
 	request, _ := new(plog.ProtoMarshaler).MarshalLogs(logs) // cannot fail
 	return request
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
@@ -15,6 +16,11 @@ const (
 	ExperimentKey = "lenscol.experiment"
 	DatasetKey    = "lenscol.dataset"
 	ItemKey       = "lenscol.item"
+)
+
+const (
+	experimentService = "lenscol-experiment"
+	linkEvent         = "lenscol.experiment.link"
 )
 
 // DemoKey is true on the resource of the demo's spans.
@@ -41,7 +47,7 @@ type Root struct {
 func RootsRequest(roots []Root) []byte {
 	traces := ptrace.NewTraces()
 	sender := traces.ResourceSpans().AppendEmpty()
-	sender.Resource().Attributes().PutStr("service.name", "lenscol-experiment")
+	sender.Resource().Attributes().PutStr("service.name", experimentService)
 	spans := sender.ScopeSpans().AppendEmpty().Spans()
 	for _, root := range roots {
 		span := spans.AppendEmpty()
@@ -69,4 +75,11 @@ func RootsRequest(roots []Root) []byte {
 	}
 	request, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces) // cannot fail
 	return request
+}
+
+// LinkRequest returns an OTLP logs request that makes a turn an experiment's, before or after its spans arrive.
+func LinkRequest(turn otlp.TraceID, experiment string, at time.Time) []byte {
+	return logRequest(experimentService, linkEvent, turn, at.UnixNano(), func(record plog.LogRecord) {
+		record.Attributes().PutStr(ExperimentKey, experiment)
+	})
 }

@@ -106,7 +106,7 @@ func withoutProse(key string, value otlp.Value, marker string) (otlp.Value, bool
 		kept := withoutProseTags(key, text, marker)
 		return otlp.StringValue(kept), kept != text
 	case key == otlp.NameKey, BuiltinOf(key) != "" && holdsName(key):
-		return otlp.StringValue(marker), len(text) > stepNameBytes || len(strings.Fields(text)) > stepNameWords
+		return otlp.StringValue(marker), !IsStepName(text)
 	case holdsName(key), isIdentifier(strings.Trim(text, `"`)) && !suggestsContent(key):
 		return value, false
 	}
@@ -117,6 +117,11 @@ func withoutProse(key string, value otlp.Value, marker string) (otlp.Value, bool
 		return value, false
 	}
 	return kept.remains(marker), true
+}
+
+// IsStepName tells a name from prose and from a marker. Only a name outlasts content.
+func IsStepName(text string) bool {
+	return len(text) <= stepNameBytes && len(strings.Fields(text)) <= stepNameWords && Absence(text) == Available
 }
 
 // pythonLiterals turns a printed dict of numbers into JSON.

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
 // ServiceName is that of the spans that are made here.
@@ -80,6 +81,10 @@ type spanKey struct {
 	span otlp.SpanID
 }
 
+func keyOf(span ptrace.Span) spanKey {
+	return spanKey{otlp.TraceID(span.TraceID()), otlp.SpanID(span.SpanID())}
+}
+
 // Request returns an OTLP export request in protobuf, with each span that the batch changes. Those of them that are
 // stored already are given, and are added to.
 func (b *Batch) Request(stored ...*otlp.Record) ([]byte, error) {
@@ -90,19 +95,33 @@ func (b *Batch) Request(stored ...*otlp.Record) ([]byte, error) {
 	known := map[spanKey]ptrace.Span{}
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
+			scope.Spans().RemoveIf(func(span ptrace.Span) bool {
+				key := keyOf(span)
+				isRoot := key.span == RootID(key.turn)
+				if isRoot { // it gets a new resource
+					known[key] = ptrace.NewSpan()
+					span.MoveTo(known[key])
+				}
+				return isRoot
+			})
 			for _, span := range scope.Spans().All() {
-				known[spanKey{otlp.TraceID(span.TraceID()), otlp.SpanID(span.SpanID())}] = span
+				known[keyOf(span)] = span
 			}
 		}
 	}
-	resource := traces.ResourceSpans().AppendEmpty()
-	resource.Resource().Attributes().PutStr("service.name", ServiceName)
-	scope := resource.ScopeSpans().AppendEmpty()
-	scope.Scope().SetName("langfuse-ingestion")
+	byAgent := map[string]ptrace.SpanSlice{}
+	spansOf := func(agent string) ptrace.SpanSlice {
+		if _, added := byAgent[agent]; !added {
+			byAgent[agent] = addResource(traces, agent)
+		}
+		return byAgent[agent]
+	}
 	edited := func(turn otlp.TraceID, id, parent otlp.SpanID, edits []func(*draft)) *draft {
 		span, found := known[spanKey{turn, id}]
 		if !found {
-			span = scope.Spans().AppendEmpty()
+			if span = ptrace.NewSpan(); !parent.IsZero() {
+				span = spansOf("").AppendEmpty()
+			}
 			span.SetTraceID(pcommon.TraceID(turn))
 			span.SetSpanID(pcommon.SpanID(id))
 			span.SetParentSpanID(pcommon.SpanID(parent))
@@ -127,6 +146,23 @@ func (b *Batch) Request(stored ...*otlp.Record) ([]byte, error) {
 		root.SetName(cmp.Or(root.Name(), "trace"))
 		root.SetEndTimestamp(max(root.StartTimestamp(), pcommon.Timestamp(root.setAt[fieldEnd])))
 		root.finish()
+		agent := ""
+		if root.setAt[fieldName] != 0 && dialect.IsStepName(root.Name()) {
+			agent = root.Name()
+		}
+		root.MoveTo(spansOf(agent).AppendEmpty())
 	}
 	return new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+}
+
+// addResource names an agent where it yields to any that a span names.
+func addResource(traces ptrace.Traces, agent string) ptrace.SpanSlice {
+	resource := traces.ResourceSpans().AppendEmpty()
+	resource.Resource().Attributes().PutStr("service.name", ServiceName)
+	if agent != "" {
+		resource.Resource().Attributes().PutStr("gen_ai.agent.name", agent)
+	}
+	scope := resource.ScopeSpans().AppendEmpty()
+	scope.Scope().SetName("langfuse-ingestion")
+	return scope.Spans()
 }

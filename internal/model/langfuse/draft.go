@@ -132,8 +132,10 @@ func (d *draft) setEnvironment(name Text) {
 func (d *draft) applyTrace(t *Trace, at Time) {
 	d.rank = rankOf(at, false)
 	d.begin(t.Timestamp.Nanos(), at.Nanos())
-	d.set(fieldName, traceNameKey, t.Name)
-	d.SetName(cmp.Or(d.text(traceNameKey), d.Name()))
+	if t.Name != "" && d.takes(fieldName) {
+		d.SetName(string(t.Name))
+		d.Attributes().PutStr(traceNameKey, string(t.Name))
+	}
 	d.set(fieldUser, userKey, t.UserID)
 	d.set(fieldSession, sessionKey, t.SessionID)
 	d.set(fieldRelease, releaseKey, t.Release)

@@ -36,6 +36,9 @@ func Read(t *turn.Turn) (trace Trace, observations []Observation, spans []*turn.
 		}
 		attrs := content.Record.Attrs
 		if trace.read(attrs, metadata); s.ID == root {
+			if attrs.Get(traceNameKey).Text() != "" {
+				trace.Name = Text(content.Name()) // it outlasts content, which the attribute may not
+			}
 			continue
 		}
 		o := observationOf(s, content)

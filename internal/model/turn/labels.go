@@ -22,7 +22,7 @@ type labelSet struct {
 }
 
 // rankedLabels may come in several ways, of which the best counts.
-var rankedLabels = [...]string{dialect.LabelEnvironment, dialect.LabelRelease, dialect.LabelPrompt, dialect.LabelProblem}
+var rankedLabels = [...]string{dialect.LabelEnvironment, dialect.LabelRelease, dialect.LabelPrompt, dialect.LabelProblem, dialect.LabelExperiment}
 
 func (l *labelSet) of(records []*node) []Label {
 	if l.taken < len(records) {
