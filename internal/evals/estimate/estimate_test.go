@@ -106,3 +106,7 @@ func TestCorrectedRateHoldsTheTruth(t *testing.T) {
 		assert.InDelta(t, 0.955, held/trials, 0.02, "%+v", c)
 	}
 }
+
+func TestNoIntervalOfLatenciesGoesBelowZero(t *testing.T) {
+	assert.Zero(t, *Mean([]float64{0, 0, 2}).Low)
+}
