@@ -137,7 +137,7 @@ func TestACopyGoesOnAfterAKill(t *testing.T) {
 		t.Fatal("the copy ended early: ", err)
 	}
 	require.NoError(t, killed.Process.Kill())
-	<-ended
+	require.Error(t, <-ended)
 
 	source.failWith(nil)
 	_, stderr := c.exits(3, "import", "--from-langfuse", source.URL)

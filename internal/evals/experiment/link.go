@@ -163,8 +163,8 @@ func (s *Service) ScoreRun(ctx context.Context, instance, runID string, a dialec
 		score.Value = &a.Value
 	}
 	_, err = s.change(instance, all[i], func(_ *records.Tx, e *Experiment) error {
-		others := slices.DeleteFunc(e.Linked.Scores, func(other RunScore) bool { return other.Name == a.Name || other.ID == a.ID })
-		if e.Linked.Scores = append(others, score); len(others) >= limits.Evaluators {
+		e.Linked.Scores = slices.DeleteFunc(e.Linked.Scores, func(other RunScore) bool { return other.Name == a.Name || other.ID == a.ID })
+		if e.Linked.Scores = append(e.Linked.Scores, score); len(e.Linked.Scores) > limits.Evaluators {
 			return refusal.Invalid("a run has scores of at most %d names", limits.Evaluators)
 		}
 		return nil
