@@ -6,12 +6,16 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -19,15 +23,13 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/store/mongo/cluster"
 )
 
-// replayThrough sends a workload to a balancer. pick is told how many requests and bytes came before, and
-// returns the server for this one.
-func replayThrough(b *testing.B, w workload, pick func(requests, bytes int64) (s *lenstest.Server, done func())) lenstest.LoadReport {
-	var requests, bytes atomic.Int64
+// replayThrough sends a workload to a balancer, which gives its requests to the servers in turn.
+func replayThrough(b *testing.B, w workload, servers []*lenstest.Server) lenstest.LoadReport {
+	var requests atomic.Int64
 	balancer := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err == nil {
-			s, done := pick(requests.Add(1), bytes.Add(int64(len(body))))
-			defer done()
+			s := servers[requests.Add(1)%int64(len(servers))]
 			_, err = call(http.MethodPost, s.OTLP+"/v1/traces", s.Key, body, "Content-Type", protobuf)
 		}
 		if err != nil {
@@ -38,30 +40,76 @@ func replayThrough(b *testing.B, w workload, pick func(requests, bytes int64) (s
 	return lenstest.Agentload(b, "", append([]string{"send", "-url", balancer.URL}, w.args(b, 0)...)...)
 }
 
-// costOf replays a workload, and restarts the server after each so many bytes, if that is not 0.
-func costOf(b *testing.B, w workload, restartEvery int64) (microsPerSpan, saving, wireBytes float64) {
+// recording is a workload's requests, on the disk. agentload builds them in memory, which holds no three workloads.
+type recording struct {
+	requests     []*io.SectionReader
+	spans, bytes float64
+}
+
+func record(b *testing.B, w workload, firstCopy int) (r recording) {
+	file, err := os.Create(filepath.Join(b.TempDir(), "requests"))
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = file.Close() })
+	var mu sync.Mutex
+	var end int64
+	recorder := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		size, err := io.Copy(file, request.Body)
+		if r.requests, end = append(r.requests, io.NewSectionReader(file, end, size)), end+size; err != nil {
+			reply.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	sent := lenstest.Agentload(b, "", append([]string{"send", "-workers", "1", "-url", recorder.URL}, w.args(b, firstCopy)...)...)
+	recorder.Close()
+	r.spans, r.bytes = sent.Spans, sent.WireBytes
+	return r
+}
+
+// interleave keeps the conversations of all the recordings open at once.
+func interleave(recordings ...recording) (all recording) {
+	longest := 0
+	for _, r := range recordings {
+		longest, all.spans, all.bytes = max(longest, len(r.requests)), all.spans+r.spans, all.bytes+r.bytes
+	}
+	for i := range longest {
+		for _, r := range recordings {
+			if i < len(r.requests) {
+				all.requests = append(all.requests, r.requests[i])
+			}
+		}
+	}
+	return all
+}
+
+// costOf sends a recording in that many parts, with a restart between them.
+func costOf(b *testing.B, r recording, parts int) (microsPerSpan, saving float64) {
+	const senders = 8
 	s := lenstest.Start(b)
 	var cpu time.Duration
-	stop := func() {
+	for part := range slices.Chunk(r.requests, (len(r.requests)+parts-1)/parts) {
+		if cpu > 0 {
+			s.Restart()
+		}
+		var sending errgroup.Group
+		sending.SetLimit(senders)
+		for _, request := range part {
+			sending.Go(func() error {
+				body := make([]byte, request.Size())
+				_, err := request.ReadAt(body, 0)
+				if err == nil {
+					_, err = call(http.MethodPost, s.OTLP+"/v1/traces", s.Key, body, "Content-Type", protobuf)
+				}
+				return err
+			})
+		}
+		require.NoError(b, sending.Wait())
 		get(b, s.API+ownAPI+"/search?q=nowherewritten", s.Key)
 		s.Stop()
 		cpu += s.CPU()
 	}
-	var serving sync.RWMutex
-	var restarts atomic.Int64
-	sent := replayThrough(b, w, func(_, bytes int64) (*lenstest.Server, func()) {
-		if done := restarts.Load(); restartEvery > 0 && bytes > (done+1)*restartEvery && restarts.CompareAndSwap(done, done+1) {
-			serving.Lock()
-			stop()
-			s.Restart()
-			serving.Unlock()
-		}
-		serving.RLock()
-		return s, serving.RUnlock
-	})
-	stop()
 	s.Run("compact", "--data", s.Data)
-	return float64(cpu.Microseconds()) / sent.Spans, sent.WireBytes / lenstest.DiskBytes(b, s.Data), sent.WireBytes
+	return float64(cpu.Microseconds()) / r.spans, r.bytes / lenstest.DiskBytes(b, s.Data)
 }
 
 // BenchmarkOpen shows what more open conversations, or restarts in their midst, do to the cost of a span.
@@ -69,15 +117,15 @@ func BenchmarkOpen(b *testing.B) {
 	var t table
 	for _, w := range []workload{openChats, openRuns} {
 		b.Run(w.corpus, func(b *testing.B) {
-			cpu, saving, wire := costOf(b, w, 0)
-			compare := func(name string, w workload, restartEvery int64) {
-				otherCPU, otherSaving, _ := costOf(b, w, restartEvery)
+			first := record(b, w, 0)
+			cpu, saving := costOf(b, first, 1)
+			compare := func(name string, r recording, parts int) {
+				otherCPU, otherSaving := costOf(b, r, parts)
 				t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu)
 				t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
 			}
-			compare("a restart every tenth", w, int64(wire/10))
-			w.copies, w.live = 3*w.copies, 3*w.live
-			compare("three times as many", w, 0)
+			compare("a restart every tenth", first, 10)
+			compare("three times as many", interleave(first, record(b, w, w.copies), record(b, w, 2*w.copies)), 1)
 		})
 	}
 	t.print("as it is", "changed", "ratio")
@@ -97,9 +145,7 @@ func BenchmarkTwoProcesses(b *testing.B) {
 		for range i + 1 {
 			servers = append(servers, lenstest.StartEnv(b, []string{"LENS_API_KEY=the-key-of-this-benchmark"}, "--mongodb", uri))
 		}
-		sent := replayThrough(b, w, func(requests, _ int64) (*lenstest.Server, func()) {
-			return servers[requests%int64(len(servers))], func() {}
-		})
+		sent := replayThrough(b, w, servers)
 		get(b, servers[0].API+ownAPI+"/search?q=nowherewritten", servers[0].Key)
 		for _, s := range servers {
 			s.Stop()
