@@ -12,7 +12,7 @@ import (
 // limits need at most. The operator's own GOGC or GOMEMLIMIT turns it off.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(1 << 30)
+		debug.SetMemoryLimit(896 << 20) // the program and its mapped files take the rest of 1 GiB
 		paceCollector(pace{percent: 100, room: 320 << 20})
 	}
 }
@@ -26,15 +26,15 @@ type pace struct {
 }
 
 // paceCollector runs after each collection. Go lets garbage grow as large as the whole heap, but most of
-// ours is text, which costs a collection nothing. So garbage may grow to twice the part with pointers. Within
+// ours is text, which costs a collection nothing. So garbage may grow to once or twice the part with pointers. Within
 // the room that the heap has had, it may also grow enough to keep collections a quarter of a second apart.
 func paceCollector(last pace) {
-	const leastGarbage, spacing, step = 32 << 20, 250 * time.Millisecond, 5
+	const leastGarbage, mostExtra, spacing, step = 32 << 20, 96 << 20, 250 * time.Millisecond, 5
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
-	live := max(heap[0].Value.Uint64(), leastGarbage/2)
+	live, scanned := max(heap[0].Value.Uint64(), leastGarbage/2), heap[1].Value.Uint64()
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
-	garbage := max(2*heap[1].Value.Uint64(), leastGarbage, min(spaced, last.room-min(live, last.room)))
+	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, last.room-min(live, last.room)))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
 		debug.SetGCPercent(int(percent))
