@@ -17,7 +17,10 @@ import (
 )
 
 // Table is one instance's. Its keys are kept apart by generation, where 0 stands for the repacked volumes.
-type Table struct{ Keeper *state.Keeper }
+type Table struct {
+	Keeper *state.Keeper
+	saved  *savedSet
+}
 
 const (
 	sources = 's'
@@ -78,21 +81,22 @@ func (t Table) LookUp(ctx context.Context, generation uint32, addresses []conten
 		return nil, err
 	}
 	sealed, err := t.Keeper.Sealed(ctx, s)
-	keys := t.keys(generation, addresses)
+	raw := t.saved.among(addresses)
+	keys := t.keys(generation, raw)
 	if slices.ContainsFunc(sealed, func(v state.Volume) bool { return !v.IsRaw() }) {
 		keys = append(keys, t.keys(0, addresses)...)
 	}
 	var values [][]byte
-	if err == nil {
+	if err == nil && len(keys) > 0 {
 		values, err = t.Keeper.Engine.Get(ctx, keys...)
 	}
 	if packs.IsLost(err) {
 		return nil, nil
 	}
 	for i, value := range values {
-		address := addresses[i%len(addresses)]
+		address := content.Address(keys[i][len(keys[i])-len(content.Address{}):])
 		source, ok := decode(address, value)
-		if ok && i >= len(addresses) {
+		if ok && i >= len(raw) {
 			v := sealed.Find(source.Body.Volume)
 			ok = v != nil && !v.IsRetired()
 		}
@@ -106,6 +110,7 @@ func (t Table) LookUp(ctx context.Context, generation uint32, addresses []conten
 // Save writes addresses whose text is stored. They only save space, so a nearly full disk goes without them.
 func (t Table) Save(ctx context.Context, generation uint32, all []content.Known) error {
 	prefix := t.prefix(generation)
+	t.saved.add(all)
 	for some := range slices.Chunk(all, store.BatchEntries/2) {
 		batch := store.Batch{Unsynced: true, Sheddable: true}
 		for _, known := range some {

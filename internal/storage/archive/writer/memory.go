@@ -20,6 +20,7 @@ type memory struct {
 	generation uint32
 	secret     content.Secret
 	addresses  *content.Addresses
+	stored     addresses.Table
 
 	// These need the writer's lock.
 	saved time.Time
@@ -28,8 +29,11 @@ type memory struct {
 	saving bool
 }
 
-func newMemory(s *state.State) *memory {
-	return &memory{generation: s.Generation, secret: content.Secret(s.Secret), addresses: content.NewAddresses(content.RecentAddresses), saved: time.Now()}
+func (w *Writer) newMemory(ctx context.Context, s *state.State) *memory {
+	return &memory{
+		generation: s.Generation, secret: content.Secret(s.Secret), saved: time.Now(),
+		addresses: content.NewAddresses(content.RecentAddresses), stored: addresses.Table{Keeper: w.Keeper}.Watching(ctx, s.Generation),
+	}
 }
 
 // written reports whether a body is outside the packs that wait. It needs the lock.
@@ -73,7 +77,7 @@ func (w *Writer) saveAddresses(c *commit) {
 func (w *Writer) save(ctx context.Context, m *memory, known []content.Known) error {
 	s, err := w.Keeper.Get(ctx)
 	if err == nil && s.Generation == m.generation {
-		err = addresses.Table{Keeper: w.Keeper}.Save(ctx, m.generation, known)
+		err = m.stored.Save(ctx, m.generation, known)
 	}
 	return err
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
-	"github.com/lenscol/lenscol/internal/storage/archive/addresses"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/archive/state"
 	"github.com/lenscol/lenscol/internal/storage/content"
@@ -102,7 +101,7 @@ func (w *Writer) append(ctx context.Context, records []prepared) error {
 	}
 	var c *commit
 	err = m.addresses.Recall(outlines, &m.secret, !w.Keeper.Engine.Exclusive(), func(wanted []content.Address) ([]content.Known, error) {
-		return addresses.Table{Keeper: w.Keeper}.LookUp(ctx, m.generation, wanted)
+		return m.stored.LookUp(ctx, m.generation, wanted)
 	})
 	if err == nil {
 		c, err = w.enqueue(ctx, records, outlines)
@@ -135,7 +134,7 @@ func (w *Writer) open(ctx context.Context) error {
 		return err
 	}
 	if m := w.memory; m == nil || m.generation != opened.Generation || !bytes.Equal(m.secret[:], opened.Secret) {
-		w.memory = newMemory(opened)
+		w.memory = w.newMemory(ctx, opened)
 	}
 	w.volume = &openVolume{id: id, memory: w.memory}
 	w.volume.rewind(0)
