@@ -51,6 +51,7 @@ func TestDiskAndMemoryLevelOffUnderRetention(t *testing.T) {
 	s := lenstest.Start(t, "--retention", fmt.Sprintf("%ds", int(period.Seconds())))
 	random := rand.NewChaCha8([32]byte{1})
 	var disk, memory []float64
+	half := 0
 	for started := time.Now(); time.Since(started) < *steadyFor; time.Sleep(25 * time.Millisecond) {
 		prompts := make([]string, 20)
 		for i := range prompts {
@@ -61,12 +62,16 @@ func TestDiskAndMemoryLevelOffUnderRetention(t *testing.T) {
 		sendPrompts(t, s, random, fmt.Sprint("s", len(disk)), "u", prompts...)
 		resident, _ := s.Memory()
 		disk, memory = append(disk, lenstest.DiskBytes(t, s.Data)), append(memory, resident)
+		if time.Since(started) < *steadyFor/2 {
+			half = len(disk)
+		}
 	}
+	// A machine that gets less busy sends more in the same time.
+	speedUp := max(1, float64(len(disk)-half)/float64(half))
 	for name, series := range map[string][]float64{"disk": disk, "memory": memory} {
-		half := len(series) / 2
 		first, second := slices.Max(series[:half]), slices.Max(series[half:])
 		t.Logf("%s peaked at %.1f MB in the first half and %.1f MB in the second", name, first/1e6, second/1e6)
-		require.Less(t, second, 1.6*first, name) // without retention it would double
+		require.Less(t, second, 1.6*speedUp*first, name) // without retention it would double
 	}
 	s.Await(func() bool { return lenstest.DiskBytes(t, s.Data) < slices.Max(disk)/10 })
 	t.Logf("%.2f MB is left after everything expired", lenstest.DiskBytes(t, s.Data)/1e6)

@@ -27,7 +27,7 @@ func TestItemsOutliveRetentionButNotErasure(t *testing.T) {
 		ctx, instance := t.Context(), p.by.Instance
 		for n, name := range []string{"ada", "bo", "cy"} {
 			p.ingest(otlp.Traces, dialect.RootsRequest([]dialect.Root{{
-				Turn: turnID(n), Span: otlp.SpanID{1}, Start: time.Now(), End: time.Now(), Labels: map[string]string{"session.id": name, "user.id": name + "@shop.test"},
+				Turn: turnID(n), Span: otlp.SpanID{1}, Agent: "shop", Start: time.Now(), End: time.Now(), Labels: map[string]string{"session.id": name, "user.id": name + "@shop.test"},
 				Input: []dialect.Message{llm.Text(dialect.RoleUser, "I am "+name)},
 			}}))
 		}

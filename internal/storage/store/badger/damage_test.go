@@ -157,7 +157,7 @@ func packsInOneFile(t *testing.T) (dir, file string, packs []store.Entry) {
 	dir = t.TempDir()
 	engine := open(t, dir)
 	for i := range 50 {
-		packs = append(packs, store.Entry{Key: storetest.Key(store.TablePacks, i), Value: storetest.Noise(byte(i), 20_000)})
+		packs = append(packs, store.Entry{Key: storetest.Key(store.TablePacks, i), Value: storetest.Noise(byte(i), 80_000)})
 	}
 	storetest.Write(t, engine, packs...)
 	require.NoError(t, engine.Close())
@@ -188,7 +188,7 @@ func TestAFlippedBitInAPackStopsNothing(t *testing.T) {
 
 func TestAFileCutShortKeepsThePacksBeforeTheCut(t *testing.T) {
 	dir, file, packs := packsInOneFile(t)
-	require.NoError(t, os.Truncate(file, 600_000))
+	require.NoError(t, os.Truncate(file, 2_400_000))
 	salvage, err := Repair(t.Context(), dir, nil, func(_, _ int64) {})
 	require.NoError(t, err)
 	require.Equal(t, 24, salvage.LostPacks, "two blocks of 13 packs are whole")
