@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -31,7 +32,7 @@ func BenchmarkAlerts(b *testing.B) {
 	const rules, warmUp, measured = 200, 10 * time.Second, 2 * time.Minute
 	servers := []*lenstest.Server{lenstest.Start(b), lenstest.Start(b)}
 	for _, s := range servers {
-		lenstest.Agentload(b, s.Key, "month", "-url", s.OTLP+"/v1/traces", "-turns", fmt.Sprint(*alertsTurns))
+		lenstest.Agentload(b, s.Key, "month", "-url", s.OTLP+"/v1/traces", "-turns", fmt.Sprint(*alertsTurns), "-truth", filepath.Join(b.TempDir(), "month"))
 		require.Equal(b, http.StatusOK, s.Do(http.MethodPost, s.API+"/api/v1/compact", s.Key, nil).Status)
 		s.Run("stats")
 	}
