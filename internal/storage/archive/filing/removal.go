@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"time"
 
@@ -194,8 +195,11 @@ func (f *Filer) ForgetOwners(ctx context.Context) error {
 		}
 		return store.StopIf(len(batch.Changes) == store.BatchEntries)
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = f.Keeper.Engine.Write(ctx, &batch)
 	}
-	return f.Keeper.Engine.Write(ctx, &batch)
+	if errors.Is(err, store.ErrConflict) { // another process swept or renewed one, and the next sweep takes the rest
+		return nil
+	}
+	return err
 }
