@@ -117,19 +117,15 @@ func BenchmarkOpen(b *testing.B) {
 	var t table
 	for _, w := range []workload{openChats, openRuns} {
 		b.Run(w.corpus, func(b *testing.B) {
-			compare := func(name string, base, r recording, parts int) {
-				cpu, saving := costOf(b, base, 1)
+			first := record(b, w, 0)
+			cpu, saving := costOf(b, first, 1)
+			compare := func(name string, r recording, parts int) {
 				otherCPU, otherSaving := costOf(b, r, parts)
 				t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu)
 				t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
 			}
-			three := []recording{record(b, w, 0), record(b, w, w.copies), record(b, w, 2*w.copies)}
-			compare("a restart every tenth", three[0], three[0], 10)
-			// Both sides get the same spans, as that many bring a repack under load.
-			together := interleave(three...)
-			inTurn := together
-			inTurn.requests = slices.Concat(three[0].requests, three[1].requests, three[2].requests)
-			compare("three times as many", inTurn, together, 1)
+			compare("a restart every tenth", first, 10)
+			compare("three times as many", interleave(first, record(b, w, w.copies), record(b, w, 2*w.copies)), 1)
 		})
 	}
 	t.print("as it is", "changed", "ratio")
