@@ -231,7 +231,7 @@ func ownAgents(t *testing.T, c cli) {
 	killed := c.command(eval...)
 	require.NoError(t, killed.Start())
 	<-stuck
-	require.Eventually(t, func() bool { return getAs[experiment.Experiment](c.apiClient, c.v1+"/experiments/url").Done == 3 }, time.Minute, 20*time.Millisecond)
+	c.server.Await(func() bool { return getAs[experiment.Experiment](c.apiClient, c.v1+"/experiments/url").Done == 3 })
 	require.NoError(t, killed.Process.Kill())
 	_ = killed.Wait()
 	close(release)
@@ -273,10 +273,10 @@ func errorsAndBudgets(t *testing.T, c cli) {
 }
 
 func (c *apiClient) awaitVerdicts(name string, want int) (a review.Agreement) {
-	require.Eventually(c.t, func() bool {
+	c.server.Await(func() bool {
 		a = getAs[review.Agreement](c, c.v1+"/evaluators/"+name+"/agreement")
 		return a.Passed.Turns+a.Failed.Turns+a.Errors >= want
-	}, 40*time.Second, 100*time.Millisecond)
+	})
 	require.Equal(c.t, want, a.Passed.Turns+a.Failed.Turns+a.Errors)
 	return a
 }
@@ -356,7 +356,9 @@ func TestEvalsAcrossKillsAndProcesses(t *testing.T) {
 }
 
 func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lenstest.Server) {
-	const turns, budget = 80, 0.02
+	// A sample goes by a hash of the evaluator's name and the turn's id, so it is the same in every run.
+	const turns, sampled, budget = 80, 34, 0.02
+	lenstest.AvoidMidnight()
 	// Each provider stalls once it has given some replies, until the processes have been killed.
 	var stalled sync.WaitGroup
 	killed := make(chan struct{})
@@ -395,13 +397,8 @@ func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lens
 	}
 
 	c.awaitVerdicts("rule", turns)
-	var sampled int
-	require.Eventually(t, func() bool {
-		a := getAs[review.Agreement](c.apiClient, c.v1+"/evaluators/half/agreement")
-		sampled = a.Passed.Turns + a.Failed.Turns + a.Errors
-		return getAs[evaluator.Backfill](c.apiClient, c.v1+"/evaluators/half/backfill").Count == a.Errors
-	}, 40*time.Second, 100*time.Millisecond)
-	assert.InDelta(t, turns/2, sampled, 15)
+	failed := c.awaitVerdicts("half", sampled).Errors
+	assert.Equal(t, failed, getAs[evaluator.Backfill](c.apiClient, c.v1+"/evaluators/half/backfill").Count, "only errors are left to try again")
 	assert.Greater(t, c.awaitVerdicts("poor", turns).Errors, turns/10, "the budget ran out")
 	assert.LessOrEqual(t, dear.Bill().USD(), budget)
 	given := 0
@@ -414,9 +411,9 @@ func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lens
 		given += len(names)
 	}
 	assert.Equal(t, 2*turns+sampled, given)
-	require.Eventually(t, func() bool {
+	c.server.Await(func() bool {
 		return getAs[experiment.Experiment](c.apiClient, c.v1+"/experiments/run").State == experiment.Finished
-	}, 40*time.Second, 100*time.Millisecond)
+	})
 	assert.Equal(t, map[string]float64{"equals": turns}, cliJSON[experiment.Report](c, "experiments", "show", "run").Experiment.Sums)
 	assert.EqualValues(t, turns, c.turnsWith("experiment=run"))
 }

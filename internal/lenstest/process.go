@@ -9,9 +9,6 @@ import (
 	"time"
 )
 
-// patience is far beyond what a start or a stop takes, even on a busy machine.
-const patience = 2 * time.Minute
-
 // Process is a running program. It is killed when the test ends, and its output is logged if the test failed.
 type Process struct {
 	t      testing.TB
@@ -45,15 +42,17 @@ func Launch(t testing.TB, env []string, program string, args ...string) *Process
 // Await waits until a condition holds, and fails the test if the process ends first.
 func (p *Process) Await(condition func() bool) {
 	p.t.Helper()
-	for deadline := time.After(patience); !condition(); {
+	Await(p.t, "the process to get there", func() bool {
 		select {
 		case <-p.exited:
-			p.t.Fatalf("the process ended: %s", p.cmd.ProcessState)
-		case <-deadline:
-			p.t.Fatal("the process did not get there in time")
-		case <-time.After(5 * time.Millisecond):
+			if !condition() {
+				p.t.Fatalf("the process ended: %s", p.cmd.ProcessState)
+			}
+			return true
+		default:
+			return condition()
 		}
-	}
+	})
 }
 
 // PID is the process's id.
@@ -79,7 +78,7 @@ func (p *Process) Stop() {
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(Patience):
 		p.t.Fatal("the process did not stop")
 	}
 	if !p.cmd.ProcessState.Success() {
