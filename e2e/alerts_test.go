@@ -102,15 +102,9 @@ func listenOnLoopback(t *testing.T) net.Listener {
 	return listener
 }
 
-func freeLoopbackAddress(t *testing.T) string {
-	listener := listenOnLoopback(t)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
-}
-
 // startAlertmanager runs one that passes each change on to a webhook at once.
 func startAlertmanager(t *testing.T, webhook string) string {
-	program, dir, address := lenstest.NeedProgram(t, "prometheus-alertmanager", "alertmanager"), t.TempDir(), freeLoopbackAddress(t)
+	program, dir, address := lenstest.NeedProgram(t, "prometheus-alertmanager", "alertmanager"), t.TempDir(), lenstest.FreeAddress(t)
 	config := fmt.Sprintf("route: {receiver: r, group_wait: 0s, group_interval: 1s}\nreceivers: [{name: r, webhook_configs: [{url: %q}]}]\n", webhook)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o600))
 	lenstest.Launch(t, nil, program, "--config.file", filepath.Join(dir, "config.yml"), "--storage.path", dir,

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -87,10 +86,7 @@ func TestPrometheusRunsTheDashboard(t *testing.T) {
 	config := strings.NewReplacer("localhost:4319", strings.TrimPrefix(c.server.API, "http://"), "30s", "200ms", "/etc/prometheus", dir).Replace(string(example))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(config), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "lenscol.key"), []byte(c.key), 0o600))
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().String()
-	require.NoError(t, listener.Close())
+	address := lenstest.FreeAddress(t)
 	p := lenstest.Launch(t, nil, prometheus, "--config.file", filepath.Join(dir, "config.yaml"), "--storage.tsdb.path", dir, "--web.listen-address", address)
 	ask := func(expression string) gjson.Result {
 		_, body := attempt(t.Context(), http.MethodGet, "http://"+address+"/api/v1/query?query="+url.QueryEscape(expression), "", nil)

@@ -39,6 +39,17 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 	}
 }
 
+func TestServeSaysWhichFreePortsItTook(t *testing.T) {
+	s := lenstest.Start(t, "--http", "0", "--otlp-http", "0", "--otlp-grpc", "0", "--router-http", "0")
+	for _, exporter := range []*otlptrace.Exporter{
+		otlptracehttp.NewUnstarted(otlptracehttp.WithEndpointURL(s.OTLP + "/v1/traces")),
+		otlptracegrpc.NewUnstarted(otlptracegrpc.WithEndpointURL("http://" + s.GRPC)),
+	} {
+		storedOTLP(t, s, exportThroughSDK(t, exporter))
+	}
+	require.Equal(t, http.StatusOK, s.Do(http.MethodGet, s.Router+"/v1/tasks", s.Key, nil).Status)
+}
+
 func TestServeTLS(t *testing.T) {
 	// The standard library's test certificate is good for 127.0.0.1.
 	donor := httptest.NewTLSServer(nil)
@@ -116,25 +127,23 @@ func runCollector(t *testing.T, binary, config string, env ...string) *lenstest.
 
 // checkStockPipeline runs the example config of the docs, which has stock components in front of the store.
 func checkStockPipeline(t *testing.T, binary string) {
-	// A server that has stopped leaves ports that are free.
-	ports := lenstest.Start(t)
-	ports.Stop()
+	grpc, otlp, api := lenstest.FreeAddress(t), lenstest.FreeAddress(t), lenstest.FreeAddress(t)
 	config, err := os.ReadFile(filepath.Join(lenstest.Root(), "deploy", "collector.yaml"))
 	require.NoError(t, err)
-	moved := strings.NewReplacer("127.0.0.1:4317", ports.GRPC, "127.0.0.1:4318", strings.TrimPrefix(ports.OTLP, "http://"),
-		"127.0.0.1:4319", strings.TrimPrefix(ports.API, "http://"))
+	moved := strings.NewReplacer("127.0.0.1:4317", grpc, "127.0.0.1:4318", otlp, "127.0.0.1:4319", api)
+	otlp, api = "http://"+otlp, "http://"+api
 	collector := runCollector(t, binary, moved.Replace(string(config)), "LENS_API_KEY=owner", "LENS_DATA="+t.TempDir())
 
 	kept, filtered := loneSpan(), loneSpan()
 	filtered.Name = "GET /health"
-	require.Equal(t, http.StatusOK, postProtobuf(t, ports.OTLP+"/v1/traces", "", encodeSpans(kept, filtered)).Status)
-	require.Equal(t, http.StatusOK, exportOf(t, ports.API, "default", "owner", kept.TraceId).Status)
-	require.Equal(t, http.StatusNotFound, exportOf(t, ports.API, "default", "owner", filtered.TraceId).Status)
-	require.Equal(t, http.StatusBadRequest, postProtobuf(t, ports.OTLP+"/v1/traces", "", encodeSpans(deepSpan())).Status)
+	require.Equal(t, http.StatusOK, postProtobuf(t, otlp+"/v1/traces", "", encodeSpans(kept, filtered)).Status)
+	require.Equal(t, http.StatusOK, exportOf(t, api, "default", "owner", kept.TraceId).Status)
+	require.Equal(t, http.StatusNotFound, exportOf(t, api, "default", "owner", filtered.TraceId).Status)
+	require.Equal(t, http.StatusBadRequest, postProtobuf(t, otlp+"/v1/traces", "", encodeSpans(deepSpan())).Status)
 	collector.Stop()
 
 	runCollector(t, binary, strings.Replace(moved.Replace(string(config)), "instance: default", "", 1), "LENS_DATA="+t.TempDir())
-	refused := postProtobuf(t, ports.OTLP+"/v1/traces", "", encodeSpans(kept))
+	refused := postProtobuf(t, otlp+"/v1/traces", "", encodeSpans(kept))
 	require.Equal(t, http.StatusInternalServerError, refused.Status)
 	require.Contains(t, string(refused.Body), "names no instance")
 }

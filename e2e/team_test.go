@@ -157,7 +157,7 @@ func TestPeopleKeysAndTheAuditLog(t *testing.T) {
 
 func TestSignInBehindAProxy(t *testing.T) {
 	t.Parallel()
-	s := lenstest.Start(t, "--public-url", "https://lens.example", "--oidc-issuer", "http://"+freeLoopbackAddress(t), "--oidc-client-id", "lenscol")
+	s := lenstest.Start(t, "--public-url", "https://lens.example", "--oidc-issuer", "http://"+lenstest.FreeAddress(t), "--oidc-client-id", "lenscol")
 	require.Equal(t, http.StatusOK, s.Do(http.MethodGet, s.API+"/signin", "", nil, "Host", "lens.example").Status)
 	require.Equal(t, http.StatusForbidden, s.Do(http.MethodGet, s.API+"/signin", "", nil, "Host", "other.example").Status)
 	// A sign-in that began under another name would come back without its cookie.
@@ -310,7 +310,7 @@ func TestEveryPageAndDoorChecksWhoAsks(t *testing.T) {
 
 func TestABrowserSignsInThroughAProvider(t *testing.T) {
 	modules, b := lenstest.NeedNodeModules(t), newBrowser(t)
-	issuer := "http://" + freeLoopbackAddress(t)
+	issuer := "http://" + lenstest.FreeAddress(t)
 	s := lenstest.StartEnv(t, []string{"LENS_OIDC_CLIENT_SECRET=the-secret"},
 		"--oidc-issuer", issuer, "--oidc-client-id", "lenscol", "--oidc-domain", "example.com", "--oidc-group", "agents", "--oidc-role", "reviewer")
 	provider := lenstest.Launch(t, nil, lenstest.NeedProgram(t, "node"), filepath.Join(filepath.Dir(modules), "provider.js"), issuer, s.API+"/signin/callback")

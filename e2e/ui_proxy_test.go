@@ -32,10 +32,7 @@ http {
 // startNginx returns the URL of a proxy in front of another.
 func startNginx(t *testing.T, upstream string) string {
 	program, folder := lenstest.NeedProgram(t, "nginx", "/usr/sbin/nginx"), t.TempDir()
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := free.Addr().String()
-	require.NoError(t, free.Close())
+	address := lenstest.FreeAddress(t)
 	config := filepath.Join(folder, "nginx.conf")
 	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, address, upstream), 0o600))
 	lenstest.Launch(t, nil, program, "-p", folder, "-e", "stderr", "-c", config).Await(func() bool {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -25,21 +26,39 @@ var root = func() string {
 	return dir
 }()
 
-// build writes to the same place each time, so that the Go tool skips the link when nothing changed.
-var build = sync.OnceValues(func() (string, error) {
-	binary := filepath.Join(Root(), "bin", "test", "lenscol")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/lenscol")
-	cmd.Dir = Root()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building lenscol: %w\n%s", err, output)
-	}
-	return binary, nil
-})
+var (
+	buildLenscol   = builder("lenscol", filepath.Join(root, "cmd", "lenscol"))
+	buildAgentload = builder("agentload", filepath.Join(root, "..", "shared", "agentload"))
+)
+
+// builder builds a program once. It writes to the same place each time, so that the Go tool skips the link when
+// nothing changed.
+func builder(name, source string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		binary := filepath.Join(root, "bin", "test", name)
+		if err := os.MkdirAll(filepath.Dir(binary), 0o750); err != nil {
+			return "", err
+		}
+		// The tests of another package must not replace the file while these run it.
+		lock, err := os.Create(binary + ".lock")
+		if err != nil {
+			return "", err
+		}
+		defer lock.Close()
+		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+			return "", err
+		}
+		if output, err := exec.Command("go", "build", "-C", source, "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+			return "", fmt.Errorf("building %s: %w\n%s", name, err, output)
+		}
+		return binary, nil
+	})
+}
 
 // Binary returns the path of lenscol, built from the checkout.
 func Binary(t testing.TB) string {
 	t.Helper()
-	binary, err := build()
+	binary, err := buildLenscol()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -43,14 +43,14 @@ type LoadReport struct {
 // a wrong turn fails the test.
 func Agentload(t testing.TB, key string, args ...string) (report LoadReport) {
 	t.Helper()
-	tool := filepath.Join(Root(), "bin", "test", "agentload")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-C", NeedShared(t, "agentload"), "-buildvcs=false", "-o", tool, ".").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	NeedShared(t, "agentload")
+	tool, err := buildAgentload()
+	require.NoError(t, err)
 
 	cmd := exec.CommandContext(t.Context(), tool, args...)
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stderr = append(environment(), auth.OwnerKeyEnv+"="+key), &stderr
-	output, err = cmd.Output()
+	output, err := cmd.Output()
 	require.NoError(t, err, "%s%s", output, &stderr)
 	require.NoError(t, json.Unmarshal(output, &report))
 	return report

@@ -7,12 +7,14 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/lenstest/ports"
 )
 
 // Server is `lenscol serve` on free loopback ports.
@@ -37,9 +39,18 @@ func Start(t testing.TB, args ...string) *Server {
 // StartEnv is Start with more variables, each NAME=value, in the server's environment.
 func StartEnv(t testing.TB, env []string, args ...string) *Server {
 	t.Helper()
-	s := &Server{API: "0", OTLP: "0", Router: "0", GRPC: "0", Data: t.TempDir(), Args: args, Env: env}
+	s := &Server{API: FreeAddress(t), OTLP: FreeAddress(t), Router: FreeAddress(t), GRPC: FreeAddress(t), Data: t.TempDir(), Args: args, Env: env}
 	s.start(t)
 	return s
+}
+
+// FreeAddress returns a host and port on loopback, which nothing else is given until the test ends.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	port, release, err := ports.Reserve()
+	require.NoError(t, err)
+	t.Cleanup(release)
+	return "127.0.0.1:" + strconv.Itoa(port)
 }
 
 // Restart starts the server again on the same folder and ports. It kills one that still runs.

@@ -15,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/lenscol/lenscol/internal/base/wait"
+	"github.com/lenscol/lenscol/internal/lenstest/ports"
 )
 
 // patience bounds each step of starting up, with room for a busy machine.
@@ -34,10 +35,11 @@ func (c *Cluster) launch(ctx context.Context, program, name string, port int, ar
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	port, err := freePort(port)
+	port, release, err := freePort(port)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
 	s := &server{address: fmt.Sprintf("127.0.0.1:%d", port), exited: make(chan struct{})}
 	s.client, err = driver.Connect(options.Client().SetHosts([]string{s.address}).SetDirect(true).SetServerSelectionTimeout(patience))
 	if err != nil {
@@ -70,13 +72,16 @@ func (c *Cluster) launch(ctx context.Context, program, name string, port int, ar
 	})
 }
 
-// freePort checks that a port is free, or picks one if it is zero.
-func freePort(port int) (int, error) {
+// freePort checks that a port is free, or reserves one if it is zero.
+func freePort(port int) (_ int, release func(), err error) {
+	if port == 0 {
+		return ports.Reserve()
+	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+	return port, func() {}, listener.Close()
 }
 
 func poll(ctx context.Context, done func() (bool, error)) error {
