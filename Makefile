@@ -1,6 +1,9 @@
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION ?= $(shell git describe --tags --always --dirty)
 
+# Property tests draw the same cases in every run. `make test RAPID_SEED=0` draws new ones.
+export RAPID_SEED ?= 1
+
 .PHONY: build run test race lint bench bench-relay cluster prices record release clean
 
 build:
@@ -10,13 +13,13 @@ build:
 run: build
 	exec bin/lenscol serve $(ARGS)
 
-# The Go tool cannot see that e2e depends on the binary, and would reuse old results.
+# The Go tool cannot see that e2e depends on the binary, and would reuse old results. Vetting is for lint.
 test:
-	go test -count 1 -timeout 30m ./...
+	go test -vet off -count 1 -timeout 30m ./...
 
 # The race detector needs a C compiler.
 race:
-	go test -race -short -timeout 30m ./internal/... ./receiver/... ./router/... ./lensapi/...
+	go test -vet off -race -short -timeout 30m ./internal/... ./receiver/... ./router/... ./lensapi/...
 
 lint:
 	go vet ./...

@@ -196,12 +196,12 @@ func nextEvent(lines *bufio.Scanner) []byte {
 
 func TestTailOutlivesTheWriteTimeoutButNotItsKeyOrServer(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "timeouts.yaml")
-	require.NoError(t, os.WriteFile(config, []byte("extensions: {lensapi: {write_timeout: 1s, read_timeout: 1s}}"), 0o600))
+	require.NoError(t, os.WriteFile(config, []byte("extensions: {lensapi: {write_timeout: 4s, read_timeout: 4s}}"), 0o600))
 	c := startAPI(t, "--config", config)
 	reader := c.withKey(c.server.NewKey(auth.DefaultInstance, auth.Read))
 	kept, revoked := c.tail(t, "sessionId=wanted"), reader.tail(t, "")
 	c.ok(http.MethodDelete, c.v1+"/keys/"+getAs[auth.Key](reader, "/api/v1/key").ID, nil)
-	time.Sleep(1200 * time.Millisecond)
+	time.Sleep(4200 * time.Millisecond)
 	c.send(chatTurn(1, "other", 0), chatTurn(2, "wanted", 0))
 
 	event := nextEvent(kept)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"cmp"
-	"flag"
 	"maps"
 	"math"
 	"net/http"
@@ -213,18 +212,9 @@ func (c *apiClient) exportedSpans(turnID, mediaType string) []string {
 	return eachSpanAlone(c.t, traces)
 }
 
-// checkSeeded draws the same cases on every run, unless -rapid.seed asks for others.
-func checkSeeded(t *testing.T, property func(*rapid.T)) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		require.NoError(t, seed.Set("1"))
-		defer func() { require.NoError(t, seed.Set("0")) }()
-	}
-	rapid.Check(t, property)
-}
-
 func TestWhatGoesInComesOut(t *testing.T) {
 	owner := startAPI(t)
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		c, g := owner.fresh(t), telemetry{t, rapid.Bool().Draw(t, "rough")}
 		sent := requestsOf(t, g.spans(), new(ptrace.ProtoMarshaler).MarshalTraces)
 		c.ingest("traces", otlpProtobuf, []byte(strings.Join(sent, "")))
@@ -261,7 +251,7 @@ func (c *apiClient) lensReplies() (replies []string) {
 
 func TestAnySpansInAnyOrderGiveTheSameValidReplies(t *testing.T) {
 	owner := startAPI(t)
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		g := telemetry{t, true}
 		records := map[string][]string{
 			"traces": requestsOf(t, g.spans(), new(ptrace.ProtoMarshaler).MarshalTraces),

@@ -37,6 +37,7 @@ func killRepeatedly(t *testing.T, seed uint64, kills int) {
 	for kill := range kills {
 		stop := inBackground(t, tr.sender(server), tr.sender(server), tr.eraser(server), compact)
 		tr.awaitSessions(3)
+		tr.awaitErasure()
 		time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
 		server.Kill()
 		stop()

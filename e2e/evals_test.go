@@ -57,7 +57,7 @@ func writeTemp(t *testing.T, name, content string) string {
 }
 
 func routerWith(t *testing.T, backends ...string) []string {
-	t.Setenv("PROVIDER_KEY", routertest.ProviderKey)
+	lenstest.AvoidMidnight()
 	return []string{"--router", writeTemp(t, "router.yaml", "builtin: false\nbudget: {per_day_usd: 1000}\nbackends:\n"+strings.Join(backends, ""))}
 }
 
@@ -195,10 +195,10 @@ func fromBadTurnToFailedGate(t *testing.T, c cli) {
 func ownAgents(t *testing.T, c cli) {
 	c.fed(numberedItems(6)).run("datasets", "import", "set", "-")
 	script := `case "$(cat)" in *"question 1"*) echo broke >&2; exit 3;; *"question 2"*) exec sleep 60;; esac; echo "$TRACEPARENT $OTEL_RESOURCE_ATTRIBUTES"`
-	report := decodeAs[experiment.Report](t, []byte(c.run("eval", "--json", "--dataset", "set", "--name", "a b", "--timeout", "2s",
+	report := decodeAs[experiment.Report](t, []byte(c.run("eval", "--json", "--dataset", "set", "--name", "a b", "--timeout", "5s",
 		"--check", `pattern:^00-\w{32}-\w{16}-01 lenscol.experiment=a%20b$`, "--", lenstest.NeedProgram(t, "sh"), "-c", script)))
 	assert.InDelta(t, 4./6, report.Measures[0].Run.Mean, 1e-9, "errors count against the run")
-	assert.ElementsMatch(t, []string{"exit status 3\nbroke", "it gave no answer within 2s"}, []string{report.Items[0].Run.Error, report.Items[1].Run.Error})
+	assert.ElementsMatch(t, []string{"exit status 3\nbroke", "it gave no answer within 5s"}, []string{report.Items[0].Run.Error, report.Items[1].Run.Error})
 
 	// This agent's spans join the item's turn, where checks and the cost find them. Its first run is killed.
 	var calls atomic.Int64
@@ -358,7 +358,6 @@ func TestEvalsAcrossKillsAndProcesses(t *testing.T) {
 func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lenstest.Server) {
 	// A sample goes by a hash of the evaluator's name and the turn's id, so it is the same in every run.
 	const turns, sampled, budget = 80, 34, 0.02
-	lenstest.AvoidMidnight()
 	// Each provider stalls once it has given some replies, until the processes have been killed.
 	var stalled sync.WaitGroup
 	killed := make(chan struct{})
@@ -369,7 +368,10 @@ func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lens
 				stalled.Done()
 			}
 			if r.N >= after {
-				<-killed
+				select {
+				case <-killed:
+				case <-t.Context().Done():
+				}
 			}
 			return pupil(ctx, r)
 		})

@@ -61,7 +61,7 @@ func TestMongoDBShards(t *testing.T) {
 
 func tailAndEraseAcrossProcesses(t *testing.T, uri string) {
 	writer, reader, tr := serveMongoDB(t, uri), serveMongoDB(t, uri), newTraffic(t, 1)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), lenstest.Patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, reader.API+trafficPath+"/tail", nil)
 	require.NoError(t, err)
@@ -152,15 +152,15 @@ func taskSender(key string, routers ...string) func(context.Context) {
 }
 
 func killPrimaryAndProcess(t *testing.T, c *cluster.Cluster) {
+	lenstest.AvoidMidnight()
 	routerFile, calls := paidBackend(t)
 	doomed, survivor := serveMongoDB(t, c.URI("kills"), "--router", routerFile), serveMongoDB(t, c.URI("kills"), "--router", routerFile)
-	payer, tr, day := survivor.NewKey("payer", auth.Full), newTraffic(t, 1), time.Now().UTC().YearDay()
+	payer, tr := survivor.NewKey("payer", auth.Full), newTraffic(t, 1)
 	spans := tr.sender(doomed, survivor)
 	stopSpans := inBackground(t, spans, spans, spans)
 	tr.awaitSessions(20)
 	stopTasks := inBackground(t, taskSender(payer, doomed.Router, survivor.Router), taskSender(payer, survivor.Router, doomed.Router))
-	const patience, poll = 3 * time.Minute, 20 * time.Millisecond
-	require.Eventually(t, func() bool { return calls.Load() >= 4 }, patience, poll)
+	survivor.Await(func() bool { return calls.Load() >= 4 })
 
 	require.NoError(t, c.KillPrimary(t.Context(), 0))
 	tr.awaitSessions(10)
@@ -175,22 +175,20 @@ func killPrimaryAndProcess(t *testing.T, c *cluster.Cluster) {
 		Spent    float64 `json:"spent_usd"`
 		Reserved float64 `json:"reserved_usd"`
 	}
-	require.Eventually(t, func() bool {
+	survivor.Await(func() bool {
 		status, body := attempt(t.Context(), http.MethodGet, survivor.Router+"/v1/budget", payer, nil)
 		return status == http.StatusOK && json.Unmarshal(body, &budget) == nil && budget.Reserved == 0 && budget.Spent >= paidCalls/100.0
-	}, patience, 10*poll)
+	})
 	stopTasks()
-	if time.Now().UTC().YearDay() == day { // a new day has a new budget
-		require.InDelta(t, paidCalls/100.0, budget.Spent, 1e-9)
-		require.LessOrEqual(t, calls.Load(), int64(paidCalls))
-	}
+	require.InDelta(t, paidCalls/100.0, budget.Spent, 1e-9)
+	require.LessOrEqual(t, calls.Load(), int64(paidCalls))
 	tr.requireCounted(survivor)
 	tr.requireCounted(doomed)
 }
 
 func TestMongoDBGoesAway(t *testing.T) {
 	c := startMongoDB(t, 1)
-	uri := c.URI("lost") + "&serverSelectionTimeoutMS=500"
+	uri := c.URI("lost") + "&serverSelectionTimeoutMS=2000"
 	server := serveMongoDB(t, uri)
 	newTraffic(t, 1).sender(server)(t.Context())
 	c.Stop()

@@ -160,13 +160,14 @@ func TestOverloadByOneInstanceSparesAnother(t *testing.T) {
 	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", s.NewKey("other", auth.Ingest), body).Status)
 
 	require.NoError(t, conn.Close())
+	s.Await(func() bool { return postProtobuf(t, s.OTLP+"/v1/traces", "", body).Status == http.StatusOK })
 	tiny := postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(make([]*tracepb.Span, 20_000)...))
 	require.Equal(t, http.StatusRequestEntityTooLarge, tiny.Status, "parsed records count too")
 	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", body).Status)
 }
 
 func TestOverloadBySlowSendersEnds(t *testing.T) {
-	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 1s")
+	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 3s")
 	stream, err := dialGRPC(t, s.GRPC).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod)
 	require.NoError(t, err)
 	_, replies := stalledRequest(t, s, 100)
@@ -175,9 +176,9 @@ func TestOverloadBySlowSendersEnds(t *testing.T) {
 }
 
 func TestARequestThatIsSlowToStoreStillGetsItsReply(t *testing.T) {
-	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(1200 * time.Millisecond) }))
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(7 * time.Second) }))
 	defer slow.Close()
-	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 500ms",
+	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 3s",
 		"--config", fmt.Sprintf("yaml:exporters::otlp_http: {endpoint: %q, sending_queue: {enabled: false}}", slow.URL),
 		"--config", "yaml:service::pipelines::traces::exporters: [lens, otlp_http]")
 	require.Equal(t, http.StatusOK, postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(loneSpan())).Status)

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
@@ -139,7 +138,7 @@ func TestPeopleKeysAndTheAuditLog(t *testing.T) {
 	require.Equal(t, "/signin", ada.expect(http.StatusSeeOther, get, "/", ""))
 
 	brief := strings.TrimSpace(s.Run("keys", "create", "--expires-in", "1s"))
-	require.Eventually(t, func() bool { return !works(brief) }, time.Minute, 200*time.Millisecond)
+	s.Await(func() bool { return !works(brief) })
 
 	s.Restart()
 	log := string(c.ok(get, c.v1+"/audit/export", nil))

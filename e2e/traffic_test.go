@@ -175,7 +175,8 @@ func (tr *traffic) sender(servers ...*lenstest.Server) func(context.Context) {
 // deliver retries as an SDK does.
 func (tr *traffic) deliver(ctx context.Context, url func() string, key string, spans []trafficSpan) bool {
 	for ctx.Err() == nil {
-		status, body := attempt(ctx, http.MethodPost, url(), key, trafficRequest(spans...))
+		// A request that was given up could be stored later, while the test counts.
+		status, body := attempt(context.WithoutCancel(ctx), http.MethodPost, url(), key, trafficRequest(spans...))
 		if status == http.StatusOK {
 			tr.mu.Lock()
 			defer tr.mu.Unlock()
@@ -225,7 +226,17 @@ func (tr *traffic) awaitSessions(more int) {
 		return len(tr.whole) + len(tr.erased)
 	}
 	want := count() + more
-	require.Eventually(tr.t, func() bool { return count() >= want }, 2*time.Minute, 5*time.Millisecond)
+	lenstest.Await(tr.t, "more sessions", func() bool { return count() >= want })
+}
+
+// awaitErasure returns once any erasure has been confirmed.
+func (tr *traffic) awaitErasure() {
+	tr.t.Helper()
+	lenstest.Await(tr.t, "an erasure", func() bool {
+		tr.mu.Lock()
+		defer tr.mu.Unlock()
+		return slices.Contains(slices.Collect(maps.Values(tr.erased)), true)
+	})
 }
 
 // promises returns what has been acknowledged so far, unaffected by what is sent later.

@@ -67,6 +67,7 @@ func uiAnalytics(t *testing.T, b *browser, c *apiClient) {
 		b.open(path)
 		b.sees("main", firstStep)
 	}
+	b.leave()
 	c.sendReleases()
 	uiBuildAChart(t, b)
 	uiSaveViews(t, b, c)

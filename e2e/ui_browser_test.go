@@ -20,9 +20,6 @@ import (
 	"github.com/lenscol/lenscol/internal/lenstest"
 )
 
-// uiPatience is how long a page may take to reach a state on a busy machine.
-const uiPatience = 45 * time.Second
-
 // browser is one tab of headless Chromium. Anything that a page logs as an error fails the test.
 type browser struct {
 	t    testing.TB
@@ -39,6 +36,7 @@ type browser struct {
 func newBrowser(t testing.TB) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(lenstest.NeedChromium(t)),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("lang", "en-US"), chromedp.WindowSize(1440, 900),
+		chromedp.WSURLReadTimeout(lenstest.Patience),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -72,10 +70,10 @@ func (b *browser) run(t *testing.T, name string, test func(*testing.T, *browser,
 		server, base := b.serve(t, args...)
 		c := newAPIClient(t, server, auth.DefaultInstance, server.Key)
 		b.t, b.base = t, base
-		defer b.do(chromedp.Navigate("about:blank")) // A live page would poll the stopped server.
+		defer b.leave() // A live page would poll the stopped server.
 		b.livesIn("UTC")
 		b.open(strings.TrimPrefix(server.SignIn, server.API))
-		b.do(chromedp.Navigate("about:blank")) // The empty page reloads when data comes, which would cancel a visit.
+		b.leave()
 		test(t, b, c)
 		require.Empty(t, b.takeLog())
 	})
@@ -92,14 +90,14 @@ func (b *browser) takeLog() (logged []string) {
 func (b *browser) expectStatus(status int) {
 	b.t.Helper()
 	var logged []string
-	require.Eventually(b.t, func() bool { logged = b.takeLog(); return logged != nil }, uiPatience, 10*time.Millisecond)
+	lenstest.Await(b.t, "an error in the console", func() bool { logged = b.takeLog(); return logged != nil })
 	require.Len(b.t, logged, 1)
 	require.Contains(b.t, logged[0], fmt.Sprint("status of ", status))
 }
 
 func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, uiPatience)
+	ctx, cancel := context.WithTimeout(b.ctx, lenstest.Patience)
 	defer cancel()
 	require.NoError(b.t, chromedp.Do(ctx, actions...))
 }
@@ -110,6 +108,12 @@ func (b *browser) open(target string) {
 		target = b.base + target
 	}
 	b.do(chromedp.Navigate(target))
+}
+
+// leave closes the page. One that shows no data reloads when some comes, which would cancel a visit.
+func (b *browser) leave() {
+	b.t.Helper()
+	b.open("about:blank")
 }
 
 // script formats JavaScript, with each argument as a literal.
@@ -133,7 +137,7 @@ func (b *browser) await(format string, args ...any) {
 	b.t.Helper()
 	condition := script(format, args...)
 	settled := `document.readyState === "complete" && !document.querySelector("[aria-busy]") && Boolean(` + condition + ")"
-	for deadline := time.Now().Add(uiPatience); time.Now().Before(deadline); time.Sleep(15 * time.Millisecond) {
+	for deadline := time.Now().Add(lenstest.Patience); time.Now().Before(deadline); time.Sleep(15 * time.Millisecond) {
 		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](settled)); holds {
 			return
 		}

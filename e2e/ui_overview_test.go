@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/lenscol/lenscol/internal/lenstest"
 )
 
 // followEverything opens the list behind each figure, bar and row, and reads all of its pages. The
@@ -84,6 +86,7 @@ func uiFiguresEqualLists(t *testing.T, b *browser, c *apiClient) {
 
 	for _, name := range []string{"America/New_York", "Asia/Kolkata"} {
 		zone := b.livesIn(name)
+		lenstest.AvoidMidnightIn(zone)
 		year, month, day := time.Now().In(zone).Date()
 		midnight := func(daysAgo int) time.Time { return time.Date(year, month, day-daysAgo, 0, 0, 0, 0, zone) }
 

@@ -157,7 +157,8 @@ func uiMarkupStaysText(t *testing.T, b *browser, c *apiClient) {
 	require.False(t, evaluate[bool](b, `"ran" in window`))
 	require.Zero(t, fetched.Load())
 	var refusals []string
-	require.Eventually(t, func() bool { refusals = append(refusals, b.takeLog()...); return len(refusals) == 2 }, uiPatience, 10*time.Millisecond)
+	c.server.Await(func() bool { refusals = append(refusals, b.takeLog()...); return len(refusals) >= 2 })
+	require.Len(t, refusals, 2)
 }
 
 func uiAccess(t *testing.T, b *browser, c *apiClient) {

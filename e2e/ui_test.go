@@ -18,6 +18,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/deletion"
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/router/routertest"
 )
@@ -300,6 +301,7 @@ func uiRouterNotes(_ *testing.T, b *browser, _ *apiClient) {
 }
 
 func uiRouter(t *testing.T, b *browser, c *apiClient, release chan struct{}) {
+	lenstest.AvoidMidnight()
 	submit := func(text string) {
 		b.open("/router")
 		b.fill("[name=task]", text)

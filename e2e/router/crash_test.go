@@ -64,9 +64,7 @@ func TestBudgetsAndPrivacyHoldThroughAKill(t *testing.T) {
 	}
 	callers.Wait()
 	// A kill in the first wave of calls would find the whole budget reserved, and leave none to succeed with.
-	require.Eventually(t, func() bool {
-		return calls.Load() > killAfter && c.get("/v1/budget").Get("spent_usd").Num > 0.7*perDay
-	}, patience, time.Millisecond)
+	c.server.Await(func() bool { return calls.Load() > killAfter && c.get("/v1/budget").Get("spent_usd").Num > 0.7*perDay })
 	c.server.Kill()
 	close(restarted)
 	c.server.Restart()
@@ -151,6 +149,7 @@ func TestAStopFinishesTheCallsInFlight(t *testing.T) {
 	model := scripted(t, "slow", 500*time.Millisecond)
 	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
 	id := c.submit(classify, nil)
+	c.server.Await(func() bool { return len(model.Calls()) > 0 })
 	c.server.Stop()
 	c.server.Restart()
 	assert.Equal(t, "green", c.resource(c.get("/v1/tasks/"+id)).Get("result.text").Str)

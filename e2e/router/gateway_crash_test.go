@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -87,13 +86,13 @@ func killUnderStreams(t *testing.T, processes int, args ...string) {
 			}
 		})
 	}
-	require.Eventually(t, func() bool { return held.Load()+refused.Load() == streams }, patience, tick)
+	servers[0].server.Await(func() bool { return held.Load()+refused.Load() == streams })
 	require.Greater(t, held.Load(), int64(streams*9/10), "they are open at once")
 	servers[0].server.Kill()
 	close(release)
 	callers.Wait()
 	servers[0].server.Restart()
-	require.Eventually(t, func() bool { return servers[0].get("/v1/budget").Get("reserved_usd").Num == 0 }, patience, 100*time.Millisecond)
+	servers[0].server.Await(func() bool { return servers[0].get("/v1/budget").Get("reserved_usd").Num == 0 })
 
 	for i := range 32 {
 		callers.Go(func() {

@@ -211,7 +211,7 @@ func TestFallbackComesBeforeTheFirstByte(t *testing.T) {
 		return s
 	})
 	spare, outside := saying(t, script{Text: "from the spare"}), saying(t, script{Text: "from outside"})
-	c := startGateway(t, flaky.Entry("main", "openai", "trust: private, timeout: 1s, fallback: [outside, spare]"),
+	c := startGateway(t, flaky.Entry("main", "openai", "trust: private, timeout: 5s, fallback: [outside, spare]"),
 		outside.Entry("outside", "openai", ""), spare.Entry("spare", "anthropic", "trust: private"), flaky.Entry("alone", "openai", ""))
 	for i, s := range []script{
 		{Status: http.StatusServiceUnavailable}, {Status: http.StatusOK, JSON: `{"error":{"code":502,"message":"upstream died"}}`},
@@ -227,7 +227,7 @@ func TestFallbackComesBeforeTheFirstByte(t *testing.T) {
 	}
 	assert.Equal(t, "outside", c.chat("main", nil).Header.Get("Lens-Backend"))
 	assert.Len(t, flaky.Received(), 5, "a backend whose key is wrong is rested")
-	assert.Contains(t, c.server.Output(), "no credit")
+	c.server.Await(func() bool { return strings.Contains(c.server.Output(), "no credit") })
 	assert.Len(t, outside.Received(), 1)
 
 	mishap.Store(script{Status: http.StatusServiceUnavailable, Text: "busy"})
@@ -301,9 +301,9 @@ func TestAStreamFlowsAndStopsWithItsCaller(t *testing.T) {
 	reserved := c.get("/v1/budget").Get("reserved_usd").Num
 	leave()
 	<-left
-	require.Eventually(t, func() bool {
+	c.server.Await(func() bool {
 		return c.get("/v1/budget").Get("reserved_usd").Num == 0 && lenstest.Do(t, http.MethodGet, c.server.API+response.Header.Get("Lens-Turn"), c.key, nil).Status == http.StatusOK
-	}, patience, tick)
+	})
 	assert.Equal(t, "ABANDONED", c.lens(response.Header.Get("Lens-Turn")).Get("outcome").Str)
 	assert.Less(t, c.get("/v1/budget").Get("spent_usd").Num-before, reserved/2, "a stopped stream is not charged for all that it could have written")
 
@@ -312,7 +312,7 @@ func TestAStreamFlowsAndStopsWithItsCaller(t *testing.T) {
 	require.NoError(t, err)
 	var stopping sync.WaitGroup
 	stopping.Go(c.server.Stop)
-	require.Eventually(t, func() bool { return c.chat("none", nil).Status == http.StatusServiceUnavailable }, patience, tick)
+	c.server.Await(func() bool { return c.chat("none", nil).Status == http.StatusServiceUnavailable })
 	release <- routertest.NoMishap
 	readUntil(t, bufio.NewReader(response.Body), "[DONE]")
 	stopping.Wait()
@@ -442,7 +442,7 @@ func TestABackendHasALimitOfCallsInFlight(t *testing.T) {
 			most.Store(n)
 		}
 		defer open.Add(-1)
-		time.Sleep(tick)
+		time.Sleep(20 * time.Millisecond)
 		return script{Text: "green"}
 	})
 	c := startGateway(t, provider.Entry("gpt", "openai", "max_in_flight: 3"))

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -20,9 +19,9 @@ import (
 const (
 	bridge   = "The council met to discuss the new bridge. Lunch was good. The bridge will cost 4 million, the council said."
 	classify = "Classify as red or green: grass"
-	patience = time.Minute
-	tick     = 20 * time.Millisecond
 )
+
+func TestMain(m *testing.M) { lenstest.Main(m) }
 
 type object = map[string]any
 
@@ -40,6 +39,7 @@ func configFile(t *testing.T, config string) string {
 }
 
 func start(t *testing.T, config string, env []string, args ...string) client {
+	lenstest.AvoidMidnight()
 	server := lenstest.StartEnv(t, env, append(args, "--router", configFile(t, config))...)
 	return client{t, server, server.Key}
 }

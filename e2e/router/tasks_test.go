@@ -153,7 +153,7 @@ func startStuckTask(t *testing.T) (c client, id string, hungUp chan struct{}) {
 	})
 	c = start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
 	id = c.submit(classify, nil)
-	require.Eventually(t, func() bool { return len(model.Calls()) == 1 }, patience, tick)
+	c.server.Await(func() bool { return len(model.Calls()) == 1 })
 	return c, id, hungUp
 }
 
@@ -208,11 +208,11 @@ func TestMaskingAndRetentionCoverTasks(t *testing.T) {
 	assert.NotContains(t, c.get("/v1/tasks").Raw, "ann@example.com")
 	c.server.Restart()
 	assert.NotContains(t, c.await(task.Get("id").Str).Raw, "ann@example.com")
-	require.Eventually(t, func() bool {
+	c.server.Await(func() bool {
 		return c.await(task.Get("id").Str).Get("[task,result.text]").Raw == `["[EXPIRED]","[EXPIRED]"]`
-	}, patience, 10*tick)
+	})
 
 	c.server.Args = append(c.server.Args, "--retention", "2s")
 	c.server.Restart()
-	require.Eventually(t, func() bool { return c.get("/v1/tasks").Get("tasks.#").Int() == 0 }, patience, 10*tick)
+	c.server.Await(func() bool { return c.get("/v1/tasks").Get("tasks.#").Int() == 0 })
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/deletion"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -95,18 +96,22 @@ func (p *process) newInbox() *inbox {
 }
 
 func (box *inbox) await(t *testing.T, states ...string) (notices []gjson.Result) {
-	require.Eventually(t, func() bool {
+	lenstest.Await(t, "a notice", func() bool {
 		box.mu.Lock()
 		defer box.mu.Unlock()
 		notices = box.notices
 		return len(notices) >= len(states)
-	}, time.Minute, 10*time.Millisecond)
+	})
 	var got []string
 	for _, notice := range notices {
 		got = append(got, notice.Get("state").String())
 	}
 	require.Equal(t, states, got)
 	return notices
+}
+
+func (p *process) awaitFailedDelivery() {
+	lenstest.Await(p.t, "a delivery to fail", func() bool { return must(p.alerts().Destinations(p.t.Context()))[0].Error != "" })
 }
 
 var reachesLoopback = Config{AllowHosts: []string{"127.0.0.1"}, PublicURL: "https://lens.example/"}
@@ -141,7 +146,7 @@ func firesOnce(t *testing.T, engine store.Engine) {
 	require.Equal(t, alerts.OK, both(time.Minute))
 	a.sendTurns(17, failed)
 	require.Equal(t, alerts.Firing, both(time.Minute))
-	require.Eventually(t, func() bool { return must(a.alerts().Destinations(t.Context()))[0].Error != "" }, time.Minute, 10*time.Millisecond)
+	a.awaitFailedDelivery()
 	require.NotContains(t, fmt.Sprint(must(a.alerts().Destinations(t.Context()))), "secret-path")
 
 	require.Equal(t, alerts.Firing, both(3*time.Minute+time.Second), "it waits before it clears")
@@ -234,14 +239,15 @@ func heldUpNotice(t *testing.T, engine store.Engine) {
 	box.down.Store(true)
 	p.checkAfter(time.Minute, "busy")
 	require.Equal(t, alerts.OK, p.checkAfter(time.Minute, "busy").State)
+	p.awaitFailedDelivery() // or else the first try, which knows of no later episode, could get through
 	p.sendTurns(1, madeTurn{at: p.now()})
 	require.Equal(t, alerts.Firing, p.checkAfter(10*time.Second, "busy").State)
 	box.down.Store(false)
-	require.Eventually(t, func() bool {
+	lenstest.Await(t, "a notice", func() bool {
 		box.mu.Lock()
 		defer box.mu.Unlock()
 		return slices.ContainsFunc(box.notices, func(n gjson.Result) bool { return n.Get("state").Str == alerts.Cleared && n.Get("firesAgain").Bool() })
-	}, time.Minute, 10*time.Millisecond)
+	})
 }
 
 func TestAlertsWatchWhateverChartsShow(t *testing.T) {
@@ -277,10 +283,12 @@ func TestAFiringGroupStaysSoAmongManyLargerOnes(t *testing.T) {
 
 func TestBacktestFindsATripledFailureRate(t *testing.T) {
 	p := start(t, enginetest.Badger(t), Config{})
+	// The traffic follows the time of day, so the seed gives the same turns only from the same hour.
+	p.skipped.Store(int64(time.Until(time.Now().Truncate(day).Add(day + 12*time.Hour + 30*time.Minute))))
 	random, now := rand.New(rand.NewPCG(1, 2)), p.now().Truncate(time.Hour)
 	broke := now.Add(-5 * time.Hour)
 	for at := now.Add(-5 * day); at.Before(now); at = at.Add(time.Hour) {
-		turns := make([]madeTurn, int(60+20*math.Sin(float64(at.Hour())*math.Pi/12)))
+		turns := make([]madeTurn, int(60+20*math.Sin(float64(at.UTC().Hour())*math.Pi/12)))
 		for i := range turns {
 			if turns[i].at = at.Add(time.Minute); random.Float64() < 0.15 || !at.Before(broke) && random.Float64() < 0.36 {
 				turns[i].failure = "down"

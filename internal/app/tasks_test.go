@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/scores"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -125,11 +126,14 @@ func TestExpiredTextLeavesTheFilesUnasked(t *testing.T) {
 	require.NoError(t, p.ledger().Save(ledger.Update{Record: r, New: true}))
 	p.rate(turnID(1), scores.Feedback{Comment: text})
 	require.NotEmpty(t, badgertest.FilesHolding(t, folder, []byte(text)))
-	select {
-	case err := <-engine.done:
-		require.NoError(t, err)
-	case <-time.After(time.Minute):
-		t.Fatal("the files were never rewritten")
-	}
-	require.Empty(t, badgertest.FilesHolding(t, folder, []byte(text)))
+	// The task may expire a sweep before the comment does.
+	lenstest.Await(t, "the files to be rewritten", func() bool {
+		select {
+		case err := <-engine.done:
+			require.NoError(t, err)
+			return badgertest.FilesHolding(t, folder, []byte(text)) == nil
+		default:
+			return false
+		}
+	})
 }

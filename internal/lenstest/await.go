@@ -21,9 +21,12 @@ func Await(t testing.TB, what string, condition func() bool) {
 
 // AvoidMidnight waits for the next day in UTC if this one is about to end, for a test that counts on a day's
 // budget or total.
-func AvoidMidnight() {
-	const day = 24 * time.Hour
-	if left := time.Until(time.Now().Truncate(day).Add(day)); left < Patience {
+func AvoidMidnight() { AvoidMidnightIn(time.UTC) }
+
+// AvoidMidnightIn is AvoidMidnight for the days of another zone.
+func AvoidMidnightIn(zone *time.Location) {
+	year, month, day := time.Now().In(zone).Date()
+	if left := time.Until(time.Date(year, month, day+1, 0, 0, 0, 0, zone)); left < Patience {
 		time.Sleep(left + time.Second)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap/zaptest"
 
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -58,6 +59,7 @@ func requireDay(t *testing.T, k *Keeper, at time.Time, want Total) {
 
 func TestProcessesSpendABudgetToItsEndAndNoFurther(t *testing.T) {
 	const limit, worst = 1000, 40
+	lenstest.AvoidMidnight()
 	engine := enginetest.Shared{Engine: enginetest.Badger(t)}
 	keepers := []*Keeper{start(t, engine), start(t, engine), start(t, engine)}
 	var spent, held atomic.Int64

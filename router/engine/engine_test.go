@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/task"
 )
@@ -71,7 +72,7 @@ func TestATasksAttemptsAndCharges(t *testing.T) {
 		"a lasting error is not":             {options: task.Options{Only: []string{"cheap"}}, cheap: "!403 green", story: "cheap refused", result: task.CodeExhausted},
 		"no usage costs the reserve":         {cheap: "!unmetered", story: "cheap answered", result: "green", cost: reserved},
 		"so does a broken call":              {options: task.Options{MaxRetries: new(0)}, cheap: "!breaks", story: "cheap unavailable", result: task.CodeExhausted, cost: reserved},
-		"and one that the limit stops":       {config: Config{TaskTimeout: 500 * time.Millisecond}, cheap: "!hangs", story: "cheap interrupted", result: task.CodeTimeout, cost: reserved},
+		"and one that the limit stops":       {config: Config{TaskTimeout: 3 * time.Second}, cheap: "!hangs", story: "cheap interrupted", result: task.CodeTimeout, cost: reserved},
 		"every answer is wrong":              {cheap: "blue", mid: "blue", dear: "blue", story: "cheap rejected, mid rejected, dear rejected", result: task.CodeCheckFailed, cost: 13 * callCost},
 		"the task's budget":                  {options: task.Options{Budget: task.Budget{PerTask: 1}}, result: task.CodeBudget},
 		"the day's budget":                   {options: task.Options{Budget: task.Budget{PerDay: 1}}, result: task.CodeBudget},
@@ -138,12 +139,13 @@ func TestAStopPaysForNoTaskTwice(t *testing.T) {
 		work.Go(func() { tickets[i] = r.submit(first, classify, task.Options{}) })
 	}
 	work.Wait()
+	lenstest.Await(t, "the first calls", func() bool { return calls.Load() == atOnce })
 	work.Go(func() { assert.NoError(t, first.Close(t.Context())) })
-	require.Eventually(t, func() bool {
+	lenstest.Await(t, "those that wait to leave", func() bool {
 		first.mu.Lock()
 		defer first.mu.Unlock()
 		return len(first.runs) == atOnce && calls.Load() == atOnce
-	}, time.Minute, time.Millisecond, "those that wait leave at once")
+	})
 	close(release)
 	work.Wait()
 

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/model/price"
 	"github.com/lenscol/lenscol/internal/storage/records"
@@ -60,6 +61,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	lenstest.AvoidMidnight()
 	engine := enginetest.Badger(t)
 	return &rig{t: t, store: engine, db: records.New(engine)}
 }

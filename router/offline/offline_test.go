@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lenscol/lenscol/internal/lenstest"
 	"github.com/lenscol/lenscol/router/backend"
 	"github.com/lenscol/lenscol/router/intent"
 	"github.com/lenscol/lenscol/router/task"
@@ -124,5 +125,5 @@ func TestSearchFollowsItsFolderAndStaysInIt(t *testing.T) {
 	assert.Equal(t, abstains, answer(t, backends, "Search for refunds and summarize the results"))
 	assert.Equal(t, abstains, answer(t, backends, "Search for zebra"))
 	write(filepath.Join(folder, "zoo.txt"), "A zebra.")
-	assert.Eventually(t, func() bool { return answer(t, backends, "Search for zebra") != abstains }, 30*time.Second, 10*time.Millisecond)
+	lenstest.Await(t, "the new file", func() bool { return answer(t, backends, "Search for zebra") != abstains })
 }

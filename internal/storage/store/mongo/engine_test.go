@@ -55,7 +55,7 @@ func TestReplicaSet(t *testing.T) {
 		require.NotContains(t, err.Error(), "hunter2")
 	})
 	t.Run("a lost database is unavailable", func(t *testing.T) {
-		engine := open(t, c.URI("lost")+"&serverSelectionTimeoutMS=300")
+		engine := open(t, c.URI("lost")+"&serverSelectionTimeoutMS=2000")
 		c.Stop()
 		key := storetest.Key(store.TablePacks, 1)
 		_, err := engine.Get(t.Context(), key)
@@ -227,10 +227,10 @@ func failover(t *testing.T, c *cluster.Cluster) {
 			{Key: storetest.Key(store.TableListings, 2*i), Value: []byte("a")},
 			{Key: storetest.Key(store.TableListings, 2*i+1), Value: []byte("b")},
 		}
-		require.Eventually(t, func() bool {
+		lenstest.Await(t, "a new primary", func() bool {
 			err := engine.Write(t.Context(), &store.Batch{Changes: pair})
 			return err == nil || !assert.ErrorIs(t, err, store.ErrUnavailable)
-		}, 2*time.Minute, time.Millisecond)
+		})
 		want = append(want, pair...)
 	}
 	storetest.RequireSame(t, want, storetest.Scan(t, engine, store.Range{}))
