@@ -2193,9 +2193,10 @@ components:
         detail: {type: string}
     Gate:
       type: object
-      required: [passed, findings]
+      required: [passed, outcome, findings]
       properties:
         passed: {type: boolean}
+        outcome: {type: string, enum: [passed, failed, undecided], description: "Undecided if no rule failed, but none judged the answers."}
         findings: {type: array, items: {$ref: "#/components/schemas/GateFinding"}}
     Report:
       type: object
@@ -3287,6 +3288,10 @@ components:
       required: [erasedTurns]
       properties:
         erasedTurns: {type: integer}
+        erasedItems: {type: integer, description: "Data set items that were made from the turns, also from those that have expired."}
+        erasedPromptVersions: {type: integer, description: Those that were saved from the turns and not kept.}
+        erasedPlaygroundRuns: {type: integer, description: Those that repeat the turns.}
+        erasedViews: {type: integer, description: Saved views that filter by the id.}
         staying:
           type: array
           description: Sessions that the user shared with others, and how many of their turns may repeat what the user said.

@@ -39,7 +39,7 @@ func eraseCommand(kind string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			question := fmt.Sprintf("Erase the %s %q from %s, with %s, for good?", kind, args[0], r.Instance, readable.Plural(review.Turns, "turn"))
+			question := fmt.Sprintf("Erase the %s %q from %s, with %s, for good?", kind, args[0], r.Instance, review)
 			if err := confirm(ctx, cmd, append(staying(review), question)...); err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func eraseCommand(kind string) *cobra.Command {
 			return err
 		}
 		return r.print(erased, func() {
-			r.say("Erased " + readable.Plural(erased.Turns, "turn") + ".")
+			r.say("Erased " + erased.String() + ".")
 			for _, line := range staying(erased) {
 				r.say(line)
 			}

@@ -148,7 +148,7 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 	a.holders = &holders.Set{Engine: a.Engine, Archive: a.Archive, Keyring: a.Keyring, Now: config.Now, Holders: []holders.Holder{
 		ledger.NewHolder(ledger.New(a.Records, a.runner)), a.Scores, a.Evals, a.Playground, a.Saved,
 	}}
-	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp, ForgetUsers: a.forgetUsers}
+	a.Deletion = deletion.Store{Archive: a.Archive, Aliases: aliases, Erased: a.holders.CatchUp, ForgetUsers: a.forgetUsers, CountDerived: a.countDerived}
 
 	a.holders.Start(a.runner)
 	a.Scores.Start(a.runner)
@@ -157,10 +157,6 @@ func (a *App) build(ctx context.Context, config Config) (err error) {
 		a.runner.Every(pricing.RefreshEvery, "read the prices", a.Pricing.Refresh)
 	}
 	return a.startAlerts(config)
-}
-
-func (a *App) forgetUsers(ctx context.Context, instance string, users []string) error {
-	return errors.Join(a.Saved.ForgetUsers(ctx, instance, users), a.Evals.ForgetUsers(ctx, instance, users), a.Playground.ForgetUsers(ctx, instance, users))
 }
 
 func (a *App) modelCalls() *modelcall.Service {

@@ -4,6 +4,7 @@ package deletion
 import (
 	"context"
 
+	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 )
 
@@ -16,6 +17,8 @@ type Store struct {
 	Erased func(ctx context.Context, instance string) error
 	// ForgetUsers removes what is kept of users after their turns have expired.
 	ForgetUsers func(ctx context.Context, instance string, users []string) error
+	// CountDerived counts what would go with some turns, sessions and users.
+	CountDerived func(ctx context.Context, instance string, turns []otlp.TraceID, owners archive.Owners) (Derived, error)
 }
 
 // Instance deletes from one instance.

@@ -22,8 +22,9 @@ import (
 func storeOn(a *archive.Archive) Store {
 	return Store{
 		Archive: a, Aliases: func(id string) []string { return []string{id, "masked-" + id} },
-		Erased:      func(context.Context, string) error { return nil },
-		ForgetUsers: func(context.Context, string, []string) error { return nil },
+		Erased:       func(context.Context, string) error { return nil },
+		ForgetUsers:  func(context.Context, string, []string) error { return nil },
+		CountDerived: func(context.Context, string, []otlp.TraceID, archive.Owners) (Derived, error) { return Derived{}, nil },
 	}
 }
 
@@ -89,7 +90,7 @@ func TestAReviewCountsWhatGoesAndNamesWhatStays(t *testing.T) {
 	} {
 		f.send(byte(i+1), who[0], who[1], "hello")
 	}
-	f.erases(Owner{User, "ann"}, Erasure{5, []SharedSession{{"shared", 2}}})
+	f.erases(Owner{User, "ann"}, Erasure{Turns: 5, Staying: []SharedSession{{"shared", 2}}})
 	f.erases(Owner{Session, "s"}, Erasure{Turns: 1})
 	require.Equal(t, []byte{3, 5, 6, 7, 10}, f.left())
 	f.erases(Owner{User, "ann"}, Erasure{})

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/audit"
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/storage/archive"
@@ -31,8 +32,31 @@ type Owner struct {
 // Erasure is what an erasure takes and leaves.
 type Erasure struct {
 	Turns int `json:"erasedTurns"`
+	Derived
 	// Staying are the sessions that a user shared with others, whose later prompts may repeat what the user said.
 	Staying []SharedSession `json:"staying,omitempty"`
+}
+
+// Derived counts what people made of an owner's turns, which may have expired since, and the views that name the owner.
+type Derived struct {
+	Items          int `json:"erasedItems,omitzero"`
+	PromptVersions int `json:"erasedPromptVersions,omitzero"`
+	PlaygroundRuns int `json:"erasedPlaygroundRuns,omitzero"`
+	Views          int `json:"erasedViews,omitzero"`
+}
+
+// IsNothing reports that nothing goes.
+func (e Erasure) IsNothing() bool { return e.Turns == 0 && e.Derived == Derived{} }
+
+// String lists what goes.
+func (e Erasure) String() string {
+	amounts, nouns := []string{readable.Plural(e.Turns, "turn")}, []string{"data set item", "prompt version", "playground run", "saved view"}
+	for i, count := range []int{e.Items, e.PromptVersions, e.PlaygroundRuns, e.Views} {
+		if count > 0 {
+			amounts = append(amounts, readable.Plural(count, nouns[i]))
+		}
+	}
+	return readable.List(amounts)
 }
 
 // SharedSession counts the turns of a session that stay, and that ended after the erased user's first one began.
@@ -46,48 +70,63 @@ type selection struct {
 	turns []catalog.Entry
 	// sessions go whole. One may have no turn yet, as a running task's has not.
 	sessions []string
-	staying  []SharedSession
+	// users are the forms of a user's id.
+	users   []string
+	staying []SharedSession
+}
+
+func (s *selection) owners() archive.Owners {
+	return archive.Owners{Sessions: s.sessions, Users: s.users}
+}
+
+func (s *selection) turnIDs() []otlp.TraceID {
+	ids := make([]otlp.TraceID, len(s.turns))
+	for i := range s.turns {
+		ids[i] = s.turns[i].ID
+	}
+	return ids
 }
 
 // ReviewErasure returns what Erase would, and changes nothing.
 func (in *Instance) ReviewErasure(ctx context.Context, owner Owner) (Erasure, error) {
-	s, err := in.selectFor(ctx, owner)
-	return Erasure{len(s.turns), s.staying}, err
+	s, derived, err := in.review(ctx, owner)
+	return Erasure{len(s.turns), derived, s.staying}, err
+}
+
+func (in *Instance) review(ctx context.Context, owner Owner) (s selection, derived Derived, err error) {
+	if s, err = in.selectFor(ctx, owner); err == nil {
+		derived, err = in.store.CountDerived(ctx, in.id, s.turnIDs(), s.owners())
+	}
+	return s, derived, err
 }
 
 // Erase erases an owner's turns. Erasing what is not there succeeds, so that it can be retried.
 func (in *Instance) Erase(ctx context.Context, owner Owner) (Erasure, error) {
-	s, err := in.selectFor(ctx, owner)
+	s, derived, err := in.review(ctx, owner)
 	if err != nil {
 		return Erasure{}, err
 	}
 	// A turn names its owner in its root, which comes last. The marks catch those that do so from now on,
 	// and the second selection those that did since the first.
-	marked := archive.Owners{Sessions: s.sessions}
 	if owner.Kind == User {
-		marked.Users = in.store.Aliases(owner.ID)
-		if err := in.store.ForgetUsers(ctx, in.id, marked.Users); err != nil {
+		if err := in.store.ForgetUsers(ctx, in.id, s.users); err != nil {
 			return Erasure{}, err
 		}
 	}
-	if err := in.archive.EraseOwners(ctx, marked); err != nil {
+	if err := in.archive.EraseOwners(ctx, s.owners()); err != nil {
 		return Erasure{}, err
 	}
 	if s, err = in.selectFor(ctx, owner); err != nil {
 		return Erasure{}, err
 	}
-	ids := make([]otlp.TraceID, len(s.turns))
-	for i := range s.turns {
-		ids[i] = s.turns[i].ID
-	}
-	if err := in.archive.Erase(ctx, ids); err != nil {
+	if err := in.archive.Erase(ctx, s.turnIDs()); err != nil {
 		return Erasure{}, err
 	}
-	audit.Note(ctx, "of a %s, with %d turns", owner.Kind, len(ids))
+	audit.Note(ctx, "of a %s, with %d turns", owner.Kind, len(s.turns))
 	if err := in.store.Erased(ctx, in.id); err != nil {
 		return Erasure{}, err
 	}
-	return Erasure{len(s.turns), s.staying}, nil
+	return Erasure{len(s.turns), derived, s.staying}, nil
 }
 
 func (in *Instance) selectFor(ctx context.Context, owner Owner) (s selection, err error) {
@@ -103,6 +142,7 @@ func (in *Instance) selectFor(ctx context.Context, owner Owner) (s selection, er
 		return owner.Kind == User && slices.ContainsFunc(aliases, func(alias string) bool { return catalog.Fold(alias) == catalog.Fold(user) })
 	}
 	if owner.Kind == User {
+		s.users = aliases
 		err = s.addUser(ctx, cat, aliases, isUser)
 	} else {
 		err = s.addSessions(ctx, cat, aliases)

@@ -14,9 +14,11 @@ import (
 	"github.com/lenscol/lenscol/internal/evals/experiment"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/conversation"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/query"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/router/llm"
 )
 
 // Keep asks for turns to be made items: one turn, one of its spans, or else the newest that match a filter.
@@ -34,17 +36,19 @@ type Keep struct {
 // UsualKept is how many matches are kept unless a limit is given.
 const UsualKept = 1000
 
-// KeepTurns adds turns to a set, which it creates if need be. A turn gives its question, and a span all that it was given.
+// KeepTurns adds turns to a set, which it creates if need be. A turn gives its question with its files, and a span all that it was given.
 func (e *Evals) KeepTurns(ctx context.Context, instance, name string, k Keep) (dataset.Edited, error) {
 	ids, err := e.turnsFor(ctx, instance, k)
 	if err != nil {
 		return dataset.Edited{}, err
 	}
 	var items []dataset.Item
-	why := refusal.Invalid("no turn matches")
+	why, size := refusal.Invalid("no turn matches"), 0
 	for _, id := range ids {
 		item, err := e.itemOf(ctx, instance, id, k)
-		switch {
+		switch size += len(item.Input); {
+		case size > limits.DatasetFileBytes:
+			return dataset.Edited{}, refusal.Invalid("the turns' inputs have more than %d MiB together: keep fewer at a time", limits.DatasetFileBytes>>20)
 		case err == nil:
 			items = append(items, item)
 		case errors.Is(err, refusal.ErrInvalid), errors.Is(err, query.ErrNotFound), errors.Is(err, query.ErrDamaged):
@@ -140,22 +144,22 @@ func (e *Evals) itemOf(ctx context.Context, instance string, id otlp.TraceID, k 
 		return item, refusal.Invalid("an experiment's turn is made from an item already")
 	}
 	item = dataset.Item{ID: id.String(), Source: source}
-	answer := ""
+	queries, x := e.parts.Queries.Instance(instance), exchangeOfTurn(turn)
 	if k.SpanID != "" {
-		span, err := e.parts.Queries.Instance(instance).Span(ctx, id.String(), k.SpanID)
+		span, err := queries.Span(ctx, id.String(), k.SpanID)
 		if err != nil {
 			return item, err
 		}
 		item.ID, item.Source.SpanID = item.ID+"-"+span.SpanID, span.SpanID
-		item.Input, answer = exchangeIn(&span)
-	} else if turn.Question.Availability.HasText() && turn.Question.Text != "" {
-		item.Input, answer = dataset.JSON(turn.Question.Text), turn.Answer.Text
+		x = exchangeOfSpan(&span)
 	}
-	if item.Input == nil || len(item.Input)+len(answer) > limits.ItemBytes {
+	if item.Input, err = inputOf(ctx, queries, x); err != nil {
+		return item, err
+	} else if item.Input == nil || len(item.Input)+len(x.answer) > limits.ItemBytes {
 		return item, refusal.Invalid("there is no input to keep: it was not captured, has expired, or is larger than %d bytes", limits.ItemBytes)
 	}
-	if item.Expected = k.Expected; k.KeepAnswers && item.Expected == nil && answer != "" {
-		item.Expected = dataset.JSON(answer)
+	if item.Expected = k.Expected; k.KeepAnswers && item.Expected == nil && x.answer != "" {
+		item.Expected = dataset.JSON(x.answer)
 	}
 	return item, nil
 }
@@ -173,25 +177,73 @@ func (e *Evals) onlyUserOf(ctx context.Context, instance, id string) (string, er
 	return session.Users[0].ID, nil
 }
 
-// exchangeIn returns what a span was given, or nil, and what it answered.
-func exchangeIn(span *query.SpanDetail) (input jsontext.Value, answer string) {
+// exchange is what a turn or a span was given, either as messages or as input, and what it answered.
+type exchange struct {
+	messages []dialect.Message
+	input    jsontext.Value
+	answer   string
+}
+
+func exchangeOfTurn(turn *query.Subject) exchange {
+	x, question := exchange{answer: turn.Answer.Text}, dialect.Message{Role: dialect.RoleUser}
+	if turn.Question.Availability.HasText() && turn.Question.Text != "" {
+		x.input, question = dataset.JSON(turn.Question.Text), llm.Text(dialect.RoleUser, turn.Question.Text)
+	}
+	if files := filesAskedWith(turn.Messages); files != nil {
+		question.Parts = append(question.Parts, files...)
+		x.messages = []dialect.Message{question}
+	}
+	return x
+}
+
+// filesAskedWith returns the files in the user's latest run of messages. Those before it are history.
+func filesAskedWith(messages []conversation.Message) (files []dialect.Part) {
+	asked := false
+	for _, m := range slices.Backward(messages) {
+		if m.Aside != nil && m.Aside.Kind != conversation.Template {
+			continue
+		} else if m.Role != dialect.RoleUser && asked {
+			break
+		} else if m.Role != dialect.RoleUser {
+			continue
+		}
+		// An application's own wording of a question has its files again.
+		asked, files = true, append(slices.DeleteFunc(m.Media(), func(p dialect.Part) bool { return slices.Contains(files, p) }), files...)
+	}
+	return files
+}
+
+func exchangeOfSpan(span *query.SpanDetail) (x exchange) {
 	if span.Result != nil {
-		answer = span.Result.Text
+		x.answer = span.Result.Text
 	} else if span.Completion != nil && len(span.Completion.Items) > 0 {
-		answer = messageOf(span.Completion.Items[0]).Text()
+		x.answer = messageOf(span.Completion.Items[0]).Text()
 	}
 	if span.Prompt != nil && len(span.Prompt.Items) > 0 {
-		var messages []dialect.Message
 		for _, m := range span.Prompt.Items {
-			messages = append(messages, messageOf(m))
+			x.messages = append(x.messages, messageOf(m))
 		}
-		input = dataset.Conversation(messages)
 	} else if span.Input != nil && span.Input.Text != "" {
-		if input = jsontext.Value(span.Input.Text); !input.IsValid() {
-			input = dataset.JSON(span.Input.Text)
+		if x.input = jsontext.Value(span.Input.Text); !x.input.IsValid() {
+			x.input = dataset.JSON(span.Input.Text)
 		}
 	}
-	return input, answer
+	return x
+}
+
+// inputOf copies into the messages the files that were uploaded apart, as an item outlives them.
+func inputOf(ctx context.Context, queries *query.Instance, x exchange) (_ jsontext.Value, err error) {
+	if x.messages == nil {
+		return x.input, nil
+	}
+	for _, m := range x.messages {
+		for i := range m.Parts {
+			if m.Parts[i], err = queries.WithFile(ctx, m.Parts[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return dataset.Conversation(x.messages), nil
 }
 
 func messageOf(m query.Message) dialect.Message {

@@ -65,22 +65,29 @@ func (s *Service) ForgetUsers(ctx context.Context, instance string, users []stri
 	return s.erase(ctx, instance, dataset.OfUsers(users), nil)
 }
 
-// erase erases the runs of some owners, and stops following those that are gone.
-func (s *Service) erase(ctx context.Context, instance string, owners []dataset.Owner, gone map[string]bool) error {
-	erased := map[dataset.Owner]bool{}
-	for _, owner := range owners {
-		erased[owner] = true
-	}
-	var turns []otlp.TraceID
-	var done []string
-	err := copies.Scan(ctx, s.Records, records.Range{Instance: instance}, func(turn string, of *[][]byte) error {
+// Owned returns the turns of the runs that repeat those of any of some owners.
+func (s *Service) Owned(ctx context.Context, instance string, owners []dataset.Owner) ([]otlp.TraceID, error) {
+	turns, _, err := s.findCopies(ctx, instance, owners, nil)
+	return turns, err
+}
+
+// findCopies is Owned, and also returns the ids of the records of those runs and of those that are gone.
+func (s *Service) findCopies(ctx context.Context, instance string, owners []dataset.Owner, gone map[string]bool) (turns []otlp.TraceID, ids []string, err error) {
+	wanted := dataset.SetOf(owners)
+	err = copies.Scan(ctx, s.Records, records.Range{Instance: instance}, func(turn string, of *[][]byte) error {
 		if id, _ := otlp.ParseTraceID(turn); gone[turn] {
-			done = append(done, turn)
-		} else if slices.ContainsFunc(*of, func(owner []byte) bool { return erased[dataset.Owner(owner)] }) {
-			turns, done = append(turns, id), append(done, turn)
+			ids = append(ids, turn)
+		} else if slices.ContainsFunc(*of, func(owner []byte) bool { return wanted[dataset.Owner(owner)] }) {
+			turns, ids = append(turns, id), append(ids, turn)
 		}
 		return nil
 	})
+	return turns, ids, err
+}
+
+// erase erases the runs of some owners, and stops following those that are gone.
+func (s *Service) erase(ctx context.Context, instance string, owners []dataset.Owner, gone map[string]bool) error {
+	turns, done, err := s.findCopies(ctx, instance, owners, gone)
 	if err == nil && turns != nil {
 		err = s.Archive.Instance(instance).Erase(ctx, turns)
 	}

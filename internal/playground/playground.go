@@ -195,14 +195,10 @@ func (s *Service) filled(ctx context.Context, instance string, v *Variant) (mess
 					}
 				}
 				part.Text = prompts.Fill(part.Text, value)
-			} else if named := dialect.AttachmentsNamedIn(part.URL); named != nil {
-				file, err := s.Queries.Instance(instance).Attachment(ctx, named[0].ID)
-				if errors.Is(err, query.ErrNotFound) {
-					return nil, refusal.Invalid("message %d has a file that is no longer kept: remove it", i+1)
-				} else if err != nil {
-					return nil, err
-				}
-				part.URL, part.MediaType = file.DataURL(), file.MediaType
+			} else if *part, err = s.Queries.Instance(instance).WithFile(ctx, *part); errors.Is(err, query.ErrNotFound) {
+				return nil, refusal.Invalid("message %d has a file that is no longer kept: remove it", i+1)
+			} else if err != nil {
+				return nil, err
 			}
 		}
 		if !m.isBlank() {

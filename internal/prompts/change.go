@@ -24,7 +24,8 @@ type Draft struct {
 	CommitMessage string   `json:"commitMessage,omitempty"`
 
 	// Version is given only for a copy from elsewhere, which also keeps its Author and Created. Copies may come in any
-	// order and more than once, so what they include need not be there yet. A copy leaves a label that was last moved here.
+	// order and more than once, so what they include need not be there yet. A copy leaves the labels and tags that
+	// were last changed here, and does not bring back a version that was deleted here.
 	Version int       `json:"version,omitzero"`
 	Author  string    `json:"author,omitempty"`
 	Created time.Time `json:"createdAt,omitzero"`
@@ -100,7 +101,7 @@ func (k *Keeper) change(instance, by, name string, creates bool, apply func(*edi
 
 func (e *edit) store() {
 	if e.Updated = e.now; len(e.Versions) == 0 {
-		e.Prompt = Prompt{Name: e.Name}
+		*e.stored = stored{Prompt: Prompt{Name: e.Name}, Highest: e.Highest}
 	} else {
 		e.Labels[Latest] = slices.Max(e.Versions)
 		e.Moves = e.Moves[max(0, len(e.Moves)-limits.PromptMoves):]
@@ -151,6 +152,8 @@ func (e *edit) add(v *Version) error {
 			err = refusal.Conflict("the prompt %q has another version %d already, and a version never changes", v.Name, v.Version)
 		}
 		return err
+	case slices.Contains(e.Deleted, v.Version):
+		return refusal.Conflict("it was deleted here, and a copy does not bring version %d back", v.Version)
 	case len(e.Versions) > 0 && e.Type != v.Type:
 		return refusal.Invalid("%q is a %s prompt, and so are all its versions: save a %s prompt under another name", v.Name, e.Type, v.Type)
 	case len(e.Versions) >= limits.PromptVersions:
@@ -171,14 +174,17 @@ func (k *Keeper) SetTags(instance, name string, tags []string) error {
 }
 
 func (e *edit) setTags(tags []string) (err error) {
-	if tags != nil {
-		e.Tags = nil
+	if tags == nil || e.copying && e.TaggedHere {
+		return nil
 	}
+	before := e.Tags
+	e.Tags = nil
 	for _, tag := range tags[:min(len(tags), 2*limits.PromptLabels)] {
 		if err = cmp.Or(err, checkName("a tag", tag)); !slices.Contains(e.Tags, tag) {
 			e.Tags = append(e.Tags, tag)
 		}
 	}
+	e.TaggedHere = e.TaggedHere || !e.copying && !slices.Equal(e.Tags, before)
 	return err
 }
 
@@ -218,6 +224,7 @@ func (e *edit) remove(number int) error {
 		e.move(label, 0, false)
 	}
 	e.Versions = slices.DeleteFunc(e.Versions, func(n int) bool { return n == number })
+	e.Deleted = append(e.Deleted[max(0, len(e.Deleted)+1-limits.PromptVersions):], number)
 	versions.At(e.instance, versionID(ref)).Delete(e.tx)
 	fromTurns.At(e.instance, versionID(ref)).Delete(e.tx)
 	return noteIncluder(e.tx, e.instance, v, false)

@@ -45,22 +45,31 @@ func (k *Keeper) Keep(instance string, ref Ref) (*Version, error) {
 	})
 }
 
-// Erase removes the versions that came from the turns of any of some owners, and were not kept.
-func (k *Keeper) Erase(ctx context.Context, instance string, owners []dataset.Owner) error {
-	all, err := fromTurns.List(ctx, k.Records, records.Range{Instance: instance})
-	for _, v := range all {
-		if !slices.ContainsFunc(v.Source.Owners(), func(o dataset.Owner) bool { return slices.Contains(owners, o) }) {
-			continue
+// Owned returns the versions that came from the turns of any of some owners, and were not kept.
+func (k *Keeper) Owned(ctx context.Context, instance string, owners []dataset.Owner) (found []Ref, err error) {
+	wanted := dataset.SetOf(owners)
+	err = fromTurns.Scan(ctx, k.Records, records.Range{Instance: instance}, func(_ string, v *fromTurn) error {
+		if slices.ContainsFunc(v.Source.Owners(), func(o dataset.Owner) bool { return wanted[o] }) {
+			found = append(found, v.Version)
 		}
+		return nil
+	})
+	return found, err
+}
+
+// Erase removes the versions that Owned returns.
+func (k *Keeper) Erase(ctx context.Context, instance string, owners []dataset.Owner) error {
+	all, err := k.Owned(ctx, instance, owners)
+	for _, ref := range all {
 		// Unlike Delete, this goes ahead whatever includes the version.
 		err = errors.Join(err, k.Records.Update(func(tx *records.Tx) (err error) {
 			e := &edit{reader: within(tx, instance), tx: tx, instance: instance}
-			if still, err := fromTurns.At(instance, versionID(v.Version)).Exists(tx); !still {
+			if still, err := fromTurns.At(instance, versionID(ref)).Exists(tx); !still {
 				return err
-			} else if e.stored, err = e.existing(v.Version.Name); err != nil {
+			} else if e.stored, err = e.existing(ref.Name); err != nil {
 				return err
 			}
-			e.now, err = e.Updated, e.remove(v.Version.Version)
+			e.now, err = e.Updated, e.remove(ref.Version)
 			e.store()
 			new(holders.Instance).Scrub(tx)
 			return err

@@ -82,6 +82,9 @@ func (v *Version) Title() string {
 type stored struct {
 	Prompt
 	Highest int `json:"highest"`
+	// TaggedHere and Deleted are what a later copy must not undo. Deleting the whole prompt clears both.
+	TaggedHere bool  `json:"taggedHere,omitzero"`
+	Deleted    []int `json:"deleted,omitempty"`
 }
 
 var (

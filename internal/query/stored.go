@@ -61,6 +61,19 @@ func (in *Instance) TurnOfSpan(ctx context.Context, span otlp.SpanID) (id otlp.T
 	return id, errMatch
 }
 
+// WithFile returns a part with the file that it refers to inside it, if that was uploaded apart from its span.
+func (in *Instance) WithFile(ctx context.Context, part dialect.Part) (dialect.Part, error) {
+	named := dialect.AttachmentsNamedIn(part.URL)
+	if named == nil {
+		return part, nil
+	}
+	file, err := in.Attachment(ctx, named[0].ID)
+	if err == nil {
+		part.URL, part.MediaType = file.DataURL(), file.MediaType
+	}
+	return part, err
+}
+
 // Attachment returns a file from the newest turn that still has it.
 func (in *Instance) Attachment(ctx context.Context, id string) (found *dialect.Attachment, err error) {
 	f, err := ParseFilter(url.Values{"attr": {dialect.AttachmentIDKey + "=" + id}})

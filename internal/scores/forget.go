@@ -15,7 +15,7 @@ import (
 // Forget implements holders.Holder. A turn's scores go with it. A session's go when its last turn expires, or
 // when any is erased, as a comment on the whole may be about that one.
 func (k *Keeper) Forget(ctx context.Context, in *holders.Instance, removals []changelog.Change) error {
-	var erased, expired []subject
+	var erased, expired, erasedSessions []subject
 	for _, change := range removals {
 		of := &erased
 		if change.Kind == changelog.Expired {
@@ -27,6 +27,13 @@ func (k *Keeper) Forget(ctx context.Context, in *holders.Instance, removals []ch
 		if change.Session != "" {
 			*of = append(*of, sessionSubject(change.Session))
 		}
+		// A turn that names no session is its own.
+		if change.Kind != changelog.Expired && change.Session != "" && change.Session != change.Turn.String() {
+			erasedSessions = append(erasedSessions, sessionSubject(change.Session))
+		}
+	}
+	if err := k.noteErased(in.ID, erasedSessions); err != nil {
+		return err
 	}
 	erased, errErased := k.scoredAmong(ctx, in.ID, erased)
 	expired, err := k.scoredAmong(ctx, in.ID, expired)
@@ -34,6 +41,31 @@ func (k *Keeper) Forget(ctx context.Context, in *holders.Instance, removals []ch
 		err = k.removeAbsent(ctx, in, expired)
 	}
 	return errors.Join(err, errErased, k.remove(ctx, in.ID, erased, func(*records.Tx) {}))
+}
+
+func (k *Keeper) noteErased(instance string, sessions []subject) error {
+	now := k.Now().UnixNano()
+	slices.Sort(sessions)
+	for some := range slices.Chunk(slices.Compact(sessions), store.BatchEntries/4) {
+		err := k.Records.Update(func(tx *records.Tx) error {
+			for _, s := range some {
+				erasures.At(instance, string(s)).Put(tx, &now)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// erasedUntil returns the time up to which a subject's scores were erased, or 0. A turn is erased for good, by the archive.
+func erasedUntil(tx *records.Tx, instance string, s subject) (*int64, error) {
+	if _, isTurn := s.turn(); isTurn {
+		return new(int64), nil
+	}
+	return erasures.At(instance, string(s)).GetOrZero(tx)
 }
 
 func (k *Keeper) scoredAmong(ctx context.Context, instance string, subjects []subject) (scored []subject, err error) {

@@ -104,7 +104,7 @@ func unlessUnreadable(err error) error {
 }
 
 // Import stores scores that came by OTLP, and have been masked. They keep their own times, and one that is
-// already here changes nothing.
+// already here changes nothing, nor does one from before its session's erasure.
 func (k *Keeper) Import(ctx context.Context, instance string, authored []dialect.Authored) (rejected archive.Rejected, err error) {
 	all := make([]Score, len(authored))
 	for i, a := range authored {
@@ -177,8 +177,12 @@ func (k *Keeper) write(instance string, s subject, all []Score, how keeping, due
 			if err != nil {
 				return err
 			}
+			erased, err := erasedUntil(tx, instance, s)
+			if err != nil {
+				return err
+			}
 			for i, score := range some {
-				if how == onceEach && !sheet.Opinions.admits(&score) {
+				if how == onceEach && !sheet.Opinions.admits(&score) || how == asDated && score.Given().UnixNano() <= *erased {
 					continue
 				}
 				if at := sheet.indexOf(score.Name); how == asLatest && at >= 0 {
@@ -200,6 +204,9 @@ func (k *Keeper) write(instance string, s subject, all []Score, how keeping, due
 				for _, mention := range score.mentions(instance) {
 					mention.Put(tx, &struct{}{})
 				}
+			}
+			if sheet.Count == 0 {
+				return nil
 			}
 			ref.Put(tx, sheet)
 			unfinished.Add(tx, records.ID(instance, string(s)), due, scored{instance, []byte(s)})

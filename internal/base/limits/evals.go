@@ -8,8 +8,11 @@ const (
 	// DatasetFileBytes bounds a file of items, which is read whole before any is stored.
 	DatasetFileBytes = 128 << 20
 
-	// ItemBytes bounds an item, and an answer to one: a prompt of about 250,000 tokens.
-	ItemBytes = 1 << 20
+	// ItemBytes bounds an item, with room for a phone's photo in base64.
+	ItemBytes = 8 << 20
+
+	// ItemAnswerBytes bounds an answer to one: about 250,000 tokens.
+	ItemAnswerBytes = 1 << 20
 
 	// CheckBytes bounds a check's text, pattern, schema or rubric.
 	CheckBytes = 64 << 10

@@ -21,6 +21,14 @@ func Plural[N ~int | ~int64](n N, noun string) string {
 	return Count(n) + " " + noun
 }
 
+// List joins some phrases as a sentence does.
+func List(phrases []string) string {
+	if last := len(phrases) - 1; last > 0 {
+		return strings.Join(phrases[:last], ", ") + " and " + phrases[last]
+	}
+	return strings.Join(phrases, "")
+}
+
 // Short keeps about three digits of a number.
 func Short(value float64) string {
 	decimals := 0

@@ -18,6 +18,11 @@ import (
 	"github.com/lenscol/lenscol/internal/query"
 )
 
+// copyMark is a member of lenscol's own, which `import --from-langfuse` sends. See dataset.Edit.
+type copyMark struct {
+	Copied bool `json:"copied"`
+}
+
 func isGiven(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
 
 func (c *call) viewOfDataset(set dataset.Dataset) object {
@@ -34,6 +39,7 @@ func (c *call) createDataset() (any, error) {
 		Metadata       jsontext.Value `json:"metadata"`
 		InputSchema    jsontext.Value `json:"inputSchema"`
 		ExpectedSchema jsontext.Value `json:"expectedOutputSchema"`
+		copyMark
 	}
 	if err := c.read(&sent); err != nil {
 		return nil, err
@@ -41,7 +47,7 @@ func (c *call) createDataset() (any, error) {
 		return nil, unserved(http.StatusBadRequest, "the schemas of data sets")
 	}
 	audit.Note(c.ctx, "name=%s", sent.Name)
-	edit := dataset.Edit{Description: sent.Description}
+	edit := dataset.Edit{Description: sent.Description, Copied: sent.Copied}
 	if isGiven(sent.Metadata) {
 		edit.Metadata = sent.Metadata
 	}
@@ -128,6 +134,7 @@ func (c *call) createItem() (any, error) {
 		TraceID       string         `json:"sourceTraceId"`
 		ObservationID string         `json:"sourceObservationId"`
 		Status        string         `json:"status"`
+		copyMark
 	}
 	if err := c.read(&sent); err != nil {
 		return nil, err
@@ -153,7 +160,7 @@ func (c *call) createItem() (any, error) {
 			return nil, err
 		}
 	}
-	edit, status := dataset.Edit{Items: []dataset.Item{*item}}, cmp.Or(sent.Status, "ACTIVE")
+	edit, status := dataset.Edit{Items: []dataset.Item{*item}, Copied: sent.Copied}, cmp.Or(sent.Status, "ACTIVE")
 	if status != "ACTIVE" && status != "ARCHIVED" {
 		return nil, refusal.Invalid("an item's status is ACTIVE or ARCHIVED")
 	}

@@ -268,7 +268,7 @@ func (c *call) withBody(most int64, use func([]byte) error) error {
 
 // read decodes a small body. As in Langfuse, a member that is not known is passed over.
 func (c *call) read(into any) error {
-	return c.withBody(4*limits.ItemBytes, func(body []byte) error { return decode(body, into) })
+	return c.withBody(2*limits.ItemBytes, func(body []byte) error { return decode(body, into) })
 }
 
 func decode(text []byte, into any) error {

@@ -66,7 +66,7 @@ func mean(score query.ScoreFigures) string {
 	if score.Mean == nil {
 		return ""
 	}
-	return humanize.FtoaWithDigits(*score.Mean, 3)
+	return readable.Short(*score.Mean)
 }
 
 // counted lists counts, the largest first.

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/lenscol/lenscol/internal/base/readable"
@@ -30,7 +29,7 @@ func Turn(s *terminal.Screen, o query.Outline) {
 	for _, e := range o.Evaluations {
 		value := ""
 		if e.Value != nil {
-			value = strconv.FormatFloat(*e.Value, 'g', -1, 64)
+			value = readable.Short(*e.Value)
 		}
 		fact(s, "Feedback", joined(": ", joined(" ", e.Name, value, e.Label), e.Comment))
 	}

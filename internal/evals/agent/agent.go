@@ -127,8 +127,8 @@ type boundedOutput struct {
 }
 
 func (b *boundedOutput) Write(p []byte) (int, error) {
-	if len(b.text)+len(p) > limits.ItemBytes {
-		b.err = fmt.Errorf("its answer is larger than %d bytes", limits.ItemBytes)
+	if len(b.text)+len(p) > limits.ItemAnswerBytes {
+		b.err = fmt.Errorf("its answer is larger than %d bytes", limits.ItemAnswerBytes)
 		return 0, b.err
 	}
 	b.text = append(b.text, p...)

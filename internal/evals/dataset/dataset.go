@@ -3,6 +3,7 @@
 package dataset
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -39,12 +40,15 @@ type header struct {
 	Dataset Dataset
 	// Positions is how many have been given to items.
 	Positions int
+	// DescribedHere says that its description or metadata was changed by other than a copy.
+	DescribedHere bool `json:",omitzero"`
 }
 
 // revision is what an item was from a version on. It is nil once the item is removed.
 type revision struct {
 	Version int
 	Item    *Item
+	Copied  bool `json:",omitzero"`
 }
 
 // history is an item's revisions, oldest first.
@@ -60,6 +64,19 @@ func (h *history) at(version int) *Item {
 		}
 	}
 	return nil
+}
+
+func (h *history) wasChangedHere() bool {
+	return len(h.Revisions) > 0 && !h.Revisions[len(h.Revisions)-1].Copied
+}
+
+func (h *history) size() (total int) {
+	for _, r := range h.Revisions {
+		if r.Item != nil {
+			total += r.Item.size()
+		}
+	}
+	return total
 }
 
 var (
@@ -189,6 +206,8 @@ type Edit struct {
 	Remove []string `json:"remove,omitempty"`
 	// Replace removes every item that is not among Items.
 	Replace bool `json:"replace,omitzero"`
+	// Copied says that it comes with a copy from elsewhere, which leaves whatever was last changed here.
+	Copied bool `json:"-"`
 }
 
 // Edited says what an edit did.
@@ -232,7 +251,7 @@ func (s *Store) Apply(ctx context.Context, instance, name string, edit Edit) (do
 				size += item.size()
 			}
 		}
-		err = s.write(ctx, instance, name, &edit, changes[:n], &done)
+		n, err = s.write(ctx, instance, name, &edit, changes[:n], &done)
 		changes = changes[n:]
 	}
 	return done, err
@@ -268,8 +287,8 @@ func (s *Store) changesOf(ctx context.Context, instance, name string, edit Edit)
 	return changes, err
 }
 
-// write makes one version.
-func (s *Store) write(ctx context.Context, instance, name string, edit *Edit, changes []change, done *Edited) error {
+// write makes one version, of as many of the changes as fit: each rewrites its item's earlier revisions too.
+func (s *Store) write(ctx context.Context, instance, name string, edit *Edit, changes []change, done *Edited) (made int, err error) {
 	ref, now, before := headers.At(instance, name), time.Now().UTC(), *done
 	setID := rand.Text()
 	if set, err := s.Get(ctx, instance, name); err == nil {
@@ -279,8 +298,8 @@ func (s *Store) write(ctx context.Context, instance, name string, edit *Edit, ch
 	for _, c := range changes {
 		expected = append(expected, positions.At(instance, records.ID(setID, c.id)))
 	}
-	return s.Records.Admit(func(tx *records.Tx) error {
-		*done = before
+	err = s.Records.Admit(func(tx *records.Tx) error {
+		*done, made = before, 0
 		h, err := ref.GetOrZero(tx)
 		if err != nil {
 			return err
@@ -289,14 +308,10 @@ func (s *Store) write(ctx context.Context, instance, name string, edit *Edit, ch
 		if set.ID == "" {
 			*set = Dataset{Name: name, ID: setID, Created: now, Updated: now}
 		}
-		if edit.Description != nil {
-			set.Description = *edit.Description
-		}
-		if edit.Metadata != nil {
-			set.Metadata = edit.Metadata
-		}
-		for _, c := range changes {
-			if err := h.revise(tx, instance, c, done); err != nil {
+		h.describe(edit)
+		for size := 0; made < len(changes) && size < bytesAtOnce; made++ {
+			written, err := h.revise(tx, instance, changes[made], edit.Copied, done)
+			if size += written; err != nil {
 				return err
 			}
 		}
@@ -307,10 +322,24 @@ func (s *Store) write(ctx context.Context, instance, name string, edit *Edit, ch
 		ref.Put(tx, h)
 		return nil
 	}, expected...)
+	return made, err
 }
 
-// revise adds a change to the set's next version, unless it changes nothing.
-func (h *header) revise(tx *records.Tx, instance string, c change, done *Edited) error {
+func (h *header) describe(edit *Edit) {
+	if edit.Copied && h.DescribedHere {
+		return
+	}
+	set := &h.Dataset
+	if edit.Description != nil && *edit.Description != set.Description {
+		set.Description, h.DescribedHere = *edit.Description, !edit.Copied
+	}
+	if edit.Metadata != nil && !bytes.Equal(edit.Metadata, set.Metadata) {
+		set.Metadata, h.DescribedHere = edit.Metadata, !edit.Copied
+	}
+}
+
+// revise adds a change to the set's next version, unless it changes nothing. It returns the bytes of items that it wrote.
+func (h *header) revise(tx *records.Tx, instance string, c change, copied bool, done *Edited) (written int, err error) {
 	set, item := &h.Dataset, &history{ID: c.id}
 	ref := positions.At(instance, records.ID(set.ID, c.id))
 	position, err := ref.GetOrZero(tx)
@@ -318,15 +347,15 @@ func (h *header) revise(tx *records.Tx, instance string, c change, done *Edited)
 		item, err = histories.At(instance, positionID(set.ID, *position)).Get(tx)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	old := item.at(set.Version + 1)
 	if c.item != nil && old != nil && c.item.Source == (Source{}) {
 		c.item.Source = old.Source
 	}
 	switch {
-	case c.item == nil && old == nil, c.item != nil && c.item.equal(old):
-		return nil
+	case c.item == nil && old == nil, c.item != nil && c.item.equal(old), copied && item.wasChangedHere():
+		return 0, nil
 	case c.item == nil:
 		done.Removed, set.Items = done.Removed+1, set.Items-1
 	case old == nil:
@@ -336,17 +365,17 @@ func (h *header) revise(tx *records.Tx, instance string, c change, done *Edited)
 	}
 	if *position == 0 {
 		if h.Positions++; h.Positions > limits.DatasetItems {
-			return errFull
+			return 0, errFull
 		}
 		*position = h.Positions
 		ref.Put(tx, position)
 	}
-	item.Revisions = append(item.Revisions, revision{set.Version + 1, c.item})
+	item.Revisions = append(item.Revisions, revision{set.Version + 1, c.item, copied})
 	histories.At(instance, positionID(set.ID, *position)).Put(tx, item)
 	if c.item != nil {
 		for _, id := range c.item.Source.ownerIDs(set.ID, *position) {
 			owned.At(instance, id).Put(tx, &ItemRef{set.Name, set.ID, c.id, *position})
 		}
 	}
-	return nil
+	return item.size(), nil
 }

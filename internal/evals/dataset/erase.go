@@ -46,6 +46,15 @@ func OfUsers(ids []string) (owners []Owner) {
 	return owners
 }
 
+// SetOf returns owners to look up.
+func SetOf(owners []Owner) map[Owner]bool {
+	set := make(map[Owner]bool, len(owners))
+	for _, owner := range owners {
+		set[owner] = true
+	}
+	return set
+}
+
 // ErasedBy returns the turns and sessions that some changes erased. Those that only expired are not among them.
 func ErasedBy(changes []changelog.Change) (owners []Owner) {
 	for _, change := range changes {
@@ -82,10 +91,7 @@ const ownersByLookup = 64
 
 // Owned returns the items of any of the owners.
 func (s *Store) Owned(ctx context.Context, instance string, owners []Owner) (found []ItemRef, err error) {
-	wanted, seen := map[Owner]bool{}, map[ItemRef]bool{}
-	for _, owner := range owners {
-		wanted[owner] = true
-	}
+	wanted, seen := SetOf(owners), map[ItemRef]bool{}
 	if len(owners) > ownersByLookup {
 		owners = []Owner{""}
 	}

@@ -1,6 +1,9 @@
 package dataset
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -20,6 +23,28 @@ func (i *Item) Messages() []dialect.Message {
 		}
 	}
 	return []dialect.Message{{Role: dialect.RoleUser, Parts: []dialect.Part{{Type: dialect.PartText, Text: Text(i.Input)}}}}
+}
+
+// Question is the input as a check reads it: as it is written, unless it has files, which are then only named.
+func (i *Item) Question() string {
+	messages := i.Messages()
+	if !slices.ContainsFunc(messages, func(m dialect.Message) bool { return m.Media() != nil }) {
+		return Text(i.Input)
+	}
+	said := make([]string, len(messages))
+	for n, m := range messages {
+		said[n] = Said(m)
+	}
+	return strings.Join(said, "\n")
+}
+
+// Said is a message's text, and the kind of each file in it.
+func Said(m dialect.Message) string {
+	text := m.FullText()
+	for _, file := range m.Media() {
+		text += " [" + file.Modality + "]"
+	}
+	return strings.TrimPrefix(text, " ")
 }
 
 // Conversation returns the input that Messages reads as these.

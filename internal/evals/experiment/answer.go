@@ -95,8 +95,8 @@ func (s *Service) unanswered(ctx context.Context, instance string, e *Experiment
 			return nil, nil, refusal.Invalid("answer %d has a repeat that is not from 0 to %d", i+1, e.Repeats-1)
 		case a.Started.Unix() <= 0 || a.Ended.Before(a.Started):
 			return nil, nil, refusal.Invalid("answer %d needs startedAt, and an endedAt that is no earlier", i+1)
-		case len(a.Output) > limits.ItemBytes || len(a.Error) > limits.ItemBytes:
-			return nil, nil, refusal.Invalid("answer %d is larger than %d bytes", i+1, limits.ItemBytes)
+		case len(a.Output) > limits.ItemAnswerBytes || len(a.Error) > limits.ItemAnswerBytes:
+			return nil, nil, refusal.Invalid("answer %d is larger than %d bytes", i+1, limits.ItemAnswerBytes)
 		}
 	}
 	found, errItems := s.Datasets.Find(ctx, instance, e.DatasetID, e.Version, ids...)
@@ -147,7 +147,7 @@ func (s *Service) gradeAnswer(ctx context.Context, instance string, e *Experimen
 		return graded{}, err
 	}
 	// The checks see the answer as it was given, whatever masking keeps of it.
-	subject.Gist = conversation.Gist{Question: conversation.Text{Text: dataset.Text(item.Input)}, Answer: conversation.Text{Text: a.Output}}
+	subject.Gist = conversation.Gist{Question: conversation.Text{Text: item.Question()}, Answer: conversation.Text{Text: a.Output}}
 	r := result{Item: a.ItemID, Repeat: a.Repeat, Failed: a.Error != "", LatencyMs: milliseconds(a.Ended.Sub(a.Started)), CostUSD: knownCost(subject.Cost)}
 	return s.grade(ctx, instance, e, checks, &check.Case{Subject: subject, Item: item}, r)
 }

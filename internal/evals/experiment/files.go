@@ -105,9 +105,9 @@ func (r *Report) ItemTable() (rows [][]string) {
 // Markdown returns the report for a pull request or a job's summary.
 func (r *Report) Markdown() []byte {
 	var out strings.Builder
-	outcome := Failed
-	if r.Gate.Passed {
-		outcome = Passed
+	outcome := string(r.Gate.Outcome)
+	if r.Gate.Outcome == Undecided {
+		outcome = "is " + outcome
 	}
 	fmt.Fprintf(&out, "## The gate %s\n\n%s\n\n", outcome, markdownText(r.Heading()))
 	writeMarkdownTable(&out, r.Table())

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lenscol/lenscol/internal/evals/check"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 )
 
@@ -34,7 +33,9 @@ func ParseThreshold(text string, most bool) (Threshold, error) {
 
 // Gate says whether a run may ship.
 type Gate struct {
-	Passed   bool      `json:"passed"`
+	Passed bool `json:"passed"`
+	// Outcome is Undecided if no rule failed, but none judged the answers either.
+	Outcome  Outcome   `json:"outcome"`
 	Findings []Finding `json:"findings"`
 }
 
@@ -56,11 +57,13 @@ const (
 )
 
 func (g *Gate) add(rule string, outcome Outcome, format string, args ...any) {
-	g.Findings, g.Passed = append(g.Findings, Finding{rule, outcome, fmt.Sprintf(format, args...)}), g.Passed && outcome != Failed
+	if g.Findings = append(g.Findings, Finding{rule, outcome, fmt.Sprintf(format, args...)}); outcome == Failed {
+		g.Outcome = Failed
+	}
 }
 
 func gate(r *Report, thresholds []Threshold) Gate {
-	g, e := Gate{Passed: true}, r.Experiment
+	g, e := Gate{Outcome: Passed}, r.Experiment
 	unchecked := slices.IndexFunc(r.Measures, func(m Measure) bool { return m.Errors == e.Done })
 	switch {
 	case e.State != Finished:
@@ -73,22 +76,55 @@ func gate(r *Report, thresholds []Threshold) Gate {
 		g.add("the run", Passed, "%d of %d tries got an answer.", e.Done-e.Errors, e.Done)
 	}
 	if r.Baseline != nil {
-		g.compare(r)
+		g.compare(r, thresholds)
 	}
 	for _, t := range thresholds {
 		g.hold(r, t)
 	}
+	switch {
+	case g.Outcome == Failed, len(thresholds) > 0:
+	case len(e.Checks) == 0:
+		g.leaveOpen("The run has no check, so nothing says whether its answers are good. Add a check, or a threshold on a score.")
+	case r.Baseline == nil && !r.meets(nil):
+		g.leaveOpen("Not every try passed, and nothing says how many must. Give a baseline, or a threshold on a check.")
+	}
+	g.Passed = g.Outcome == Passed
 	return g
 }
 
-func (g *Gate) compare(r *Report) {
-	const rule = "the baseline"
-	b := r.Baseline
-	// Its errors count as fails, so any run would pass against one that broke.
-	unchecked := slices.IndexFunc(b.Checks, func(c check.Spec) bool {
-		_, scored := b.Sums[c.Name]
-		return !scored && r.Experiment.hasCheck(c.Name)
+func (g *Gate) leaveOpen(why string) {
+	g.add("the answers", Undecided, "%s", why)
+	g.Outcome = Undecided
+}
+
+// meets reports that a run needs no baseline: each measure that gates is as good as it can be, or is left to a threshold.
+func (r *Report) meets(thresholds []Threshold) bool {
+	return !slices.ContainsFunc(r.Measures, func(m Measure) bool {
+		flawless := m.Rate && m.Run.Mean == 1
+		if m.Name == Errors {
+			flawless = m.Run.Mean == 0
+		}
+		return m.Gates && !flawless && !slices.ContainsFunc(thresholds, func(t Threshold) bool { return t.Measure == m.Name })
 	})
+}
+
+// brokenBaseline says how it broke, if it did. Its errors count as fails, so any run would look good beside it.
+func brokenBaseline(r *Report) string {
+	b := r.Baseline
+	if b.Errors == b.Done {
+		return "No try of the baseline got an answer"
+	}
+	for _, c := range b.Checks {
+		if _, scored := b.Sums[c.Name]; !scored && r.Experiment.hasCheck(c.Name) {
+			return "The check " + c.Name + " gave no verdict on any try of the baseline"
+		}
+	}
+	return ""
+}
+
+func (g *Gate) compare(r *Report, thresholds []Threshold) {
+	const rule = "the baseline"
+	b, broken := r.Baseline, brokenBaseline(r)
 	// A run that left out all of the baseline's checks would be compared by its errors alone.
 	compared := slices.ContainsFunc(r.Measures, func(m Measure) bool {
 		return m.Gates && m.Change != nil && (m.Name != Errors || len(b.Checks) == 0)
@@ -96,12 +132,15 @@ func (g *Gate) compare(r *Report) {
 	switch {
 	case b.State != Finished:
 		g.add(rule, Failed, "The baseline has made %d of its %d tries.", b.Done, b.Tries)
-	case b.Errors == b.Done:
-		g.add(rule, Failed, "No try of the baseline got an answer.")
-	case unchecked >= 0:
-		g.add(rule, Failed, "The check %s gave no verdict on any try of the baseline.", b.Checks[unchecked].Name)
 	case r.ItemCount > 0 && !compared:
 		g.add(rule, Failed, "The runs share no check on any item, so nothing was compared.")
+	case broken != "" && r.meets(nil):
+		g.add(rule, Passed, "%s, and no try of this run failed.", broken)
+	case broken != "" && r.meets(thresholds):
+		g.add(rule, Undecided, "%s, so the thresholds decide.", broken)
+	case broken != "":
+		g.add(rule, Failed, "%s, so it cannot show that this run is good enough, and not every try of this run passed. "+
+			"Give each check a threshold, or take another baseline.", broken)
 	case r.Unpaired > 0:
 		g.add(rule, Undecided, "%d of %d items are new or have changed since the baseline, and are not compared.", r.Unpaired, r.ItemCount)
 	}

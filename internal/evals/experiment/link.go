@@ -151,7 +151,7 @@ func (r *result) turnIn(e *Experiment) (turn otlp.TraceID) {
 	return turn
 }
 
-// ScoreRun gives a score to the linked run with an id. Its comment is masked as content is.
+// ScoreRun gives a score to the linked run with an id, unless that has a later one. Its comment is masked as content is.
 func (s *Service) ScoreRun(ctx context.Context, instance, runID string, a dialect.Authored) error {
 	all, err := s.List(ctx, instance, "")
 	i := slices.IndexFunc(all, func(e *Experiment) bool { return e.ID == runID && e.Linked != nil })
@@ -163,7 +163,11 @@ func (s *Service) ScoreRun(ctx context.Context, instance, runID string, a dialec
 		score.Value = &a.Value
 	}
 	_, err = s.change(instance, all[i], func(_ *records.Tx, e *Experiment) error {
-		e.Linked.Scores = slices.DeleteFunc(e.Linked.Scores, func(other RunScore) bool { return other.Name == a.Name || other.ID == a.ID })
+		replaced := func(other RunScore) bool { return other.Name == a.Name || other.ID == a.ID }
+		if slices.ContainsFunc(e.Linked.Scores, func(other RunScore) bool { return replaced(other) && other.Given.After(score.Given) }) {
+			return nil
+		}
+		e.Linked.Scores = slices.DeleteFunc(e.Linked.Scores, replaced)
 		if e.Linked.Scores = append(e.Linked.Scores, score); len(e.Linked.Scores) > limits.Evaluators {
 			return refusal.Invalid("a run has scores of at most %d names", limits.Evaluators)
 		}

@@ -70,8 +70,15 @@ func messagesFor(prompt string, item *dataset.Item) (messages []dialect.Message,
 	// In a conversation, the prompt words the last thing that the user said.
 	last := lastQuestion(messages)
 	filled, err := fill(prompt, messages[last].Text(), item)
-	messages[last] = llm.Text(dialect.RoleUser, filled)
+	messages[last] = reworded(messages[last], filled)
 	return messages, err
+}
+
+// reworded is a question in a prompt's words, with the files that it came with.
+func reworded(question dialect.Message, text string) dialect.Message {
+	m := llm.Text(dialect.RoleUser, text)
+	m.Parts = append(m.Parts, question.Media()...)
+	return m
 }
 
 func lastQuestion(messages []dialect.Message) int {
@@ -113,7 +120,9 @@ func chatFor(template []prompts.Message, item *dataset.Item) (messages []dialect
 			messages, before = append(messages, before...), nil
 		}
 		filled, failed := fill(m.Content, question, item)
-		messages, err = append(messages, llm.Text(m.Role, filled)), cmp.Or(err, failed)
+		if messages, err = append(messages, llm.Text(m.Role, filled)), cmp.Or(err, failed); i == asks {
+			messages[len(messages)-1] = reworded(own[last], filled)
+		}
 	}
 	// An input of named members is spent on them, unless nothing would then be asked.
 	if item.Input.Kind() == '{' && !member(item, "messages").Exists() && len(messages) > 0 && messages[len(messages)-1].Role == dialect.RoleUser {

@@ -266,7 +266,7 @@ func (s *Service) addTexts(ctx context.Context, instance string, report *Report)
 // Preview is the start of an item's input, or of the last message in it.
 func Preview(item *dataset.Item) string {
 	messages := item.Messages()
-	return dialect.Clip(messages[len(messages)-1].FullText(), previewLength)
+	return dialect.Clip(dataset.Said(messages[len(messages)-1]), previewLength)
 }
 
 func (s *Service) addOutput(ctx context.Context, instance string, side *Side) error {

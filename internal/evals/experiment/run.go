@@ -153,7 +153,7 @@ func (s *Service) ask(ctx context.Context, instance string, e *Experiment, check
 	if reply.Usage != nil {
 		c.Tokens.Total = reply.Usage.Input + reply.Usage.Output
 	}
-	c.Question.Text, c.Answer.Text = dataset.Text(try.Item.Input), reply.Text()
+	c.Question.Text, c.Answer.Text = try.Item.Question(), reply.Text()
 	for _, m := range append(call.Messages, reply.Message()) {
 		c.Messages = append(c.Messages, conversation.Message{Message: m})
 	}

@@ -52,14 +52,7 @@ func (r Result) amounts() (amounts []string) {
 
 // String says how much was imported.
 func (r Result) String() string {
-	switch amounts := r.amounts(); len(amounts) {
-	case 0:
-		return "0 spans"
-	case 1:
-		return amounts[0]
-	default:
-		return strings.Join(amounts[:len(amounts)-1], ", ") + " and " + amounts[len(amounts)-1]
-	}
+	return cmp.Or(readable.List(r.amounts()), "0 spans")
 }
 
 // Problem is something that was left out.

@@ -13,6 +13,9 @@ import (
 // members is an object to send.
 type members map[string]jsontext.Value
 
+// copied begins an object that must not undo what was changed on the server since an earlier copy.
+func copied() members { return members{"copied": jsontext.Value("true")} }
+
 // with adds the members of some names that an object has, unless they are null.
 func (m members) with(object gjson.Result, names ...string) members {
 	for _, name := range names {
@@ -27,7 +30,7 @@ func (c *Copy) datasets(ctx context.Context) error {
 	// Each set's own lists are under the checkpoint.
 	return c.From.all(ctx, list{route: "/v2/datasets"}, func(set gjson.Result) error {
 		name := set.Get("name").Str
-		_, err := c.post(ctx, "/api/public/v2/datasets", members{}.with(set, "name", "description", "metadata"))
+		_, err := c.post(ctx, "/api/public/v2/datasets", copied().with(set, "name", "description", "metadata"))
 		if err != nil {
 			return c.refused(fmt.Sprintf("the data set %q", name), err)
 		}
@@ -48,7 +51,7 @@ func (c *Copy) item(ctx context.Context, item gjson.Result) error {
 		return nil
 	}
 	what := fmt.Sprintf("the item %q of %s", item.Get("id").Str, item.Get("datasetName").Str)
-	body := members{}.with(item, "id", "datasetName", "input", "expectedOutput", "metadata", "sourceTraceId", "sourceObservationId")
+	body := copied().with(item, "id", "datasetName", "input", "expectedOutput", "metadata", "sourceTraceId", "sourceObservationId")
 	if _, err := c.post(ctx, "/api/public/dataset-items", body); err != nil {
 		return c.refused(what, err)
 	}

@@ -78,6 +78,16 @@ func (m Message) FullText() string {
 	})
 }
 
+// Media returns the parts that are images, sound or other files.
+func (m Message) Media() (files []Part) {
+	for _, part := range m.Parts {
+		if part.Type == PartMedia {
+			files = append(files, part)
+		}
+	}
+	return files
+}
+
 func (m Message) join(text func(Part) string) string {
 	texts := make([]string, 0, 4)
 	for _, part := range m.Parts {
