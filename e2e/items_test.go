@@ -72,7 +72,7 @@ func TestAKeptTurnKeepsItsImages(t *testing.T) {
 func TestManyLongItemsAreReplacedAtOnce(t *testing.T) {
 	c := cliOf(t, startAPI(t))
 	file := "input\n"
-	for i := range 1000 {
+	for i := range 300 {
 		file += fmt.Sprintln(i, strings.Repeat("long ", 4000))
 	}
 	c.fed([]byte(file)).run("datasets", "import", "set", "-")

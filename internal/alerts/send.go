@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/lenscol/lenscol/internal/base/signature"
 	"github.com/lenscol/lenscol/router/netguard"
 )
 
@@ -64,7 +63,7 @@ func (k *Keeper) post(ctx context.Context, address *url.URL, d *Destination, n *
 		request.SetBasicAuth(address.User.Username(), password)
 	}
 	if d.Secret != "" {
-		if err := sign(request.Header, d.Secret, n.ID, body); err != nil {
+		if err := signature.Add(request.Header, d.Secret, n.ID, time.Now(), body); err != nil {
 			return err
 		}
 	}
@@ -77,19 +76,6 @@ func (k *Keeper) post(ctx context.Context, address *url.URL, d *Destination, n *
 		return fmt.Errorf("%s answered HTTP %d", address.Host, response.StatusCode)
 	}
 	return nil
-}
-
-func sign(header http.Header, secret, id string, body []byte) error {
-	signer, err := standardwebhooks.NewWebhook(secret)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	signature, err := signer.Sign(id, now, body)
-	header.Set(standardwebhooks.HeaderWebhookID, id)
-	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	return err
 }
 
 // slackText escapes what Slack reads as a mention or a link.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/router/task"
 )
 
@@ -67,7 +68,7 @@ var (
 
 // Refusal sorts an HTTP error into those worth a retry and the rest.
 func Refusal(code int, header http.Header, body string) *Failure {
-	failure := &Failure{Status: task.Refused, HTTPStatus: code, Body: body, Detail: "HTTP " + strconv.Itoa(code), RetryAfter: retryAfter(header)}
+	failure := &Failure{Status: task.Refused, HTTPStatus: code, Body: body, Detail: "HTTP " + strconv.Itoa(code), RetryAfter: wait.RetryAfter(header)}
 	message := ErrorMessage(body)
 	const cloudflareTimeout = 524
 	switch {
@@ -120,17 +121,4 @@ func ErrorMessage(body string) string {
 		}
 	}
 	return ""
-}
-
-func retryAfter(header http.Header) time.Duration {
-	if wait, err := time.ParseDuration(header.Get("Retry-After-Ms") + "ms"); err == nil {
-		return wait
-	}
-	if wait, err := time.ParseDuration(header.Get("Retry-After") + "s"); err == nil {
-		return wait
-	}
-	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return time.Until(at)
-	}
-	return 0
 }

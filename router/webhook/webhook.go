@@ -15,9 +15,8 @@ import (
 	"strings"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/signature"
 	"github.com/lenscol/lenscol/internal/storage/jobs"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -132,43 +131,27 @@ func (s *Sender) send(ctx context.Context, record *task.Record, delivery deliver
 	now := time.Now()
 	for name, value := range map[string]string{
 		"Content-Type": "application/json", "User-Agent": "lenscol-router",
-		standardwebhooks.HeaderWebhookID: id, standardwebhooks.HeaderWebhookTimestamp: strconv.FormatInt(now.Unix(), 10),
 		"X-OpenVibe-Delivery-Id": id, "X-OpenVibe-Timestamp": strconv.FormatInt(now.Unix(), 10), "X-OpenVibe-Task-Id": record.ID.String(),
 		"X-OpenVibe-Task-State": string(delivery.State), "X-OpenVibe-Delivery-Attempt": strconv.Itoa(try),
 	} {
 		request.Header.Set(name, value)
 	}
+	secret := ""
 	if hook.SecretRef != "" {
-		if err := sign(request.Header, s.secrets[record.Instance][hook.SecretRef], id, now, body); err != nil {
-			return 0, err
+		if secret = s.secrets[record.Instance][hook.SecretRef]; secret == "" {
+			return 0, errors.New("the webhook's secret is no longer configured")
 		}
+		// OpenVibe, whose task contract this is, has a signature of its own.
+		mac := hmac.New(sha256.New, []byte(secret))
+		fmt.Fprintf(mac, "%d.%s", now.Unix(), body)
+		request.Header.Set("X-OpenVibe-Signature-V2", fmt.Sprintf("t=%d,v2=%x", now.Unix(), mac.Sum(nil)))
+	}
+	if err := signature.Add(request.Header, secret, id, now, body); err != nil {
+		return 0, err
 	}
 	response, err := s.guard.Transport().RoundTrip(request)
 	if err != nil {
 		return 0, err
 	}
 	return response.StatusCode, response.Body.Close()
-}
-
-// sign adds the signatures of Standard Webhooks and of OpenVibe, whose task contract this is.
-func sign(header http.Header, secret, id string, now time.Time, body []byte) error {
-	if secret == "" {
-		return errors.New("the webhook's secret is no longer configured")
-	}
-	signer, err := standardwebhooks.NewWebhookRaw([]byte(secret))
-	if strings.HasPrefix(secret, "whsec_") {
-		if encoded, notBase64 := standardwebhooks.NewWebhook(secret); notBase64 == nil {
-			signer = encoded
-		}
-	}
-	if err != nil {
-		return err
-	}
-	signature, err := signer.Sign(id, now, body)
-	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-
-	mac := hmac.New(sha256.New, []byte(secret))
-	fmt.Fprintf(mac, "%d.%s", now.Unix(), body)
-	header.Set("X-OpenVibe-Signature-V2", fmt.Sprintf("t=%d,v2=%x", now.Unix(), mac.Sum(nil)))
-	return err
 }

@@ -1,8 +1,9 @@
-// Package wait sleeps in a way that a context can cut short.
+// Package wait sleeps in a way that a context can cut short, and reads how long a server asks for.
 package wait
 
 import (
 	"context"
+	"net/http"
 	"time"
 )
 
@@ -13,4 +14,18 @@ func For(ctx context.Context, duration time.Duration) error {
 	case <-time.After(duration):
 	}
 	return ctx.Err()
+}
+
+// RetryAfter returns how long a reply asks its caller to wait, or 0. OpenAI and Azure also say it in milliseconds.
+func RetryAfter(header http.Header) time.Duration {
+	if wait, err := time.ParseDuration(header.Get("Retry-After-Ms") + "ms"); err == nil {
+		return max(0, wait)
+	}
+	if wait, err := time.ParseDuration(header.Get("Retry-After") + "s"); err == nil {
+		return max(0, wait)
+	}
+	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
 }

@@ -14,7 +14,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 
 	"github.com/lenscol/lenscol/extension/lensstore"
 	"github.com/lenscol/lenscol/internal/auth"
+	"github.com/lenscol/lenscol/internal/base/wait"
 )
 
 // DefaultEndpoint is where the API is served unless the server is told otherwise.
@@ -128,8 +128,7 @@ func (c *Client) send(ctx context.Context, method, path, mediaType string, body 
 	if bytes.Contains(text, []byte("HTTP request to an HTTPS server")) {
 		problem.Detail = "the server speaks TLS: give --url an address that starts with https://"
 	}
-	seconds, _ := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16)
-	return nil, &Error{Status: reply.StatusCode, Detail: cmp.Or(problem.Detail, problem.Title), RetryAfter: time.Duration(seconds) * time.Second}
+	return nil, &Error{Status: reply.StatusCode, Detail: cmp.Or(problem.Detail, problem.Title), RetryAfter: wait.RetryAfter(reply.Header)}
 }
 
 // JSON sends in and decodes the reply into out. Either may be nil.

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -167,15 +166,7 @@ func (s *Source) fetchOnce(ctx context.Context, address string, withKeys bool) (
 	case len(body) > limits.ImportPieceBytes:
 		return nil, 0, errTooLarge
 	case reply.StatusCode != http.StatusOK:
-		return nil, retryAfterOf(reply.Header), &statusError{reply.StatusCode, gjson.GetBytes(body, "message").Str}
+		return nil, wait.RetryAfter(reply.Header), &statusError{reply.StatusCode, gjson.GetBytes(body, "message").Str}
 	}
 	return body, 0, nil
-}
-
-func retryAfterOf(header http.Header) time.Duration {
-	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return time.Until(at)
-	}
-	seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 32) // without one, the pauses grow
-	return time.Duration(seconds) * time.Second
 }
