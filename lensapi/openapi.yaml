@@ -652,6 +652,12 @@ paths:
         - {name: kind, in: query, description: "A session is PLAIN if none of its traces has a model, tool or agent.", schema: {type: array, items: {type: string, enum: [AGENT, PLAIN]}}}
         - {name: userId, in: query, description: In any letter case., schema: {type: string}}
         - {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/OutcomeFacet"}}}
+        - name: sort
+          in: query
+          description: |
+            `newest`, or greatest first by what the groups of stats are sorted by, over all of a session's turns. `sessionScore.NAME`
+            lists the sessions that have that score of their own. A minus sign before a measure puts the least first.
+          schema: {type: string, default: newest}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -2285,6 +2291,7 @@ components:
         lastSeen: {type: string, format: date-time}
         turnCount: {$ref: "#/components/schemas/Count"}
         outcomes: {type: array, maxItems: 6, items: {$ref: "#/components/schemas/OutcomeFacet"}}
+        value: {type: number, description: "In FindSessions, the session's value of the measure in `sort`, if that is known."}
         firstPromptPreview: {$ref: "#/components/schemas/Preview"}
         lastResponsePreview: {$ref: "#/components/schemas/Preview"}
     Preview:

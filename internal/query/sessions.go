@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/model/turn"
 	"github.com/lenscol/lenscol/internal/views/catalog"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // Agents lists every agent that has a session.
@@ -43,16 +45,29 @@ type SessionSearch struct {
 	// Kinds, if set, holds AgentTurn for the sessions that have one, and PlainTrace for the others.
 	Kinds []string
 	// Skip leaves out the first matches.
-	Skip int
+	Skip  int
+	Order SessionOrder
 }
 
-// ParseSessions reads kind, and the parameters of the Lens API's list of sessions, none of which it requires.
+// SessionList is a page of sessions.
+type SessionList struct {
+	lens.SessionList
+	Items []SessionItem `json:"items"`
+}
+
+// SessionItem is a session, with its value in the list's order if that is known.
+type SessionItem struct {
+	lens.SessionListItem
+	Value *float64 `json:"value,omitzero"`
+}
+
+// ParseSessions reads kind, sort, and the parameters of the Lens API's list of sessions, none of which it requires.
 func ParseSessions(values url.Values) (SessionSearch, error) {
 	p := readParams(values)
 	search := SessionSearch{ListSessionsParams: lens.ListSessionsParams{
 		AgentID: p.text("agentId"), Range: string(p.span("range")), SessionIDPrefix: p.text("sessionIdPrefix"),
 		UserID: p.text("userId"), Limit: new(p.limit()), Cursor: p.text("cursor"),
-	}}
+	}, Order: p.sessionOrder()}
 	for _, outcome := range p.choices("outcome", outcomeNames) {
 		search.Outcome = append(search.Outcome, lens.Facet(turn.Outcome(outcome)))
 	}
@@ -64,12 +79,12 @@ func ParseSessions(values url.Values) (SessionSearch, error) {
 
 // Sessions is FindSessions as the Lens API asks it.
 func (in *Instance) Sessions(ctx context.Context, p lens.ListSessionsParams) (lens.SessionList, error) {
-	return in.FindSessions(ctx, SessionSearch{ListSessionsParams: p})
+	list, err := in.FindSessions(ctx, SessionSearch{ListSessionsParams: p})
+	return list.SessionList, err
 }
 
-// FindSessions returns a page of sessions, the most recently active first. With no agent it lists those
-// of all agents, and with no range all that are retained.
-func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list lens.SessionList, err error) {
+// FindSessions returns a page of sessions. With no agent it lists those of all agents, and with no range all that are retained.
+func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list SessionList, err error) {
 	filter, err := sessionFilter(p.ListSessionsParams)
 	if err != nil {
 		return list, err
@@ -90,26 +105,35 @@ func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list len
 		within = effective
 	}
 	reach, _ := within.Duration()
-	at, resumed, err := in.resume(p.Cursor, filter.Agent, filter.Prefix, filter.User, filter.Outcomes, p.Kinds, int64(reach))
+	at, resumed, err := in.resume(p.Cursor, filter.Agent, filter.Prefix, filter.User, filter.Outcomes, p.Kinds, int64(reach), p.Order)
 	if err != nil {
 		return list, err
 	}
-	if filter.Since = within.before(at.Now); resumed {
+	if filter.Since = within.before(at.Now); resumed && p.Order == "" {
 		filter.After = &catalog.Position{LastSeen: at.Time, ID: at.ID}
 	}
+	p.Skip += int(min(max(at.Rank, 0), math.MaxInt32))
 	limit := filter.Limit
 	filter.Limit += p.Skip + 1
 	users := []string{""}
 	if p.UserID != "" {
 		users = in.service.store.Aliases(p.UserID)
 	}
-	sessions, err := cat.SessionsOfAny(ctx, filter, users)
+	var sessions []*catalog.Session
+	var values map[string]*float64
+	if p.Order == "" {
+		sessions, err = cat.SessionsOfAny(ctx, filter, users)
+	} else {
+		sessions, values, err = in.sortedSessions(ctx, cat, filter, users, p.Order)
+	}
 	if err != nil {
 		return list, err
 	}
 	if sessions = sessions[min(p.Skip, len(sessions)):]; len(sessions) > limit {
 		sessions = sessions[:limit]
-		at.Time, at.ID = sessions[limit-1].LastSeen, sessions[limit-1].ID
+		if at.Time, at.ID = sessions[limit-1].LastSeen, sessions[limit-1].ID; p.Order != "" {
+			at.Rank = float64(p.Skip + limit)
+		}
 		list.NextCursor = at.String()
 	}
 	list.EffectiveRange = string(effective)
@@ -122,8 +146,19 @@ func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list len
 			return list, err
 		}
 	}
-	list.Items, err = in.sessionItems(ctx, sessions)
-	return list, err
+	if list.SessionList.Items, err = in.sessionItems(ctx, sessions); err != nil {
+		return list, err
+	}
+	for _, item := range list.SessionList.Items {
+		value := values[item.SessionID]
+		if p.Order.name() == string(columns.Duration) {
+			if value, err = timeInTurns(ctx, cat, item.SessionID); err != nil {
+				return list, err
+			}
+		}
+		list.Items = append(list.Items, SessionItem{item, value})
+	}
+	return list, nil
 }
 
 func sessionFilter(p lens.ListSessionsParams) (catalog.SessionFilter, error) {

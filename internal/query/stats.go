@@ -57,7 +57,7 @@ const usualSeriesGroups = 20
 func ParseStats(values url.Values) (StatsRequest, error) {
 	p := readParams(values)
 	r := StatsRequest{Filter: p.filter(), GroupBy: p.groupings("groupBy"), Step: p.step(), Zone: p.zone(), SeriesBy: p.grouping("seriesBy"), Limit: p.limit()}
-	r.Sort = p.groupOrder()
+	r.Sort = p.groupOrder(strings.TrimSpace(p.text("sort")), "")
 	if least := p.number("minTurns"); least != nil {
 		r.MinTurns = int64(min(math.Ceil(max(*least, 0)), 1<<53))
 	}
@@ -74,9 +74,9 @@ func ParseStats(values url.Values) (StatsRequest, error) {
 	return r, p.close()
 }
 
-func (p *params) groupOrder() columns.Measure {
-	text := strings.TrimSpace(p.text("sort"))
-	name, others := strings.TrimPrefix(text, "-"), ""
+// groupOrder checks the text of sort. others lists what else the caller takes.
+func (p *params) groupOrder(text, others string) columns.Measure {
+	name := strings.TrimPrefix(text, "-")
 	for _, m := range groupMeasures {
 		if others += string(m) + ", "; strings.EqualFold(name, string(m)) {
 			return columns.Measure(text[:len(text)-len(name)]) + m

@@ -96,7 +96,7 @@ var (
 	// withContent lists the scores that have text to lose: under their arrival, and then their id.
 	withContent = records.Declare(records.Type[struct{}]{Name: "score with content", Codec: records.Mark})
 	// erasures has when each session's scores were last erased, so that none from before then is imported again.
-	erasures = records.Declare(records.Type[int64]{Name: "erasure of scores"})
+	erasures = records.Declare(records.Type[int64]{Name: "erased session"})
 	// absentees lists the subjects that may never arrive, and so never expire: under sheet.Absent, and then the subject.
 	absentees = records.Declare(records.Type[struct{}]{Name: "scored absentee", Codec: records.Mark})
 )

@@ -30,6 +30,17 @@ type statsInput struct {
 	View
 }
 
+type sessionsInput struct {
+	AgentID string `json:"agentId,omitempty"`
+	UserID  string `json:"userId,omitempty"`
+	Outcome string `json:"outcome,omitempty" jsonschema:"only those with a turn of this outcome, such as FAILED"`
+	Range   string `json:"range,omitempty" jsonschema:"only those that were active this recently, such as 24h or 7d"`
+	Sort    string `json:"sort,omitempty" jsonschema:"newest (the default), or greatest first by cost, turns, failed, tokens, duration, latencyMs.p95, score.NAME (its turns' mean) or sessionScore.NAME; a minus sign before those puts the least first"`
+	Limit   int    `json:"limit,omitempty" jsonschema:"how many sessions; 10 if absent"`
+	Cursor  string `json:"cursor,omitempty" jsonschema:"the nextCursor of the page before, with the same filters"`
+	View
+}
+
 type turnInput struct {
 	TurnID     string `json:"turnId" jsonschema:"the turn's traceId"`
 	FailedOnly bool   `json:"failedOnly,omitempty" jsonschema:"list only the steps that failed"`
@@ -66,6 +77,7 @@ func addTools(t tools) {
 	add(t, "get_turn", "Show one turn: its steps as a tree with their errors, time, tokens and cost, and what went wrong in it.", getTurn)
 	add(t, "get_span", "Read one step: a tool's arguments, result and error, a model's prompt and reply, or a search's documents. "+
 		"Unless full is set, a prompt leaves out its first `repeated` messages, which the call before had.", getSpan)
+	add(t, "list_sessions", "List sessions: the most recently active, or the greatest or least in a measure, which is then each one's `value`.", listSessions)
 	add(t, "get_session", "Read a session as a conversation, oldest first, each message once. A message with `aside` "+
 		"is a sub-agent's, a guardrail's or a judge's, not the person's.", getSession)
 	add(t, "get_stats", "Add up turns, outcomes, findings, tokens, cost, latency, scores and tool errors, over time or by any label.", getStats)
@@ -77,6 +89,11 @@ func addTools(t tools) {
 func searchTurns(ctx context.Context, q *query.Instance, in searchInput) (any, error) {
 	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
 	return ask(ctx, &in.Filter, in, query.ParseSearch, q.Search)
+}
+
+func listSessions(ctx context.Context, q *query.Instance, in sessionsInput) (any, error) {
+	in.Limit, in.View = cmp.Or(in.Limit, usualLimit), View{}
+	return ask(ctx, &Filter{}, in, query.ParseSessions, q.FindSessions)
 }
 
 func getStats(ctx context.Context, q *query.Instance, in statsInput) (any, error) {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
+	"github.com/lenscol/lenscol/internal/views/columns"
 )
 
 // results shows a wrong filter where the results would be, so that the form stays in view.
@@ -106,11 +109,17 @@ func loadTurns(v *visit) (templ.Component, error) {
 
 // sessionRow is a session with what its turns add up to.
 type sessionRow struct {
-	lens.SessionListItem
+	query.SessionItem
 	Sum query.Figures
 }
 
-func sessions(v *visit) error { return v.show("Sessions", sessionsView(results(loadSessions))) }
+func sessions(v *visit) error {
+	orders := loaded(func(v *visit) (templ.Component, error) {
+		orders, _ := v.sessionOrders() // the list tells of a failure, and the usual orders remain
+		return choice("sort", "Order", orders, v.params.Get("sort")), nil
+	})
+	return v.show("Sessions", sessionsView(orders, results(loadSessions)))
+}
 
 func loadSessions(v *visit) (templ.Component, error) {
 	params, _, err := v.listParams()
@@ -126,16 +135,66 @@ func loadSessions(v *visit) (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := make([]sessionRow, len(list.Items))
-	for i, item := range list.Items {
-		stats, err := v.queries.Stats(v.Context(), query.StatsRequest{Filter: query.Where("sessionId", item.SessionID)})
-		if err != nil {
-			return nil, err
-		}
-		rows[i] = sessionRow{item, stats.Figures}
+	rows, err := v.sessionRows(list.Items)
+	if err != nil {
+		return nil, err
 	}
 	_, plain, err := v.turnFilter()
-	return sessionTable(rows, list.NextCursor, plain), err
+	return sessionTable(rows, search.Order, list.NextCursor, plain), err
+}
+
+func (v *visit) sessionRows(items []query.SessionItem) ([]sessionRow, error) {
+	if len(items) == 0 {
+		return nil, nil
+	}
+	ids := make([]string, len(items))
+	for i := range items {
+		ids[i] = items[i].SessionID
+	}
+	stats, err := v.queries.Stats(v.Context(), query.StatsRequest{
+		Filter: query.Where("sessionId", ids...), GroupBy: []query.Grouping{query.GroupSession}, Figures: columns.Tokens | columns.Cost,
+	})
+	sums := map[string]query.Figures{}
+	for _, group := range stats.Groups[query.GroupSession] {
+		sums[group.Name] = group.Figures
+	}
+	rows := make([]sessionRow, len(items))
+	for i, item := range items {
+		rows[i] = sessionRow{item, sums[item.SessionID]}
+	}
+	return rows, err
+}
+
+// sessionOrders offers the usual measures, and the lowest of each score.
+func (v *visit) sessionOrders() ([]option, error) {
+	orders := []option{
+		{"", "Last active first"}, {"turns", "Most turns"}, {"failed", "Most failed turns"}, {"duration", "Most time in turns"},
+		{"latencyMs.p95", "Slowest turns"}, {"tokens", "Most tokens"}, {"cost", "Highest cost"},
+	}
+	stats, err := v.queries.Stats(v.Context(), query.StatsRequest{Figures: columns.Scores, SessionScores: true})
+	add := func(scores map[string]query.ScoreFigures, prefix, title string) {
+		for _, name := range slices.Sorted(maps.Keys(scores)) {
+			if scores[name].Mean != nil {
+				orders = append(orders, option{"-" + prefix + name, title + name})
+			}
+		}
+	}
+	add(stats.SessionScores, query.SessionScorePrefix, "Lowest ")
+	add(stats.Scores, columns.ScoreMeasure, "Lowest mean ")
+	return orders, err
+}
+
+// sessionColumn keeps on a narrow screen only the figure that the list is sorted by, or else the turns.
+func sessionColumn(order query.SessionOrder, measure string) string {
+	if order == "" && measure == "turns" || order.Measure().Name == measure {
+		return ""
+	}
+	return "roomy-only"
+}
+
+// needsColumn reports an order whose values no usual column shows.
+func needsColumn(order query.SessionOrder) bool {
+	return order != "" && !slices.Contains([]string{"turns", "tokens", "costUsd"}, order.Measure().Name)
 }
 
 // worstOutcome is the one that a session's row is marked with.

@@ -13,7 +13,9 @@ import (
 )
 
 // Sessions prints a table of sessions.
-func Sessions(s *terminal.Screen, sessions []lens.SessionListItem) {
+func Sessions(s *terminal.Screen, sessions []query.SessionItem, order query.SessionOrder) {
+	const valueAt = 5
+	showsValue := order.Measure().Title != "" && order.Measure().Name != "turns"
 	rows := make([]terminal.Row, len(sessions))
 	for i, session := range sessions {
 		rows[i].Cells = []terminal.Text{
@@ -21,11 +23,18 @@ func Sessions(s *terminal.Screen, sessions []lens.SessionListItem) {
 			plain(strings.Join(session.UserIDs, ",")), plain(number(int64(session.TurnCount))), outcome(session.Outcomes...),
 			dim(terminal.Line(session.FirstPromptPreview.Text)),
 		}
+		if showsValue {
+			rows[i].Cells = slices.Insert(rows[i].Cells, valueAt, plain(order.Format(session.Value)))
+		}
 	}
-	s.PrintTable([]terminal.Column{
+	columns := []terminal.Column{
 		{Title: "SESSION"}, {Title: "LAST SEEN"}, {Title: "AGENT", Shrinks: true}, {Title: "USER", Shrinks: true},
 		{Title: "TURNS", Right: true}, {Title: "OUTCOME", Shrinks: true}, {Title: "FIRST PROMPT", Shrinks: true},
-	}, rows)
+	}
+	if showsValue {
+		columns = slices.Insert(columns, valueAt, terminal.Column{Title: strings.ToUpper(terminal.Line(order.Measure().Title)), Right: true})
+	}
+	s.PrintTable(columns, rows)
 }
 
 // turnColumns have the widths for a table that is printed as it grows.

@@ -170,6 +170,15 @@ func (f *SessionFilter) matches(s *Session) bool {
 		(f.User == "" || slices.ContainsFunc(s.Users, func(m Member) bool { return Fold(m.ID) == f.User }))
 }
 
+// MatchesForAny reports whether SessionsOfAny would list a session, which may be nil.
+func (f SessionFilter) MatchesForAny(s *Session, users []string) bool {
+	f.Prefix = Fold(f.Prefix)
+	return slices.ContainsFunc(users, func(user string) bool {
+		f.User = Fold(user)
+		return f.matches(s)
+	})
+}
+
 func (f *SessionFilter) allows(outcomes OutcomeSet) bool {
 	return f.Outcomes == 0 || f.Outcomes&outcomes != 0
 }
