@@ -31,6 +31,7 @@ type expectedCase struct {
 }
 
 func TestCasesReadBack(t *testing.T) {
+	t.Parallel()
 	owner := startAPI(t)
 	expectations, err := filepath.Glob(filepath.Join(lenstest.Root(), "testdata", "cases", "*", "expected.json"))
 	require.NoError(t, err)
@@ -148,6 +149,7 @@ func referencesOf(turn lens.Turn) (references []lens.ContentReference) {
 }
 
 func TestUnknownDialectShowsItsTreeAndAttributes(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	c.send(plainSpan{turn: 1}, plainSpan{turn: 1, id: 2, parent: 1, attributes: map[string]any{"acme.thought": "hm", "acme.depth": 3}})
 
@@ -158,6 +160,7 @@ func TestUnknownDialectShowsItsTreeAndAttributes(t *testing.T) {
 }
 
 func TestExampleAgentIsRecorded(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	agent := exec.CommandContext(t.Context(), "go", "run", "./examples/agent", "-endpoint", c.server.OTLP, "-session", "demo")
 	agent.Dir, agent.Env = lenstest.Root(), append(os.Environ(), "LENS_API_KEY=")

@@ -29,6 +29,7 @@ func corpusRequests(t *testing.T, dialect string) (requests [][]byte) {
 }
 
 func TestCorporaComeBackAsTheyWereSent(t *testing.T) {
+	t.Parallel()
 	for _, dialect := range []string{"genai", "openinference"} {
 		t.Run(dialect, func(t *testing.T) {
 			requests, c := corpusRequests(t, dialect), startAPI(t)

@@ -80,6 +80,7 @@ func (c *apiClient) keyedRequests() []apiRequest {
 }
 
 func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	keys := map[auth.Scope]string{"": c.key}
 	for _, scope := range []auth.Scope{auth.Ingest, auth.Read, auth.Full} {
@@ -122,6 +123,7 @@ func TestEveryOperationFitsItsSchemaAndChecksItsKey(t *testing.T) {
 }
 
 func TestBadRequestsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	feedback := c.v1 + "/turns/" + turnNumbered(1) + "/feedback"
 	for body, want := range map[string]struct {
@@ -160,6 +162,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 }
 
 func TestOtherSitesCannotReachThePages(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	status := func(method, target, key string, headers ...string) int {
 		return c.server.Do(method, c.server.API+target, key, nil, headers...).Status
@@ -195,6 +198,7 @@ func nextEvent(lines *bufio.Scanner) []byte {
 }
 
 func TestTailOutlivesTheWriteTimeoutButNotItsKeyOrServer(t *testing.T) {
+	t.Parallel()
 	config := filepath.Join(t.TempDir(), "timeouts.yaml")
 	require.NoError(t, os.WriteFile(config, []byte("extensions: {lensapi: {write_timeout: 4s, read_timeout: 4s}}"), 0o600))
 	c := startAPI(t, "--config", config)

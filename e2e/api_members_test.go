@@ -164,6 +164,7 @@ func readEveryMember(c *apiClient) (replies []any) {
 }
 
 func TestSDKFillsTheLensTurn(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	recordEveryMember(t, c)
 	got, err := json.Marshal(withoutClock(readEveryMember(c)))
@@ -183,6 +184,7 @@ func TestSDKFillsTheLensTurn(t *testing.T) {
 }
 
 func TestEveryMemberAndValueOfTheContractIsProduced(t *testing.T) {
+	t.Parallel()
 	lenstest.NeedShared(t, "contracts", "lens.openapi.json")
 	contract, err := lensSchema()
 	require.NoError(t, err)
@@ -237,6 +239,7 @@ func readDamagedTurn(t *testing.T) features {
 }
 
 func TestContentExpiresAndItsTurnStays(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t, "--content-retention", "1s")
 	call := map[string]any{"gen_ai.operation.name": "execute_tool", "iris.component.name": "context_retriever", "gen_ai.tool.call.result": retrievedBeds}
 	c.send(chatTurn(1, "s", 0), plainSpan{turn: 1, id: 2, parent: 1, attributes: call})

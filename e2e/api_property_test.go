@@ -213,6 +213,7 @@ func (c *apiClient) exportedSpans(turnID, mediaType string) []string {
 }
 
 func TestWhatGoesInComesOut(t *testing.T) {
+	t.Parallel()
 	owner := startAPI(t)
 	rapid.Check(t, func(t *rapid.T) {
 		c, g := owner.fresh(t), telemetry{t, rapid.Bool().Draw(t, "rough")}
@@ -250,6 +251,7 @@ func (c *apiClient) lensReplies() (replies []string) {
 }
 
 func TestAnySpansInAnyOrderGiveTheSameValidReplies(t *testing.T) {
+	t.Parallel()
 	owner := startAPI(t)
 	rapid.Check(t, func(t *rapid.T) {
 		g := telemetry{t, true}

@@ -21,6 +21,7 @@ func sessionIDsOf(list lens.SessionList) (ids []string) {
 }
 
 func TestLensRules(t *testing.T) {
+	t.Parallel()
 	owner := startAPI(t)
 	for name, rule := range map[string]func(*testing.T, *apiClient){
 		"agents":            lensListsAgentsOfAnyAge,

@@ -23,6 +23,7 @@ func backUpUnderLoad(t *testing.T, server *lenstest.Server) (string, *traffic) {
 }
 
 func TestBackupUnderLoad(t *testing.T) {
+	t.Parallel()
 	server := lenstest.Start(t)
 	readKey := server.NewKey("default", auth.Read)
 	task := server.Do(http.MethodPost, server.Router+"/v1/tasks?wait=60", server.Key,
@@ -41,6 +42,7 @@ func TestBackupUnderLoad(t *testing.T) {
 }
 
 func TestBackupFiles(t *testing.T) {
+	t.Parallel()
 	server, dir := lenstest.Start(t), t.TempDir()
 	file := filepath.Join(dir, "lens.backup")
 	require.Contains(t, server.Run("backup", file), "Saved the running server")

@@ -70,6 +70,7 @@ func throughFile(t *testing.T, from *apiClient, name string) *apiClient {
 }
 
 func TestCasesSurviveImportAndExport(t *testing.T) {
+	t.Parallel()
 	owner := startAPI(t)
 	sent, imported := owner.fresh(t), owner.fresh(t)
 	requests, err := filepath.Glob(filepath.Join(lenstest.Root(), "testdata", "cases", "*", "[0-9]*"))
@@ -96,6 +97,7 @@ func TestCasesSurviveImportAndExport(t *testing.T) {
 }
 
 func TestCorporaSurviveExportAndImport(t *testing.T) {
+	t.Parallel()
 	owner := startAPI(t)
 	for _, dialect := range []string{"genai", "openinference"} {
 		c := owner.fresh(t)
@@ -120,6 +122,7 @@ func logLine(bodies ...string) string {
 }
 
 func TestImportReportsBadLinesAndKeepsTheRest(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	stray := strings.Replace(logLine("x"), turnNumbered(1), "", 1)
 	file := spanLine(1, "early") + spanLine(2, "cut")[:50] + "\n" + stray + spanLine(3, "kept") + spanLine(1, "late")
@@ -142,6 +145,7 @@ func TestImportReportsBadLinesAndKeepsTheRest(t *testing.T) {
 }
 
 func TestImportKeepsIdenticalLogsAsTheirRequestsHadThem(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	long := strings.Repeat("x", 3<<20) // two do not fit one batch
 	c.fed([]byte(spanLine(1, "s") + logLine("resent") + logLine("resent") + logLine("twice", long+"1", long+"2", "twice"))).run("import")
@@ -151,6 +155,7 @@ func TestImportKeepsIdenticalLogsAsTheirRequestsHadThem(t *testing.T) {
 }
 
 func TestImportSplitsARequestPastTheLimit(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	spans := make([]*tracepb.Span, limits.RequestBytes>>20+2)
 	for i := range spans {
@@ -178,6 +183,7 @@ func (c cli) proxied(refuse func(http.ResponseWriter, *http.Request) bool) cli {
 }
 
 func TestImportOutlastsABusyServerAndASmallProxy(t *testing.T) {
+	t.Parallel()
 	var posts atomic.Int64
 	c := cliOf(t, startAPI(t)).proxied(func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method != http.MethodPost {
@@ -207,6 +213,7 @@ func TestImportOutlastsABusyServerAndASmallProxy(t *testing.T) {
 }
 
 func TestImportKeepsTheLaterCopyOfASpanWhoseEarlierIsDelayed(t *testing.T) {
+	t.Parallel()
 	var posts atomic.Int64
 	c := cliOf(t, startAPI(t)).proxied(func(w http.ResponseWriter, r *http.Request) bool {
 		isEarlier := r.ContentLength > 3<<20 && posts.Add(1) == 1
@@ -220,6 +227,7 @@ func TestImportKeepsTheLaterCopyOfASpanWhoseEarlierIsDelayed(t *testing.T) {
 }
 
 func TestExportWritesWholeFilesOrNone(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.send(chatTurn(1, "=cmd", 0), chatTurn(2, "other", 0))
 	assert.Regexp(t, `^\{.*"question 2".*"answer 2".*\}\n$`, c.run("export", "--format", "chat", "--session", "other"))

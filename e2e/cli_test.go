@@ -87,6 +87,7 @@ func (c cli) onTerminal(args ...string) string {
 var colors = regexp.MustCompile(`\x1b\[\d+m`)
 
 func TestCLIOnTheDemo(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	assert.Regexp(t, `^Imported [\d,]+ spans into default\.\n$`, c.run("demo"))
 	stats := cliJSON[query.Stats](c, "stats")
@@ -171,6 +172,7 @@ func TestCLIOnTheDemo(t *testing.T) {
 }
 
 func TestCLIKeepsTextAsText(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	const hostile = "x\x1b]0;title\a\x1b[2J\u009b31m\rover\u202eback"
 	message := `[{"role":"user","parts":[{"type":"text","content":"needle x\u001b[2J\u009b\u202e\rover"}]}]`
@@ -192,6 +194,7 @@ func TestCLIKeepsTextAsText(t *testing.T) {
 }
 
 func TestCLIShowsEveryTurnOfASession(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	const session, turns = "a/b?c#d e", 45
 	var spans []plainSpan
@@ -211,6 +214,7 @@ func TestCLIShowsEveryTurnOfASession(t *testing.T) {
 }
 
 func TestCLIReadsTimesInTheZoneThatItPrints(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.env = []string{"TZ=Asia/Tokyo"}
 	c.send(chatTurn(1, "s", time.Since(time.Date(2026, 3, 1, 20, 30, 30, 0, time.UTC))))
@@ -220,6 +224,7 @@ func TestCLIReadsTimesInTheZoneThatItPrints(t *testing.T) {
 }
 
 func TestCLITails(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	watch := func(args ...string) (*exec.Cmd, *bufio.Scanner) {
 		cmd := c.command(append([]string{"tail"}, args...)...)
@@ -249,6 +254,7 @@ func TestCLITails(t *testing.T) {
 }
 
 func TestCLIErasesOnlyWhenTold(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.send(chatTurn(1, "a/1", 0), chatTurn(2, "b", 0, "user.id", "u-17"), chatTurn(3, "c", 0, "user.id", "u-17"))
 	_, why := c.exits(2, "erase", "session", "a/1")
@@ -261,6 +267,7 @@ func TestCLIErasesOnlyWhenTold(t *testing.T) {
 }
 
 func TestCLIChangesOnlyTheRetentionThatIsNamed(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.run("retention", "--turns", "30D", "--max-size", "10GB")
 	assert.Equal(t, "Turns     30d\nContent   12h\nMax size  10 GB\n", c.run("retention", "--content", "12h"))
@@ -270,6 +277,7 @@ func TestCLIChangesOnlyTheRetentionThatIsNamed(t *testing.T) {
 }
 
 func TestCLIExplainsFailures(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	reader := c.server.NewKey(auth.DefaultInstance, auth.Read)
 	fails := func(code int, want string, args ...string) {

@@ -24,6 +24,7 @@ var (
 const killsPerStore = 10
 
 func TestKillsDuringIngestRepackAndErasure(t *testing.T) {
+	t.Parallel()
 	for done := 0; done < *crashKills; done += killsPerStore {
 		seed := *crashSeed + uint64(done)
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { killRepeatedly(t, seed, min(killsPerStore, *crashKills-done)) })

@@ -40,6 +40,7 @@ func flipByteInPack(t *testing.T, data string) {
 }
 
 func TestAFlippedByteCostsOnlyItsPack(t *testing.T) {
+	t.Parallel()
 	server, tr := lenstest.Start(t), newTraffic(t, 1)
 	for range 20 {
 		tr.sender(server)(t.Context())

@@ -25,6 +25,7 @@ func (c *apiClient) sendBulkyTurn() {
 }
 
 func TestAnAmbiguousRetentionIsRefusedAtEveryDoor(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	for text, why := range map[string]string{"6M": "minutes or of months", "10": "needs a unit", "1,5d": "has a comma"} {
 		assert.Contains(t, c.problem(http.StatusBadRequest, http.MethodPut, c.v1+"/retention", fmt.Sprintf(`{"turns":%q}`, text)).Detail, why)
@@ -47,6 +48,7 @@ func TestAnAmbiguousRetentionIsRefusedAtEveryDoor(t *testing.T) {
 }
 
 func TestCLIAsksBeforeARetentionThatDeletes(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.sendBulkyTurn()
 	_, said := c.exits(2, "retention", "--max-size", "10kB")
@@ -57,6 +59,7 @@ func TestCLIAsksBeforeARetentionThatDeletes(t *testing.T) {
 }
 
 func TestUIAsksBeforeItDeletes(t *testing.T) {
+	t.Parallel()
 	newBrowser(t).run(t, "retention and erasure", func(t *testing.T, b *browser, c *apiClient) {
 		c.sendBulkyTurn()
 		c.send(chatTurn(2, "own", 0, "user.id", "ada"), chatTurn(3, "own", 0),
@@ -84,6 +87,7 @@ func TestUIAsksBeforeItDeletes(t *testing.T) {
 }
 
 func TestServeSaysWhatAChangedRetentionDeletes(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.sendBulkyTurn()
 	c.server.Stop()
@@ -98,6 +102,7 @@ func TestServeSaysWhatAChangedRetentionDeletes(t *testing.T) {
 }
 
 func TestErasureCoversATurnWhoseRootComesLater(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t, "--mask", "email")
 	call := chatTurn(1, "", 0)
 	call.id, call.parent = 2, 1
@@ -110,6 +115,7 @@ func TestErasureCoversATurnWhoseRootComesLater(t *testing.T) {
 }
 
 func TestExpiredContentLeavesOnlyWhatIsKept(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t, "--content-retention", "1s", "--keep-attribute", "app.note")
 	c.send(chatTurn(1, "s", 0, "crew.thought", "she has diabetes", "app.note", "stays in full", "app.plan", "team"))
 	stored := func() string { return string(c.ok(http.MethodGet, c.v1+"/turns/"+turnNumbered(1)+"/otlp", nil)) }

@@ -135,6 +135,7 @@ func uiDiagnostics(t *testing.T, b *browser, c *apiClient) {
 }
 
 func TestNoSenderIsBlamedForContentThatTheServerRemoves(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t, "--no-content")
 	postProtobuf(t, c.server.OTLP+"/v1/traces", "", spansOf(t, "shop", modelSpan(true)))
 	require.Empty(t, getAs[struct{ Items []diagnostics.Report }](c, c.v1+"/diagnostics").Items[0].Problems)

@@ -82,6 +82,7 @@ func (c *apiClient) turnsWith(filter string) int64 {
 }
 
 func TestEvals(t *testing.T) {
+	t.Parallel()
 	provider, other := routertest.NewProvider(t, pupil), routertest.NewProvider(t, pupil)
 	broken := routertest.NewProvider(t, func(context.Context, routertest.Received) routertest.Script {
 		return routertest.Script{Status: http.StatusForbidden, Text: "no credit"}
@@ -102,6 +103,7 @@ func TestEvals(t *testing.T) {
 }
 
 func TestPrivateAndMaskedTurnsInEvals(t *testing.T) {
+	t.Parallel()
 	local, external := routertest.NewProvider(t, pupil), routertest.NewProvider(t, pupil)
 	c := cliOf(t, startAPI(t, append(routerWith(t, local.Entry("local", "openai", "trust: private"), external.Entry("external", "openai", "")), "--mask", "email")...))
 	reply := c.server.Do(http.MethodPost, c.server.Router+"/v1/chat/completions", c.key,
@@ -130,6 +132,7 @@ func TestPrivateAndMaskedTurnsInEvals(t *testing.T) {
 }
 
 func TestLiveJudgesLeaveTheDemoAlone(t *testing.T) {
+	t.Parallel()
 	provider := routertest.NewProvider(t, pupil)
 	c := cliOf(t, startAPI(t, routerWith(t, provider.Entry("pupil", "openai", ""))...))
 	c.run("evaluators", "set", "done", "--check", "completion", "--judge", "pupil", "--settle", "1s")
@@ -342,6 +345,7 @@ func erasureReachesItems(t *testing.T, c cli) {
 }
 
 func TestEvalsAcrossKillsAndProcesses(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(*testing.T, []string) []*lenstest.Server{
 		"badger": func(t *testing.T, args []string) []*lenstest.Server {
 			return []*lenstest.Server{lenstest.Start(t, args...)}
@@ -351,7 +355,10 @@ func TestEvalsAcrossKillsAndProcesses(t *testing.T) {
 			return []*lenstest.Server{serveMongoDB(t, uri, args...), serveMongoDB(t, uri, args...)}
 		},
 	} {
-		t.Run(name, func(t *testing.T) { evaluateThroughKills(t, start) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			evaluateThroughKills(t, start)
+		})
 	}
 }
 
@@ -421,6 +428,7 @@ func evaluateThroughKills(t *testing.T, start func(*testing.T, []string) []*lens
 }
 
 func TestExperimentsReproduceRecordedAccuracies(t *testing.T) {
+	t.Parallel()
 	var file bytes.Buffer
 	questions, byID := lenstest.Questions(t), map[string]lenstest.Answered{}
 	for _, q := range questions {
@@ -443,6 +451,7 @@ func TestExperimentsReproduceRecordedAccuracies(t *testing.T) {
 }
 
 func TestTheDemoShowsARegression(t *testing.T) {
+	t.Parallel()
 	c := cliOf(t, startAPI(t))
 	c.run("demo")
 	c.run("demo")

@@ -36,6 +36,7 @@ const keptInstance = "/api/v1/instances/default"
 func keptStores() string { return filepath.Join(lenstest.Root(), "testdata", "stores") }
 
 func TestEveryReleasedStoreOpensWhole(t *testing.T) {
+	t.Parallel()
 	current := filepath.Join(keptStores(), fmt.Sprintf("format-%d.zip", store.FormatVersion))
 	if *writeStore {
 		keepStore(t, current)

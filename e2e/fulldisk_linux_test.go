@@ -35,6 +35,7 @@ func leaveFree(t *testing.T, volume string, free int64) {
 }
 
 func TestAFullDiskRefusesIngestAndRecovers(t *testing.T) {
+	t.Parallel()
 	volume := smallVolume(t)
 	server, tr := lenstest.Start(t, "--data", filepath.Join(volume, "data")), newTraffic(t, 1)
 	for range 10 {

@@ -114,6 +114,7 @@ func eachIngestPath(t *testing.T, test func(*testing.T, *lenstest.Server)) {
 }
 
 func TestIngestFromTheSDK(t *testing.T) {
+	t.Parallel()
 	eachIngestPath(t, func(t *testing.T, s *lenstest.Server) {
 		overHTTP := otlptracehttp.WithEndpointURL(s.OTLP + "/v1/traces")
 		overGRPC := otlptracegrpc.WithEndpointURL("http://" + s.GRPC)
@@ -132,6 +133,7 @@ func TestIngestFromTheSDK(t *testing.T) {
 }
 
 func TestIngestPathsOfOtherSDKs(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	key := s.NewKey("team", "full")
 	basic := &http.Request{Header: http.Header{}}
@@ -151,6 +153,7 @@ func TestIngestPathsOfOtherSDKs(t *testing.T) {
 }
 
 func TestIngestRejectsABadRecordAlone(t *testing.T) {
+	t.Parallel()
 	eachIngestPath(t, func(t *testing.T, s *lenstest.Server) {
 		conn := dialGRPC(t, s.GRPC)
 		good, short := loneSpan(), loneSpan()
@@ -186,6 +189,7 @@ func deepSpan() *tracepb.Span {
 }
 
 func TestIngestRefusesBadInput(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	good := encodeSpans(loneSpan())
 	huge := make([]byte, limits.RequestBytes+1)
@@ -232,6 +236,7 @@ func TestIngestRefusesBadInput(t *testing.T) {
 }
 
 func TestIngestDiagnostics(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	key := s.NewKey("team", "full")
 	problems := func(instance, key string) map[string][]diagnostics.Code {

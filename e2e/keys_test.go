@@ -18,6 +18,7 @@ import (
 )
 
 func TestKeysFromTheCommandLine(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	s.Run("instances", "create", "team")
 	require.Equal(t, "default\nteam\n", s.Run("instances", "list"))
@@ -52,6 +53,7 @@ func TestKeysFromTheCommandLine(t *testing.T) {
 }
 
 func TestIngestWithoutAKey(t *testing.T) {
+	t.Parallel()
 	s := lenstest.StartEnv(t, []string{"LENS_API_KEY=from-the-environment"})
 	require.NoFileExists(t, auth.OwnerKeyFile(s.Data))
 	body := encodeSpans(loneSpan())

@@ -63,6 +63,7 @@ func (c cli) requireWholeProject() {
 const wholeProject = "260 observations, 133 scores, 1 media file, 3 prompt versions, 1 data set, 3 items and 1 run into default.\n"
 
 func TestCopyFromLangfuse(t *testing.T) {
+	t.Parallel()
 	for version, traces := range map[int]string{3: "130 traces, ", 4: ""} {
 		t.Run(fmt.Sprint("version ", version), func(t *testing.T) {
 			source, c := startLangfuseSource(t, version), copier(t, startAPI(t))
@@ -100,6 +101,7 @@ func TestCopyFromLangfuse(t *testing.T) {
 }
 
 func TestACopySinceATime(t *testing.T) {
+	t.Parallel()
 	for _, version := range []int{3, 4} {
 		source, c := startLangfuseSource(t, version), copier(t, startAPI(t))
 		stdout := c.run("import", "--from-langfuse", source.URL, "--since", sourceTime(121, 0))
@@ -114,6 +116,7 @@ func TestACopySinceATime(t *testing.T) {
 }
 
 func TestACopyGoesOnAfterAKill(t *testing.T) {
+	t.Parallel()
 	source, c := startLangfuseSource(t, 3), copier(t, startAPI(t))
 	// The newest observation is of a trace that is deleted while no copy runs, which moves every page.
 	source.observations = slices.Insert(source.observations, 0, sourceRow{"id": "gone", "startTime": sourceTime(150, 0)})
@@ -147,6 +150,7 @@ func TestACopyGoesOnAfterAKill(t *testing.T) {
 }
 
 func TestACopyThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
 	source, c := startLangfuseSource(t, 3), copier(t, startAPI(t))
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	defer elsewhere.Close()
@@ -175,6 +179,7 @@ func TestACopyThatCannotStartSaysWhy(t *testing.T) {
 }
 
 func TestLangfusesFilesJoinInAnyOrder(t *testing.T) {
+	t.Parallel()
 	const folder = "../internal/ingest/tracefile/testdata/langfuse/"
 	traces := filepath.Join(t.TempDir(), "traces.csv")
 	require.NoError(t, os.WriteFile(traces, []byte("id,timestamp,name,userId,sessionId,release,tags,input,output\n"+

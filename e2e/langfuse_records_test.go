@@ -127,6 +127,7 @@ func TestListsOfScores(t *testing.T) {
 }
 
 func TestThePlaygroundSendsAnUploadedImage(t *testing.T) {
+	t.Parallel()
 	echo := func(_ context.Context, r routertest.Received) routertest.Script {
 		return routertest.Script{Text: r.Body.Get("messages.0.content.0.image_url.url").Str}
 	}

@@ -62,6 +62,7 @@ func requireNowhere(t *testing.T, s *lenstest.Server, replies string, originals 
 }
 
 func TestMaskingByDefault(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--log-level", "debug")
 	replies := sendSensitive(t, s)
 	requireNowhere(t, s, replies, "hunter2")
@@ -71,6 +72,7 @@ func TestMaskingByDefault(t *testing.T) {
 }
 
 func TestMaskingRules(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--log-level", "debug", "--mask", "email,card", "--mask-pattern", `CASE-\d{1,9}|never$`, "--mask-attribute", "customer.*")
 	replies := sendSensitive(t, s)
 	requireNowhere(t, s, replies, "hunter2", "rosalind", "4111 1111", "CASE-77431", "Storgata")
@@ -85,6 +87,7 @@ func TestMaskingRules(t *testing.T) {
 }
 
 func TestMaskingAllContent(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--log-level", "debug", "--no-content")
 	replies := sendSensitive(t, s)
 	requireNowhere(t, s, replies, "hunter2", "Tromsø")
@@ -92,6 +95,7 @@ func TestMaskingAllContent(t *testing.T) {
 }
 
 func TestCredentialsInTextAreMaskedByDefault(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	c.send(chatTurn(1, "s", 0,
 		"url.full", "https://ada:hunter2@api.test/v1?key=hunter2", "input.value", `{"api_key": "hunter2", "city": "Oslo"}`,
@@ -104,6 +108,7 @@ func TestCredentialsInTextAreMaskedByDefault(t *testing.T) {
 }
 
 func TestAMaskedIDIsFoundByItsOriginalInAnyStore(t *testing.T) {
+	t.Parallel()
 	masking, plain := startAPI(t, "--mask", "email"), startAPI(t)
 	masking.send(chatTurn(1, "chat with ada@example.com", 0, "user.id", "ada@example.com"), chatTurn(2, "s", 0, "user.id", "bo@example.com"))
 	exported := masking.ok(http.MethodGet, masking.v1+"/export", nil)
@@ -124,6 +129,7 @@ func TestAMaskedIDIsFoundByItsOriginalInAnyStore(t *testing.T) {
 }
 
 func TestNoFrameworksContentOutlastsNoContent(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t, "--no-content")
 	files, err := filepath.Glob(filepath.Join(lenstest.NeedShared(t, "faults", "cases"), "source-*", "0*.json"))
 	require.NoError(t, err)
@@ -141,6 +147,7 @@ func TestNoFrameworksContentOutlastsNoContent(t *testing.T) {
 }
 
 func TestOnlyItsSenderSeesAMaskedTasksOriginal(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--mask", "email,card")
 	sender := s.NewKey(auth.DefaultInstance, auth.Full)
 	created := s.Do(http.MethodPost, s.Router+"/v1/tasks?wait=30", sender,

@@ -16,6 +16,7 @@ import (
 )
 
 func TestAnMCPClientFindsWhyTurnsFail(t *testing.T) {
+	t.Parallel()
 	c := startAPI(t)
 	c.sendReleases()
 	c.server.Run("views", "set", "failures", "--shape", "list", "--outcome", "failed", "--sort", "oldest", "--limit", "2")

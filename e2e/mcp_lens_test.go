@@ -47,6 +47,7 @@ func failedBooking() any {
 }
 
 func TestTheTypeScriptMCPClientDebugsAFailedTurn(t *testing.T) {
+	t.Parallel()
 	script := filepath.Join(filepath.Dir(lenstest.NeedNodeModules(t)), "lens-client.mjs")
 	s := lenstest.Start(t)
 	if reply := s.Do(http.MethodPost, s.OTLP+"/v1/traces", s.NewKey("team", auth.Ingest), failedBooking()); reply.Status != http.StatusOK {
@@ -70,6 +71,7 @@ func TestTheTypeScriptMCPClientDebugsAFailedTurn(t *testing.T) {
 }
 
 func TestLensMCPShowsOnlyTheKeysInstance(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	s.Do(http.MethodPost, s.OTLP+"/v1/traces", s.Key, failedBooking())
 	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"search_turns","arguments":{}}}`

@@ -187,6 +187,7 @@ func killPrimaryAndProcess(t *testing.T, c *cluster.Cluster) {
 }
 
 func TestMongoDBGoesAway(t *testing.T) {
+	t.Parallel()
 	c := startMongoDB(t, 1)
 	uri := c.URI("lost") + "&serverSelectionTimeoutMS=2000"
 	server := serveMongoDB(t, uri)

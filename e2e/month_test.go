@@ -20,7 +20,10 @@ import (
 	"github.com/lenscol/lenscol/internal/query"
 )
 
-func TestAMonthEqualsDuckDB(t *testing.T) { monthEqualsDuckDB(t, startAPI(t)) }
+func TestAMonthEqualsDuckDB(t *testing.T) {
+	t.Parallel()
+	monthEqualsDuckDB(t, startAPI(t))
+}
 
 func monthEqualsDuckDB(t *testing.T, c *apiClient) {
 	m := c.server.SendMonth(20_000, 3)
@@ -73,6 +76,7 @@ func monthEqualsDuckDB(t *testing.T, c *apiClient) {
 }
 
 func TestPrometheusRunsTheDashboard(t *testing.T) {
+	t.Parallel()
 	prometheus := lenstest.NeedProgram(t, "prometheus")
 	c := startAPI(t)
 	failed := chatTurn(2, "s", 0, "gen_ai.agent.name", "say \"hi\"\\\n")

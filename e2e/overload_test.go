@@ -151,6 +151,7 @@ func nextStatus(t *testing.T, replies *bufio.Reader) int {
 }
 
 func TestOverloadByOneInstanceSparesAnother(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--config", "yaml:receivers::lens::max_in_flight_mib: 2")
 	conn, _ := stalledRequest(t, s, 1<<20)
 	body := encodeSpans(loneSpan())
@@ -167,6 +168,7 @@ func TestOverloadByOneInstanceSparesAnother(t *testing.T) {
 }
 
 func TestOverloadBySlowSendersEnds(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 3s")
 	stream, err := dialGRPC(t, s.GRPC).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, exportMethod)
 	require.NoError(t, err)
@@ -176,6 +178,7 @@ func TestOverloadBySlowSendersEnds(t *testing.T) {
 }
 
 func TestARequestThatIsSlowToStoreStillGetsItsReply(t *testing.T) {
+	t.Parallel()
 	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(7 * time.Second) }))
 	defer slow.Close()
 	s := lenstest.Start(t, "--config", "yaml:receivers::lens::request_timeout: 3s",
@@ -185,6 +188,7 @@ func TestARequestThatIsSlowToStoreStillGetsItsReply(t *testing.T) {
 }
 
 func TestSIGTERMFinishesWhatWasAccepted(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	span := loneSpan()
 	body := encodeSpans(span)

@@ -23,6 +23,7 @@ var (
 
 // These libraries record what no provider takes as it is: tool calls with no id or no result, or an infinite bound.
 func TestRecordedCallsRunInThePlayground(t *testing.T) {
+	t.Parallel()
 	fine := func(context.Context, routertest.Received) routertest.Script { return routertest.Script{Text: "fine"} }
 	owner := startAPI(t, routerWith(t, routertest.NewProvider(t, fine).Entry("openai", "openai", ""), routertest.NewProvider(t, fine).Entry("anthropic", "anthropic", ""))...)
 	for _, name := range []string{

@@ -42,6 +42,7 @@ func modelCall(provider, model string, input, output, cacheRead, cacheWrite int)
 }
 
 func TestCallsWithKnownPrices(t *testing.T) {
+	t.Parallel()
 	type call struct {
 		At                                   time.Time
 		Provider, Model                      string
@@ -70,6 +71,7 @@ func TestCallsWithKnownPrices(t *testing.T) {
 }
 
 func TestATurnCostsTheSameEverywhere(t *testing.T) {
+	t.Parallel()
 	const turns = 40
 	rng := rand.New(rand.NewPCG(15, 3))
 	oneOf := func(texts ...string) string { return texts[rng.IntN(len(texts))] }
@@ -125,6 +127,7 @@ func TestATurnCostsTheSameEverywhere(t *testing.T) {
 }
 
 func TestTheOwnerChangesPrices(t *testing.T) {
+	t.Parallel()
 	api := startAPI(t)
 	api.send(
 		plainSpan{turn: 1, attributes: modelCall("acme", "acme/m 1", 1000, 100, 0, 0)},
@@ -155,6 +158,7 @@ func TestTheOwnerChangesPrices(t *testing.T) {
 }
 
 func TestUISetsAPrice(t *testing.T) {
+	t.Parallel()
 	newBrowser(t).run(t, "an unpriced model", func(t *testing.T, b *browser, c *apiClient) {
 		c.send(plainSpan{turn: 1, attributes: modelCall("acme", "m-1", 1000, 100, 0, 0)})
 		b.open("/settings/prices")

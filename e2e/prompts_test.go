@@ -72,6 +72,7 @@ func (c *apiClient) play(variant string) (streamed string, result gjson.Result) 
 }
 
 func TestPrompts(t *testing.T) {
+	t.Parallel()
 	local, external := routertest.NewProvider(t, parrot), routertest.NewProvider(t, parrot)
 	server := startAPI(t, append(routerWith(t, local.Entry("parrot", "openai", "trust: private"), external.Entry("external", "openai", "")), "--mask", "email")...)
 	t.Run("all", func(t *testing.T) {

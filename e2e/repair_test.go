@@ -94,6 +94,7 @@ func (d damageable) excused(t *testing.T, packs []store.Entry, path string) (tur
 }
 
 func TestARepairBringsBackAllButTheDamagedFile(t *testing.T) {
+	t.Parallel()
 	d, tried := newDamageable(t), int(*damageSeed)
 	for _, state := range slices.Sorted(maps.Keys(d.folders)) {
 		sound := d.folders[state]

@@ -110,6 +110,7 @@ func filesDecodingTo(t *testing.T, dir, text string) (paths []string) {
 }
 
 func TestErasedTextLeavesEveryFile(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	shared := strings.Repeat("Answer kindly. ", 100)
 	secrets := []string{"marmalade", "session-of-nobody", "user-to-forget", "a-late-span"}

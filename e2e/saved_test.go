@@ -34,6 +34,7 @@ func (c *apiClient) readySaved(r apiRequest) {
 }
 
 func TestSavedViews(t *testing.T) {
+	t.Parallel()
 	server := lenstest.Start(t)
 	c := newAPIClient(t, server, auth.DefaultInstance, server.Key)
 	read := func(target, path string) string {

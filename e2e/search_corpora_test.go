@@ -221,6 +221,7 @@ func (c *corpusScan) compareConversation(session string) {
 }
 
 func TestSearchAndStatsEqualAScanOfTheCorpora(t *testing.T) {
+	t.Parallel()
 	sizes, questions := map[string]int{"support": 15, "assistant": 15, "coding": 4}, 12
 	if *wholeCorpora {
 		sizes, questions = map[string]int{"support": 0, "assistant": 0, "coding": 0}, 15

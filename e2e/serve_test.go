@@ -24,6 +24,7 @@ import (
 )
 
 func TestServeSaysWhyItCannotStart(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	for cause, args := range map[string][]string{
 		s.GRPC + " is already in use: stop what listens there, or give --otlp-grpc": {"--otlp-grpc", s.GRPC},
@@ -40,6 +41,7 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 }
 
 func TestServeSaysWhichFreePortsItTook(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--http", "0", "--otlp-http", "0", "--otlp-grpc", "0", "--router-http", "0")
 	for _, exporter := range []*otlptrace.Exporter{
 		otlptracehttp.NewUnstarted(otlptracehttp.WithEndpointURL(s.OTLP + "/v1/traces")),
@@ -51,6 +53,7 @@ func TestServeSaysWhichFreePortsItTook(t *testing.T) {
 }
 
 func TestServeTLS(t *testing.T) {
+	t.Parallel()
 	// The standard library's test certificate is good for 127.0.0.1.
 	donor := httptest.NewTLSServer(nil)
 	defer donor.Close()
@@ -85,6 +88,7 @@ func TestServeTLS(t *testing.T) {
 }
 
 func TestServeMetrics(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--metrics", "0")
 	postProtobuf(t, s.OTLP+"/v1/traces", "", encodeSpans(loneSpan(), loneSpan(), nil))
 	postProtobuf(t, s.OTLP+"/v1/traces", "wrong", nil)
@@ -99,6 +103,7 @@ func TestServeMetrics(t *testing.T) {
 }
 
 func TestServeRunsAnAddedProcessor(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t, "--config", `yaml:processors::filter::traces::span: ['name == "turn"']`,
 		"--config", "yaml:service::pipelines::traces::processors: [filter]")
 	span := loneSpan()
@@ -107,6 +112,7 @@ func TestServeRunsAnAddedProcessor(t *testing.T) {
 }
 
 func TestServePrintsAConfigThatRuns(t *testing.T) {
+	t.Parallel()
 	s := lenstest.Start(t)
 	s.Stop()
 	config, err := lenstest.Command(t, "serve", "--print-config", "--data", s.Data, "--http", "0", "--otlp-http", s.GRPC, "--otlp-grpc", "0",
@@ -148,9 +154,13 @@ func checkStockPipeline(t *testing.T, binary string) {
 	require.Contains(t, string(refused.Body), "names no instance")
 }
 
-func TestCollectorConfig(t *testing.T) { checkStockPipeline(t, lenstest.Binary(t)) }
+func TestCollectorConfig(t *testing.T) {
+	t.Parallel()
+	checkStockPipeline(t, lenstest.Binary(t))
+}
 
 func TestCollectorBuilder(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it builds a collector")
 	}

@@ -308,6 +308,7 @@ func TestEveryPageAndDoorChecksWhoAsks(t *testing.T) {
 }
 
 func TestABrowserSignsInThroughAProvider(t *testing.T) {
+	t.Parallel()
 	modules, b := lenstest.NeedNodeModules(t), newBrowser(t)
 	issuer := "http://" + lenstest.FreeAddress(t)
 	s := lenstest.StartEnv(t, []string{"LENS_OIDC_CLIENT_SECRET=the-secret"},

@@ -48,10 +48,12 @@ func (b *browser) countsEqualLists(atLeast int) {
 }
 
 func TestAnalyticsInABrowser(t *testing.T) {
+	t.Parallel()
 	newBrowser(t).run(t, "from an empty store", uiAnalytics)
 }
 
 func TestAnalyticsOnMongoDB(t *testing.T) {
+	t.Parallel()
 	cluster := startMongoDB(t, 1)
 	t.Run("a month equals DuckDB", func(t *testing.T) {
 		server := serveMongoDB(t, cluster.URI("month"))

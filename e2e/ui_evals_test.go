@@ -12,6 +12,7 @@ import (
 )
 
 func TestEvalsInABrowser(t *testing.T) {
+	t.Parallel()
 	router := routerWith(t, routertest.NewProvider(t, pupil).Entry("pupil", "openai", ""))
 	newBrowser(t).run(t, "from an empty store", func(t *testing.T, b *browser, c *apiClient) {
 		c.sendRated(24, 20)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestPromptsInABrowser(t *testing.T) {
+	t.Parallel()
 	midway := make(chan struct{})
 	defer close(midway)
 	provider := routertest.NewProvider(t, func(ctx context.Context, r routertest.Received) routertest.Script {

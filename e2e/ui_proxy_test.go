@@ -43,11 +43,15 @@ func startNginx(t *testing.T, upstream string) string {
 }
 
 func TestUIOnMongoDBBehindNginx(t *testing.T) {
-	database, b := startMongoDB(t, 1), newBrowser(t)
-	b.skipsAudits = true // neither changes how a page looks
-	b.serve = func(t *testing.T, args ...string) (*lenstest.Server, string) {
-		server := serveMongoDB(t, database.URI(rand.Text()), args...)
-		return server, startNginx(t, server.API)
-	}
-	uiScreens(t, b)
+	t.Parallel()
+	database := startMongoDB(t, 1)
+	uiScreens(t, func(t testing.TB) *browser {
+		b := newBrowser(t)
+		b.skipsAudits = true // neither changes how a page looks
+		b.serve = func(t *testing.T, args ...string) (*lenstest.Server, string) {
+			server := serveMongoDB(t, database.URI(rand.Text()), args...)
+			return server, startNginx(t, server.API)
+		}
+		return b
+	})
 }

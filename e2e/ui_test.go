@@ -23,11 +23,24 @@ import (
 	"github.com/lenscol/lenscol/router/routertest"
 )
 
-func TestUI(t *testing.T) { uiScreens(t, newBrowser(t)) }
+func TestUI(t *testing.T) {
+	t.Parallel()
+	uiScreens(t, newBrowser)
+}
 
-func uiScreens(t *testing.T, b *browser) {
-	b.run(t, "first visit", uiFirstVisit)
-	b.run(t, "overview and search", uiOverviewAndSearch)
+// uiScreens goes through every screen, with a browser for each group of them.
+func uiScreens(t *testing.T, open func(testing.TB) *browser) {
+	for name, screens := range map[string]func(*testing.T, *browser){
+		"turns": uiTurnScreens, "lists": uiListScreens, "settings": uiSettingScreens, "router": uiRouterScreens,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			screens(t, open(t))
+		})
+	}
+}
+
+func uiTurnScreens(t *testing.T, b *browser) {
 	b.run(t, "session and turn", uiSessionAndTurn)
 	b.run(t, "live updates", uiLiveUpdates)
 	b.run(t, "recorded conversations", uiRecordedConversations)
@@ -36,16 +49,26 @@ func uiScreens(t *testing.T, b *browser) {
 	b.run(t, "long things", uiLongThings)
 	b.run(t, "markup stays text", uiMarkupStaysText)
 	b.run(t, "missing content", uiMissingContent, "--mask", "email")
+}
+
+func uiListScreens(t *testing.T, b *browser) {
+	b.run(t, "first visit", uiFirstVisit)
+	b.run(t, "overview and search", uiOverviewAndSearch)
+	b.run(t, "figures equal their lists", uiFiguresEqualLists)
+	b.run(t, "controls match the URL", uiControlsMatchTheURL)
+	b.run(t, "lists", uiLists)
+	b.run(t, "pages follow", uiPagesFollow)
+}
+
+func uiSettingScreens(t *testing.T, b *browser) {
 	b.run(t, "settings", uiSettings)
 	b.run(t, "access", uiAccess)
 	b.run(t, "alerts", uiAlerts, "--allow-host", "127.0.0.1")
 	b.run(t, "forms", uiForms)
 	b.run(t, "diagnostics", uiDiagnostics)
-	b.run(t, "figures equal their lists", uiFiguresEqualLists)
-	b.run(t, "controls match the URL", uiControlsMatchTheURL)
-	b.run(t, "lists", uiLists)
-	b.run(t, "pages follow", uiPagesFollow)
+}
 
+func uiRouterScreens(t *testing.T, b *browser) {
 	release := make(chan struct{})
 	down := routertest.NewModel(t, func(context.Context, routertest.Call) routertest.Answer {
 		return routertest.Answer{Status: http.StatusBadRequest}

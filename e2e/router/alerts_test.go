@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnAlertSaysThatABudgetIsNearlySpent(t *testing.T) {
+	t.Parallel()
 	c := startGateway(t, saying(t, script{Text: "Hi", Output: 100}).Entry("gpt", "openai", ""))
 	key := c.with(object{"name": "daily", "budget": object{"perDayUsd": 0.0035}})
 	for range 3 { // each costs a little over $0.001

@@ -16,6 +16,7 @@ import (
 )
 
 func TestTheTypeScriptClientDrivesAllFourTools(t *testing.T) {
+	t.Parallel()
 	script := filepath.Join(filepath.Dir(lenstest.NeedNodeModules(t)), "router-client.mjs")
 	c := start(t, "", nil)
 	for _, transport := range [][]string{{c.server.Router + "/mcp"}, {lenstest.Binary(t), "mcp", "router", "--url", c.server.Router}} {
@@ -45,6 +46,7 @@ func shape(schema gjson.Result) any {
 }
 
 func TestTheToolsAreTheContracts(t *testing.T) {
+	t.Parallel()
 	contract, err := os.ReadFile(lenstest.NeedShared(t, "contracts", "atl-tools.json"))
 	require.NoError(t, err)
 	c := start(t, "", nil)
@@ -56,6 +58,7 @@ func TestTheToolsAreTheContracts(t *testing.T) {
 }
 
 func TestDecisions(t *testing.T) {
+	t.Parallel()
 	cheap, dear := scripted(t, "cheap", 0), scripted(t, "dear", 0)
 	c := start(t, "builtin: false\nbackends:\n"+cheap.Entry("cheap", 1, "")+dear.Entry("dear", 10, "trust: private"), nil)
 	decide := func(more object) gjson.Result {

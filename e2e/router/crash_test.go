@@ -102,6 +102,7 @@ func TestBudgetsAndPrivacyHoldThroughAKill(t *testing.T) {
 }
 
 func TestWebhooksAreSignedAndRetriedAcrossAKill(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("the server is told to trust the endpoint through SSL_CERT_FILE")
 	}
@@ -146,6 +147,7 @@ func TestWebhooksAreSignedAndRetriedAcrossAKill(t *testing.T) {
 }
 
 func TestAStopFinishesTheCallsInFlight(t *testing.T) {
+	t.Parallel()
 	model := scripted(t, "slow", 500*time.Millisecond)
 	c := start(t, "builtin: false\nbackends:\n"+model.Entry("slow", 1, ""), nil)
 	id := c.submit(classify, nil)

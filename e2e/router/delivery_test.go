@@ -10,6 +10,7 @@ import (
 )
 
 func TestEveryViewOfATaskShowsTheAnswerThatWasDelivered(t *testing.T) {
+	t.Parallel()
 	c := start(t, "builtin: false\nbackends:\n"+scripted(t, "a", 0).Entry("a", 1, "quality: 0.9")+scripted(t, "b", 0).Entry("b", 1, "quality: 0.85")+
 		scripted(t, "c", 0).Entry("c", 1, "quality: 0.8")+scripted(t, "d", 0).Entry("d", 1, "quality: 0.95"), nil)
 	task := c.run("Which city is it? a=Lyon b=Nice c=Metz d=503 ", object{"mode": "best"})
@@ -32,6 +33,7 @@ func TestEveryViewOfATaskShowsTheAnswerThatWasDelivered(t *testing.T) {
 }
 
 func TestBothMCPServersAnswerBehindAProxy(t *testing.T) {
+	t.Parallel()
 	c := start(t, "", nil)
 	for _, base := range []string{c.server.Router, c.server.API} {
 		list := func(key string) int {

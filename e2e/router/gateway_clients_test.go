@@ -20,6 +20,7 @@ import (
 var python = flag.String("python", "", "a Python that has the packages openai and anthropic, to run their clients too")
 
 func TestTheOfficialClientsRunAToolLoop(t *testing.T) {
+	t.Parallel()
 	e2e := filepath.Join(lenstest.Root(), "e2e")
 	t.Run("JavaScript", func(t *testing.T) {
 		script := filepath.Join(lenstest.NeedNodeModules(t), "..", "gateway-client.mjs")

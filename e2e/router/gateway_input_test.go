@@ -16,6 +16,7 @@ import (
 const responsesPath = "/v1/responses"
 
 func TestInputThatARequestHidesPassesNoBudget(t *testing.T) {
+	t.Parallel()
 	// The model holds 500,000 tokens, which cost $1. Its files are nearly that large, and its tools fill it each round.
 	const full, file = 500_000, 450_000
 	provider := routertest.NewProvider(t, func(_ context.Context, r received) script {
@@ -87,6 +88,7 @@ func TestInputThatARequestHidesPassesNoBudget(t *testing.T) {
 }
 
 func TestEditsOfTheContextAndTheirCost(t *testing.T) {
+	t.Parallel()
 	provider := routertest.NewProvider(t, func(_ context.Context, r received) script {
 		if r.Path == chatPath {
 			return script{Text: "Hi"}

@@ -124,6 +124,7 @@ func readUntil(t *testing.T, stream *bufio.Reader, text string) {
 }
 
 func TestUnknownMembersPassThroughBothWays(t *testing.T) {
+	t.Parallel()
 	provider := saying(t, script{Text: "Hi, " + routertest.ProviderKey, Cached: 3})
 	c := startGateway(t, provider.Entry("gpt", "openai", ""), provider.Entry("claude", "anthropic", ""), provider.Entry("embed", "openai", "")).with(nil)
 	const odd = `{"big":12345678901234567890,"text":"\u00e9 <b>","list":[1.50, null]}`
@@ -159,6 +160,7 @@ func TestUnknownMembersPassThroughBothWays(t *testing.T) {
 }
 
 func TestBadRequestsAreRefusedInTheCallersFormat(t *testing.T) {
+	t.Parallel()
 	provider := routertest.NewProvider(t, func(context.Context, received) script {
 		return script{Status: http.StatusBadRequest, JSON: `{"error":{"message":"Invalid schema","type":"invalid_request_error","code":"their_own"}}`}
 	})
@@ -201,6 +203,7 @@ func TestBadRequestsAreRefusedInTheCallersFormat(t *testing.T) {
 }
 
 func TestFallbackComesBeforeTheFirstByte(t *testing.T) {
+	t.Parallel()
 	var mishap atomic.Value
 	flaky := routertest.NewProvider(t, func(ctx context.Context, _ received) script {
 		s := mishap.Load().(script)
@@ -246,6 +249,7 @@ func TestFallbackComesBeforeTheFirstByte(t *testing.T) {
 }
 
 func TestTheModesChooseAsThePlannerDoes(t *testing.T) {
+	t.Parallel()
 	p := saying(t, script{Text: "Hi"})
 	entry := func(id string, price float64, more string) string {
 		return fmt.Sprintf("- {id: %s, type: openai, model: %[1]s, url: %q, api_key_env: PROVIDER_KEY, price: {input_per_mtok: %v, output_per_mtok: %[3]v}, %s}\n", id, p.URL, price, more)
@@ -260,6 +264,7 @@ func TestTheModesChooseAsThePlannerDoes(t *testing.T) {
 }
 
 func TestAStreamFlowsAndStopsWithItsCaller(t *testing.T) {
+	t.Parallel()
 	release, left := make(chan routertest.Mishap), make(chan struct{}, 1)
 	provider := routertest.NewProvider(t, func(ctx context.Context, _ received) script {
 		return script{Text: "first second", Midway: func() routertest.Mishap {
@@ -321,6 +326,7 @@ func TestAStreamFlowsAndStopsWithItsCaller(t *testing.T) {
 }
 
 func TestKeysHaveBudgetsAndRateLimits(t *testing.T) {
+	t.Parallel()
 	provider := saying(t, script{Text: "Hi", Output: 100})
 	c := startGateway(t, provider.Entry("gpt", "openai", ""))
 	// A call costs a little over $0.001, and needs about $0.0013 left.
@@ -377,6 +383,7 @@ func TestKeysHaveBudgetsAndRateLimits(t *testing.T) {
 }
 
 func TestACallWithNoBoundIsNotCutShortAndLeavesRoom(t *testing.T) {
+	t.Parallel()
 	release := make(chan routertest.Mishap)
 	provider := routertest.NewProvider(t, func(_ context.Context, r received) script {
 		switch want := r.Body.Get("messages.0.content"); {
@@ -436,6 +443,7 @@ func TestACallWithNoBoundIsNotCutShortAndLeavesRoom(t *testing.T) {
 }
 
 func TestABackendHasALimitOfCallsInFlight(t *testing.T) {
+	t.Parallel()
 	var open, most atomic.Int64
 	provider := routertest.NewProvider(t, func(context.Context, received) script {
 		for n := open.Add(1); n > most.Load(); {
@@ -457,6 +465,7 @@ func TestABackendHasALimitOfCallsInFlight(t *testing.T) {
 }
 
 func TestCallsJoinSessionsAndTurns(t *testing.T) {
+	t.Parallel()
 	provider := saying(t, script{Text: "Fine."})
 	c := startGateway(t, provider.Entry("gpt", "openai", ""))
 	session := func(texts ...string) string {
@@ -505,6 +514,7 @@ func TestCallsJoinSessionsAndTurns(t *testing.T) {
 }
 
 func TestARecordedSessionIsReplayedOrDiffed(t *testing.T) {
+	t.Parallel()
 	provider := routertest.NewProvider(t, routertest.Weather)
 	owner := startGateway(t, provider.Entry("gpt", "openai", ""))
 	c := owner.with(object{"budget": object{"perDayUsd": 1}})
@@ -544,6 +554,7 @@ func TestARecordedSessionIsReplayedOrDiffed(t *testing.T) {
 }
 
 func TestTheGatewayObeysMaskingAndErasure(t *testing.T) {
+	t.Parallel()
 	const secret = "ada@example.com"
 	for _, flags := range [][]string{{"--mask", "email"}, {"--no-content"}} {
 		provider := routertest.NewProvider(t, func(_ context.Context, r received) script {

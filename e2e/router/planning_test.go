@@ -34,6 +34,7 @@ func scripted(t *testing.T, id string, delay time.Duration) *routertest.Model {
 const providerKey = "sk-the-providers-own-key"
 
 func TestPlanning(t *testing.T) {
+	t.Parallel()
 	tiny, mid, local, large := scripted(t, "tiny", 300*time.Millisecond), scripted(t, "mid", 300*time.Millisecond), scripted(t, "local", 300*time.Millisecond), scripted(t, "large", 0)
 	owner := start(t, "builtin: false\nbackends:\n"+tiny.Entry("tiny", 1, "api_key_env: PROVIDER_KEY")+mid.Entry("mid", 2, "quality: 0.85")+
 		local.Entry("local", 3, "trust: private, quality: 0.7")+large.Entry("large", 100, ""), []string{"PROVIDER_KEY=" + providerKey})
@@ -113,6 +114,7 @@ func TestPlanning(t *testing.T) {
 }
 
 func TestABrokenBackendIsRestedUnlessItIsTheLast(t *testing.T) {
+	t.Parallel()
 	broken, sound := scripted(t, "broken", 0), scripted(t, "sound", 0)
 	c := start(t, "builtin: false\nbackends:\n"+broken.Entry("broken", 1, "trust: private")+sound.Entry("sound", 2, ""), nil)
 	for range 2 {

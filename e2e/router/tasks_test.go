@@ -20,6 +20,7 @@ import (
 )
 
 func TestOffline(t *testing.T) {
+	t.Parallel()
 	folder := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "refunds.md"), []byte("Refunds take 14 days."), 0o600))
 	owner := start(t, "search_folder: "+folder, nil)
@@ -158,6 +159,7 @@ func startStuckTask(t *testing.T) (c client, id string, hungUp chan struct{}) {
 }
 
 func TestCancelStopsTheCallAndChargesIt(t *testing.T) {
+	t.Parallel()
 	c, id, hungUp := startStuckTask(t)
 	open, reserved := c.resource(c.get("/v1/tasks/"+id)), c.get("/v1/budget").Get("reserved_usd").Num
 	assert.Equal(t, `["running",3]`, open.Get("[state,progress.last_seq]").Raw)
@@ -179,6 +181,7 @@ func TestCancelStopsTheCallAndChargesIt(t *testing.T) {
 }
 
 func TestErasureReachesARunningTask(t *testing.T) {
+	t.Parallel()
 	c, id, hungUp := startStuckTask(t)
 	trace := path.Base(c.do(http.MethodGet, "/v1/tasks/"+id, nil).Header.Get("Lens-Turn"))
 	require.Equal(t, http.StatusOK, c.server.Do(http.MethodDelete, c.server.API+"/api/v1/instances/default/sessions/"+id, c.key, nil).Status)
@@ -193,6 +196,7 @@ func TestErasureReachesARunningTask(t *testing.T) {
 }
 
 func TestARetryIsTheSameRequestUnderAnotherBudget(t *testing.T) {
+	t.Parallel()
 	c := start(t, "budget: {per_task_usd: 0.5, per_day_usd: 5}", nil)
 	id := c.run("Summarize: "+bridge, nil, "Idempotency-Key", "k").Get("id").Str
 	c.server.Args = append(c.server.Args, "--router", configFile(t, "budget: {per_task_usd: 0.2, per_day_usd: 2}"))
@@ -202,6 +206,7 @@ func TestARetryIsTheSameRequestUnderAnotherBudget(t *testing.T) {
 }
 
 func TestMaskingAndRetentionCoverTasks(t *testing.T) {
+	t.Parallel()
 	c := start(t, "", nil, "--mask", "email", "--content-retention", "1s")
 	task := c.run("Extract the emails: write to ann@example.com", nil)
 	assert.Equal(t, `["ann@example.com"]`, task.Get("result.text").Str, "the caller gets what it asked for")
