@@ -22,7 +22,7 @@ import (
 	"github.com/lenscol/lenscol/internal/lenstest"
 )
 
-var steadyFor = flag.Duration("steady", 20*time.Second, "how long the retention test keeps up its load")
+var steadyFor = flag.Duration("steady", 20*time.Second, "how long the retention test keeps up its load, at least")
 
 // sendPrompts sends a turn of one model call for each prompt, with ids drawn from random.
 func sendPrompts(t *testing.T, s *lenstest.Server, random *rand.ChaCha8, session, user string, prompts ...string) {
@@ -50,28 +50,37 @@ func TestDiskAndMemoryLevelOffUnderRetention(t *testing.T) {
 	period := *steadyFor / 8
 	s := lenstest.Start(t, "--retention", fmt.Sprintf("%ds", int(period.Seconds())))
 	random := rand.NewChaCha8([32]byte{1})
+	// Both are sampled after each request, so that the halves hold equal work however busy the machine is.
 	var disk, memory []float64
-	half := 0
-	for started := time.Now(); time.Since(started) < *steadyFor; time.Sleep(25 * time.Millisecond) {
+	peaks := func(series []float64) (first, second float64) {
+		return slices.Max(series[:(len(series)+1)/2]), slices.Max(series[len(series)/2:])
+	}
+	isLevel := func(series []float64) bool {
+		first, second := peaks(series)
+		return second < 1.6*first // without retention it would double
+	}
+	const words, bitsInWord = 300, 20
+	// Nothing can store the words in less than their random bits, so a smaller folder has lost some under load.
+	sentBytes, shrank := 0.0, false
+	for started := time.Now(); time.Since(started) < *steadyFor || !shrank || !isLevel(disk) || !isLevel(memory); time.Sleep(25 * time.Millisecond) {
+		if time.Since(started) > *steadyFor+2*lenstest.Patience {
+			t.Fatalf("they do not level off: %.0f bytes were sent\ndisk: %.0f\nmemory: %.0f", sentBytes, disk, memory)
+		}
 		prompts := make([]string, 20)
 		for i := range prompts {
-			for range 300 {
-				prompts[i] += fmt.Sprintf("%x ", random.Uint64()>>44)
+			for range words {
+				prompts[i] += fmt.Sprintf("%x ", random.Uint64()>>(64-bitsInWord))
 			}
+			sentBytes += words * bitsInWord / 8
 		}
 		sendPrompts(t, s, random, fmt.Sprint("s", len(disk)), "u", prompts...)
 		resident, _ := s.Memory()
 		disk, memory = append(disk, lenstest.DiskBytes(t, s.Data)), append(memory, resident)
-		if time.Since(started) < *steadyFor/2 {
-			half = len(disk)
-		}
+		shrank = shrank || disk[len(disk)-1] < sentBytes
 	}
-	// A machine that gets less busy sends more in the same time.
-	speedUp := max(1, float64(len(disk)-half)/float64(half))
 	for name, series := range map[string][]float64{"disk": disk, "memory": memory} {
-		first, second := slices.Max(series[:half]), slices.Max(series[half:])
-		t.Logf("%s peaked at %.1f MB in the first half and %.1f MB in the second", name, first/1e6, second/1e6)
-		require.Less(t, second, 1.6*speedUp*first, name) // without retention it would double
+		first, second := peaks(series)
+		t.Logf("%s peaked at %.1f MB in the first half of %d requests and %.1f MB in the second", name, first/1e6, len(series), second/1e6)
 	}
 	s.Await(func() bool { return lenstest.DiskBytes(t, s.Data) < slices.Max(disk)/10 })
 	t.Logf("%.2f MB is left after everything expired", lenstest.DiskBytes(t, s.Data)/1e6)
