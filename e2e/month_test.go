@@ -27,6 +27,8 @@ func TestAMonthEqualsDuckDB(t *testing.T) {
 
 func monthEqualsDuckDB(t *testing.T, c *apiClient) {
 	m := c.server.SendMonth(20_000, 3)
+	// The first read files every turn that waits, which on a busy machine can outlast a request.
+	c.server.Await(func() bool { return c.do(http.MethodGet, c.v1+"/stats", nil).Status != http.StatusServiceUnavailable })
 	m.Check(t)
 
 	t.Run("explain finds the cause", func(t *testing.T) {
