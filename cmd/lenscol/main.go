@@ -15,6 +15,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop, and a second one ends the process.
 	context.AfterFunc(ctx, stop)
+	tuneMemory()
 	os.Exit(execute(ctx, newRootCommand()))
 }
 
@@ -30,7 +31,6 @@ func newRootCommand() *cobra.Command {
 		if !cmd.Flags().Changed("config") {
 			return cmd.Help()
 		}
-		tuneMemory()
 		return runCollector(cmd, args)
 	}
 

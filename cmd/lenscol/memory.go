@@ -12,7 +12,7 @@ import (
 // limits need at most. The operator's own GOGC or GOMEMLIMIT turns it off.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(896 << 20) // the program and its mapped files take the rest of 1 GiB
+		debug.SetMemoryLimit(768 << 20) // the program and its mapped files take the rest of 1 GiB
 		paceCollector(pace{percent: 100, room: 320 << 20})
 	}
 }

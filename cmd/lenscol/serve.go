@@ -111,7 +111,6 @@ func (o *serveOptions) run(ctx context.Context, out io.Writer) error {
 	if err := o.claimPorts(ctx); err != nil {
 		return err
 	}
-	tuneMemory()
 
 	settings := collectorSettings()
 	resolver := &settings.ConfigProviderSettings.ResolverSettings

@@ -41,7 +41,20 @@ func (c *Cache[K, V]) Put(key K, value V, size int) {
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
 	c.entries.Add(key, sized[V]{value, size})
-	for c.size += size; c.size > c.budget && c.entries.Len() > 1; {
+	c.size += size
+	c.fit()
+}
+
+// Resize sets the budget.
+func (c *Cache[K, V]) Resize(budget int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.budget = budget
+	c.fit()
+}
+
+func (c *Cache[K, V]) fit() {
+	for c.size > c.budget && c.entries.Len() > 1 {
 		c.entries.RemoveOldest()
 	}
 }

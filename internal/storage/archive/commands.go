@@ -57,7 +57,7 @@ func (in *Instance) compact(ctx context.Context, progress Progress) error {
 		err = errors.Join(in.keeper.WantRepair(ctx, err), in.upkeep.Tend(ctx, true))
 	}
 	// Under ingest there is always more, so it stops after enough repacks for what there was.
-	for left, did := len(volumes)/2+3, true; err == nil && did && left > 0; left-- {
+	for left, did := 3*len(volumes)/2+3, true; err == nil && did && left > 0; left-- {
 		did, err = in.upkeep.Repack(ctx, true, progress, nil)
 	}
 	return err

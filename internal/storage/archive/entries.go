@@ -13,9 +13,9 @@ func (in *Instance) Entries(ctx context.Context, ids ...otlp.TraceID) ([]*catalo
 	if err != nil {
 		return nil, err
 	}
-	listings, _, err := in.listings(ctx, ids...)
+	listings, err := in.directory.Get(ctx, ids...)
 	if err != nil {
-		return nil, err
+		return nil, in.keeper.WantRepair(ctx, err)
 	}
 	refs := make([]catalog.Ref, len(ids))
 	for i, l := range listings {

@@ -21,8 +21,8 @@ type Known struct {
 	Source  Source
 	// Bytes is the length of its text.
 	Bytes uint32
-	// within is the body, in the same block, that a loose body was cut out of.
-	within uint32
+	// Within is the body, in the same block, that a loose body was cut out of.
+	Within uint32
 }
 
 // Addresses holds the recently used addresses in bounded memory, and says which are worth saving in the
@@ -95,7 +95,7 @@ func (a *Addresses) save(known Known) { a.recent.unsaved = append(a.recent.unsav
 func (a *Addresses) appendWorthSaving(worth, unsaved []Known) []Known {
 	for _, known := range unsaved {
 		body := known.Source.Body
-		resent := a.wasResent(body) || known.within > 0 && a.wasResent(body.Location().Body(known.within))
+		resent := a.wasResent(body) || known.Within > 0 && a.wasResent(body.Location().Body(known.Within))
 		// Other conversations may send a document too, and they start from no tip.
 		if !resent || !known.Source.Tip && known.Bytes >= shortestMedia {
 			worth = append(worth, known)
@@ -126,6 +126,16 @@ func (a *Addresses) Learn(stored []Known) {
 		if _, have := a.get(known.Address); !have {
 			a.put(known.Address, known.Source)
 		}
+	}
+}
+
+// Resume takes in the addresses that an earlier process left unsaved.
+func (a *Addresses) Resume(unsaved []Known) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, known := range unsaved {
+		a.put(known.Address, known.Source)
+		a.save(known)
 	}
 }
 

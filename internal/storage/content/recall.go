@@ -18,6 +18,8 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 	type doubt struct {
 		raw  []byte
 		body *part
+		// unknown counts the chunks after the prefix that memory had.
+		unknown int
 	}
 	var doubts []doubt
 	wanted := map[Address]struct{}{}
@@ -32,7 +34,7 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 			if len(rest) == 0 || source.Tip && !others && body.to-rest[0].from < longAddition {
 				continue
 			}
-			doubts = append(doubts, doubt{o.raw, body})
+			doubts = append(doubts, doubt{o.raw, body, len(rest)})
 			if o.NoHistory {
 				rest = rest[len(rest)-1:]
 			}
@@ -56,8 +58,11 @@ func (a *Addresses) Recall(outlines []Outline, secret *Secret, others bool, look
 		a.mu.Lock()
 		rest, _ := a.afterKnownPrefix(d.body.chunks)
 		a.mu.Unlock()
-		// A short body of which nothing is known is new.
-		if len(rest) == 0 || len(rest) == len(d.body.chunks) && d.body.len() < shortestMedia {
+		if len(rest) == 0 {
+			continue
+		}
+		// A short rest is new if the store knew no more of its history. Others may have stored a tool's result all the same.
+		if len(rest) == d.unknown && d.body.to-rest[0].from < shortestMedia && (!others || len(rest) == len(d.body.chunks)) {
 			continue
 		}
 		for _, c := range rest {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/records"
 )
 
@@ -72,7 +73,7 @@ func (l *Locks) With(ctx context.Context, names []string, do func(context.Contex
 			return nil
 		})
 		if errors.Is(err, errLocked) {
-			time.Sleep(20 * time.Millisecond)
+			_ = wait.For(ctx, 20*time.Millisecond) // the loop sees a context that has ended
 		}
 	}
 	if err != nil {

@@ -174,7 +174,7 @@ func (c *Candidates) lookUp(ctx context.Context) error {
 	}
 	var listings []*directory.Listing
 	if err == nil {
-		listings, err = c.index.Directory.GetAll(ctx, ids)
+		err = c.index.Directory.Each(ctx, ids, func(l *directory.Listing) { listings = append(listings, l) })
 	}
 	for i := 0; err == nil && i < len(listings); i++ {
 		holds := listings[i].Filed

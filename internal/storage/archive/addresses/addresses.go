@@ -107,7 +107,7 @@ func (t Table) LookUp(ctx context.Context, generation uint32, addresses []conten
 	return found, err
 }
 
-// Save writes addresses whose text is stored. They only save space, so a nearly full disk goes without them.
+// Save writes addresses whose text is stored.
 func (t Table) Save(ctx context.Context, generation uint32, all []content.Known) error {
 	prefix := t.prefix(generation)
 	t.saved.add(all)
@@ -116,13 +116,22 @@ func (t Table) Save(ctx context.Context, generation uint32, all []content.Known)
 		for _, known := range some {
 			batch.Put(slices.Concat(prefix, known.Address[:]), encode(known))
 		}
-		if err := t.Keeper.Engine.Write(ctx, &batch); errors.Is(err, store.ErrLowDisk) {
-			return nil
-		} else if err != nil {
-			return err
+		if generation != 0 && t.Keeper.Engine.Exclusive() {
+			batch.Delete(prefix) // what was handed over is the first to be saved
+		}
+		if err := t.Keeper.Engine.Write(ctx, &batch); err != nil {
+			return ignoreLowDisk(err)
 		}
 	}
 	return nil
+}
+
+// ignoreLowDisk lets a nearly full disk go without addresses, which only save space.
+func ignoreLowDisk(err error) error {
+	if errors.Is(err, store.ErrLowDisk) {
+		return nil
+	}
+	return err
 }
 
 // SaveRepacked writes the addresses of a repacked volume.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -54,17 +52,22 @@ func (d *Directory) Get(ctx context.Context, ids ...otlp.TraceID) ([]*Listing, e
 // CompareIDs orders turns as their listings are. Look-ups in that order read each of the engine's blocks once.
 func CompareIDs(a, b otlp.TraceID) int { return bytes.Compare(a[:], b[:]) }
 
-// GetAll returns the listings that there are of any number of turns.
-func (d *Directory) GetAll(ctx context.Context, ids []otlp.TraceID) (all []*Listing, err error) {
+// Each visits the listings that there are of any number of turns. It reorders the ids.
+func (d *Directory) Each(ctx context.Context, ids []otlp.TraceID, visit func(*Listing)) error {
 	const atOnce = 2000
-	for ids := range slices.Chunk(slices.Compact(slices.SortedFunc(slices.Values(ids), CompareIDs)), atOnce) {
+	slices.SortFunc(ids, CompareIDs)
+	for ids := range slices.Chunk(slices.Compact(ids), atOnce) {
 		listings, err := d.Get(ctx, ids...)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		all = append(all, slices.DeleteFunc(listings, func(l *Listing) bool { return l == nil })...)
+		for _, l := range listings {
+			if l != nil {
+				visit(l)
+			}
+		}
 	}
-	return all, nil
+	return nil
 }
 
 // Put adds a listing to a batch, and returns it as it is stored.
@@ -94,38 +97,21 @@ func (d *Directory) Scan(ctx context.Context, visit func(*Listing)) error {
 
 // Records returns every copy of a turn's records in its blocks, and the blocks that could not be read.
 func (d *Directory) Records(ctx context.Context, l *Listing, expiredBefore int64) (records []*packs.Record, lost []content.Location, err error) {
-	const atOnce = 4
-	found, failures := make([][]*packs.Record, len(l.Locations)), make([]error, len(l.Locations))
-	var next atomic.Int64
-	read := func() {
-		for number := int(next.Add(1)) - 1; number < len(l.Locations); number = int(next.Add(1)) - 1 {
-			found[number], failures[number] = d.recordsIn(ctx, l, l.Locations[number], expiredBefore)
-		}
-	}
-	var others sync.WaitGroup
-	for range min(len(l.Locations), atOnce) - 1 {
-		others.Go(read)
-	}
-	read()
-	others.Wait()
-	for number, err := range failures {
+	for _, at := range l.Locations {
+		block, err := d.Shelf.Records(ctx, at)
 		if packs.IsLost(err) {
-			lost = append(lost, l.Locations[number])
+			lost = append(lost, at)
+			continue
 		} else if err != nil {
 			return nil, nil, err
 		}
-	}
-	return slices.Concat(found...), lost, nil
-}
-
-func (d *Directory) recordsIn(ctx context.Context, l *Listing, at content.Location, expiredBefore int64) (records []*packs.Record, err error) {
-	block, err := d.Shelf.Records(ctx, at)
-	for i := 0; err == nil && i < block.Len(); i++ {
-		if l.Holds(block.Header(i), block.Start(i)) {
-			records = append(records, new(d.Shelf.Record(at, block, i, expiredBefore)))
+		for i := range block.Len() {
+			if l.Holds(block.Header(i), block.Start(i)) {
+				records = append(records, new(d.Shelf.Record(at, block, i, expiredBefore)))
+			}
 		}
 	}
-	return records, err
+	return records, lost, nil
 }
 
 // Owners gathers the turns that some records belong to.

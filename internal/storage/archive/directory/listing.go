@@ -58,13 +58,17 @@ func (l *Listing) Holds(header *content.Header, start int64) bool {
 
 // Has reports whether it names a block.
 func (l *Listing) Has(at content.Location) bool {
-	_, found := slices.BinarySearchFunc(l.Locations, at, content.Location.Compare)
+	_, found := l.search(at)
 	return found
+}
+
+func (l *Listing) search(at content.Location) (int, bool) {
+	return slices.BinarySearchFunc(l.Locations, at, content.Location.Compare)
 }
 
 // Add keeps the locations in order, and reports whether this one is new.
 func (l *Listing) Add(at content.Location) bool {
-	i, found := slices.BinarySearchFunc(l.Locations, at, content.Location.Compare)
+	i, found := l.search(at)
 	if !found {
 		l.Locations = slices.Insert(l.Locations, i, at)
 	}

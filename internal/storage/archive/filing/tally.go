@@ -85,30 +85,31 @@ func (ts *Tallies) keep(space store.Space, e *edit, listing []byte) {
 	}
 }
 
-// eachAtOnce shares the edits among the processor's cores.
-func (w *write) eachAtOnce(do func(*edit) error) error {
-	const share = 128
+// countAll shares the edits among the processor's cores.
+func (w *write) countAll() error {
+	const share = 64
+	if len(w.edits) <= share {
+		return w.countEach(w.edits)
+	}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for edits := range slices.Chunk(w.edits, share) {
-		group.Go(func() (err error) {
-			for i := 0; err == nil && i < len(edits); i++ {
-				err = do(edits[i])
-			}
-			return err
-		})
+		group.Go(func() error { return w.countEach(edits) })
 	}
 	return group.Wait()
 }
 
-// countAll also summarises each turn while its facts are in the processor's cache.
-func (w *write) countAll() error {
-	return w.eachAtOnce(func(e *edit) error {
+// countEach also summarises each turn while its facts are in the processor's cache.
+func (w *write) countEach(edits []*edit) error {
+	for _, e := range edits {
 		if err := w.count(e); err != nil {
 			return err
 		}
-		return w.summarise(e)
-	})
+		if err := w.summarise(e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // count brings a turn's tally up to date.

@@ -44,8 +44,13 @@ type advance struct {
 }
 
 func (r *round) read(ctx context.Context, v state.Volume, ends map[content.VolumeID]uint32) error {
-	a := advance{volume: v}
+	const manyRecords = 8000
+	a, widened := advance{volume: v}, false
 	for ended := false; !ended && r.records < backlogRecords; {
+		if !widened && r.hasOthers && r.records >= manyRecords && v.IsRaw() { // as after a kill
+			widened = true
+			defer r.fold.Shelf.Cache.Widen()()
+		}
 		number := v.Packs + uint32(len(a.packs))
 		counts, err := r.addPack(ctx, packID{v.ID, number})
 		switch last := number >= v.Written; {

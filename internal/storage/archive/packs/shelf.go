@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/lenscol/lenscol/internal/base/lru"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
@@ -21,36 +20,6 @@ var (
 
 // IsLost reports that a pack which should be there cannot be read, however often it is tried.
 func IsLost(err error) bool { return errors.Is(err, store.ErrDamaged) }
-
-// Cache holds what all instances have read lately.
-type Cache struct {
-	stored  *lru.Cache[sectionKey, *content.Pack]
-	decoded *lru.Cache[sectionKey, section]
-}
-
-type sectionKey struct {
-	space store.Space
-	at    content.Location
-	// section is a page's number, or one of the constants.
-	section int32
-}
-
-const (
-	recipesSection = -1 - iota
-	recordsSection
-)
-
-type section struct {
-	recipes *content.Recipes
-	records *content.Records
-	page    *content.Page
-}
-
-// NewCache returns an empty one.
-func NewCache() *Cache {
-	const storedBytes, decodedBytes = 64 << 20, 32 << 20
-	return &Cache{lru.New[sectionKey, *content.Pack](storedBytes), lru.New[sectionKey, section](decodedBytes)}
-}
 
 // Shelf is one instance's packs.
 type Shelf struct {

@@ -5,50 +5,55 @@ import (
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
-	"github.com/lenscol/lenscol/internal/storage/archive/directory"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
 	"github.com/lenscol/lenscol/internal/storage/content"
 )
 
-// excerptBytes is how much of the sources, before compression, is held in memory at once.
-const excerptBytes = 48 << 20
+const (
+	// excerptBytes is how much of the sources is held in memory at once.
+	excerptBytes = 80 << 20
+	// recordBytes is what an excerpt takes for each record beside its plain bytes.
+	recordBytes = 400
+)
 
 // excerpt is the records of some sessions, read in one pass over their blocks.
 type excerpt struct {
 	*content.Excerpt
-	turns     map[*directory.Listing]*excerptedTurn
+	turns     map[*turn]*excerptedTurn
 	skeletons map[*packs.Record]*content.Skeleton
 }
 
 type excerptedTurn struct {
-	listing *directory.Listing
+	*turn
 	records []*packs.Record
 	// lost says that one of its blocks could not be read.
 	lost bool
 }
 
-// plainBytes is about how much of its volumes a turn takes.
-func (j *job) plainBytes(l *directory.Listing) (total int) {
-	for _, at := range l.Locations {
+// sizeOf is about how much a turn takes of its volumes before compression, and of an excerpt.
+func (j *job) sizeOf(t *turn) (plain, inExcerpt int) {
+	for _, at := range t.locations {
 		v := j.volumes.Find(at.Volume)
-		total += int(v.PlainBytes) / max(v.Locations, 1)
+		plain += int(v.PlainBytes) / max(v.Locations, 1)
+		inExcerpt += int(v.PlainBytes+recordBytes*v.Records) / max(v.Locations, 1)
 	}
-	return total
+	return plain, inExcerpt
 }
 
 // readExcerpt reads the first of the turns, as many as fit.
-func (j *job) readExcerpt(ctx context.Context, turns []*directory.Listing, expiredBefore int64) (*excerpt, error) {
+func (j *job) readExcerpt(ctx context.Context, turns []*turn, expiredBefore int64) (*excerpt, error) {
 	type need struct {
 		at   content.Location
 		turn *excerptedTurn
 	}
 	shelf := j.Directory.Shelf
-	x := &excerpt{content.NewExcerpt(shelf.Library(ctx)), map[*directory.Listing]*excerptedTurn{}, map[*packs.Record]*content.Skeleton{}}
+	x := &excerpt{content.NewExcerpt(shelf.Library(ctx)), map[*turn]*excerptedTurn{}, map[*packs.Record]*content.Skeleton{}}
 	var needs []need
 	for i, size := 0, 0; i < len(turns) && size < excerptBytes; i++ {
-		t := &excerptedTurn{listing: turns[i]}
-		x.turns[turns[i]], size = t, size+j.plainBytes(turns[i])
-		for _, at := range turns[i].Locations {
+		t := &excerptedTurn{turn: turns[i]}
+		_, more := j.sizeOf(turns[i])
+		x.turns[turns[i]], size = t, size+more
+		for _, at := range turns[i].locations {
 			needs = append(needs, need{at, t})
 		}
 	}
@@ -83,8 +88,8 @@ func (x *excerpt) addBlock(shelf *packs.Shelf, pack *content.Pack, at content.Lo
 	}
 	byID := make(map[otlp.TraceID][]*excerptedTurn, len(turns))
 	for i, t := range turns {
-		if byID[t.listing.ID] = turns[i : i+1]; t.listing.Window != nil {
-			byID[t.listing.Window.Stream] = append(byID[t.listing.Window.Stream], t)
+		if byID[t.ID] = turns[i : i+1]; t.window != nil {
+			byID[t.window.Stream] = append(byID[t.window.Stream], t)
 		}
 	}
 	pages := make([]*content.Page, pack.Pages(at))
@@ -100,7 +105,7 @@ func (x *excerpt) addBlock(shelf *packs.Shelf, pack *content.Pack, at content.Lo
 	for i := range block.Records.Len() {
 		header := block.Records.Header(i)
 		for _, t := range byID[header.Turn] {
-			if t.listing.Holds(header, block.Records.Start(i)) {
+			if t.listing().Holds(header, block.Records.Start(i)) {
 				record := new(shelf.Record(at, block.Records, i, expiredBefore))
 				t.records, x.skeletons[record] = append(t.records, record), new(x.Add(block.Records, i, block.Recipes, page))
 			}

@@ -18,9 +18,9 @@ const sketchedBytes = 6 << 10
 func (x *excerpt) sketch(s *session) (sketched sketch) {
 	var least [64]uint64
 	left := sketchedBytes
-	for _, l := range s.turns {
-		for i := 0; x.turns[l] != nil && i < len(x.turns[l].records) && left > 0; i++ {
-			for text := range x.OwnText(x.skeletons[x.turns[l].records[i]]) {
+	for _, t := range s.turns {
+		for i := 0; x.turns[t] != nil && i < len(x.turns[t].records) && left > 0; i++ {
+			for text := range x.OwnText(x.skeletons[x.turns[t].records[i]]) {
 				text = text[:min(len(text), left)]
 				left -= len(text)
 				words.Each(text, func(word words.Word) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive/directory"
@@ -20,28 +21,45 @@ const (
 	gatheredBlocks = 64
 )
 
-// session is turns that are copied together, by their start. Their listings name only the blocks to copy.
+// session is turns that are copied together, by their start.
 type session struct {
 	id    string
-	turns []*directory.Listing
+	turns []*turn
 	// last is when its latest record arrived.
 	last int64
 }
 
+// turn is what a repack keeps of a listing, of which there may be millions.
+type turn struct {
+	catalog.Ref
+	// locations are the blocks to copy.
+	locations    []content.Location
+	last, newest int64
+	window       *directory.Window
+}
+
+func turnOf(l *directory.Listing) *turn {
+	return &turn{l.Ref(), l.Locations, l.Last, l.Newest, l.Window}
+}
+
+func (t *turn) listing() *directory.Listing {
+	return &directory.Listing{ID: t.ID, Locations: t.locations, Window: t.window}
+}
+
 // sessions returns what is live in the sources, those that were left longest ago first.
 func (j *job) sessions(ctx context.Context) ([]*session, error) {
-	listings, err := j.liveListings(ctx)
+	turns, err := j.liveTurns(ctx)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(listings, compareStart)
+	slices.SortFunc(turns, compareStart)
 	var sessions []*session
 	byID := map[string]*session{}
 	const atOnce = 2000
-	for listings := range slices.Chunk(listings, atOnce) {
-		refs := make([]catalog.Ref, len(listings))
-		for i, l := range listings {
-			refs[i] = l.Ref()
+	for turns := range slices.Chunk(turns, atOnce) {
+		refs := make([]catalog.Ref, len(turns))
+		for i, t := range turns {
+			refs[i] = t.Ref
 		}
 		entries, err := j.Catalog.Entries(ctx, refs...)
 		if packs.IsLost(err) { // they are only the less well packed
@@ -56,10 +74,10 @@ func (j *job) sessions(ctx context.Context) ([]*session, error) {
 			}
 			s := byID[id]
 			if s == nil || id == "" {
-				s = &session{id: id}
-				byID[id], sessions = s, append(sessions, s)
+				s = &session{id: strings.Clone(id)} // which would keep all of the entry
+				byID[s.id], sessions = s, append(sessions, s)
 			}
-			s.turns, s.last = append(s.turns, listings[i]), max(s.last, listings[i].Last)
+			s.turns, s.last = append(s.turns, turns[i]), max(s.last, turns[i].last)
 		}
 	}
 	slices.SortStableFunc(sessions, func(a, b *session) int { return cmp.Compare(a.last, b.last) })
@@ -71,13 +89,13 @@ func (j *job) sessions(ctx context.Context) ([]*session, error) {
 	return sessions, nil
 }
 
-func compareStart(a, b *directory.Listing) int { return a.Ref().Compare(b.Ref()) }
+func compareStart(a, b *turn) int { return a.Compare(b.Ref) }
 
 func (j *job) inSources(at content.Location) bool { return j.Sources.Find(at.Volume) != nil }
 
-// liveListings checks that the index accounts for every record that would be left behind. Turns that a
+// liveTurns checks that the index accounts for every record that would be left behind. Turns that a
 // damaged index has lost would otherwise be taken for removed.
-func (j *job) liveListings(ctx context.Context) ([]*directory.Listing, error) {
+func (j *job) liveTurns(ctx context.Context) (turns []*turn, _ error) {
 	var ids []otlp.TraceID
 	for _, v := range j.Sources {
 		more, _, err := j.Directory.TurnsIn(ctx, v, nil)
@@ -86,26 +104,26 @@ func (j *job) liveListings(ctx context.Context) ([]*directory.Listing, error) {
 		}
 		ids = append(ids, more...)
 	}
-	listings, err := j.Directory.GetAll(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	listings = slices.DeleteFunc(listings, func(l *directory.Listing) bool { return !slices.ContainsFunc(l.Locations, j.inSources) })
 	named := map[content.VolumeID]int{}
-	for _, l := range listings {
-		l.Running, l.Sightings, l.Twins = directory.Running{}, nil, nil
+	err := j.Directory.Each(ctx, ids, func(l *directory.Listing) {
+		if slices.ContainsFunc(l.Locations, j.inSources) {
+			turns = append(turns, turnOf(l))
+		}
 		for _, at := range l.Locations {
 			named[at.Volume]++
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	after, err := j.Keeper.Get(ctx)
 	for i := 0; err == nil && i < len(j.Sources); i++ {
 		err = state.CheckNamed(j.Sources[i], named[j.Sources[i].ID], j.began, after)
 	}
-	return listings, err
+	return turns, err
 }
 
-// gather adds the sessions' other turns, and leaves each listing with the blocks to copy.
+// gather adds the sessions' other turns, and leaves each turn with the blocks to copy.
 func (j *job) gather(ctx context.Context, sessions []*session) error {
 	repacked := func(at content.Location) bool {
 		v := j.volumes.Find(at.Volume)
@@ -114,8 +132,8 @@ func (j *job) gather(ctx context.Context, sessions []*session) error {
 	others, err := j.otherTurns(ctx, sessions)
 	for _, s := range sessions {
 		outside := map[content.Location]bool{}
-		for _, l := range slices.Concat(s.turns, others[s]) {
-			for _, at := range l.Locations {
+		for _, t := range slices.Concat(s.turns, others[s]) {
+			for _, at := range t.locations {
 				if repacked(at) {
 					outside[at] = true
 				}
@@ -124,16 +142,16 @@ func (j *job) gather(ctx context.Context, sessions []*session) error {
 		if len(outside) > gatheredBlocks {
 			clear(outside)
 		}
-		s.turns = slices.DeleteFunc(append(s.turns, others[s]...), func(l *directory.Listing) bool {
-			l.Locations = slices.DeleteFunc(l.Locations, func(at content.Location) bool { return !j.inSources(at) && !outside[at] })
-			return len(l.Locations) == 0
+		s.turns = slices.DeleteFunc(append(s.turns, others[s]...), func(t *turn) bool {
+			t.locations = slices.DeleteFunc(t.locations, func(at content.Location) bool { return !j.inSources(at) && !outside[at] })
+			return len(t.locations) == 0
 		})
 		slices.SortFunc(s.turns, compareStart)
 	}
 	return err
 }
 
-func (j *job) otherTurns(ctx context.Context, sessions []*session) (map[*session][]*directory.Listing, error) {
+func (j *job) otherTurns(ctx context.Context, sessions []*session) (map[*session][]*turn, error) {
 	if len(j.volumes.Live()) == len(j.Sources) {
 		return nil, nil
 	}
@@ -152,8 +170,8 @@ func (j *job) otherTurns(ctx context.Context, sessions []*session) (map[*session
 		var refs []catalog.Ref
 		refs, err = j.Catalog.SessionRefs(ctx, s.id)
 		have := make(map[otlp.TraceID]bool, len(s.turns))
-		for _, l := range s.turns {
-			have[l.ID] = true
+		for _, t := range s.turns {
+			have[t.ID] = true
 		}
 		for _, ref := range refs {
 			if !have[ref.ID] {
@@ -164,13 +182,12 @@ func (j *job) otherTurns(ctx context.Context, sessions []*session) (map[*session
 	if err != nil && !packs.IsLost(err) {
 		return nil, err
 	}
-	listings, err := j.Directory.GetAll(ctx, wanted)
-	others := map[*session][]*directory.Listing{}
-	for _, l := range listings {
+	others := map[*session][]*turn{}
+	err = j.Directory.Each(ctx, wanted, func(l *directory.Listing) {
 		// One in the sources has changed its session since it was read, and is copied with the other.
 		if !slices.ContainsFunc(l.Locations, j.inSources) {
-			others[sessionOf[l.ID]] = append(others[sessionOf[l.ID]], l)
+			others[sessionOf[l.ID]] = append(others[sessionOf[l.ID]], turnOf(l))
 		}
-	}
+	})
 	return others, err
 }

@@ -54,7 +54,7 @@ type target struct {
 
 // move is where a turn's records now are.
 type move struct {
-	from *directory.Listing
+	from *turn
 	to   []content.Location
 	lost bool
 }
@@ -63,7 +63,7 @@ func (j *job) copyAll(ctx context.Context, sessions []*session) error {
 	expiredBefore := j.Keeper.ContentCutoff(j.began)
 	for done := 0; done < len(sessions); {
 		some := j.together(sessions[done:])
-		var turns []*directory.Listing
+		var turns []*turn
 		for _, s := range some {
 			turns = append(turns, s.turns...)
 		}
@@ -89,12 +89,13 @@ func (j *job) copyAll(ctx context.Context, sessions []*session) error {
 
 // together returns the first sessions: as many as fit in an excerpt and are of one age, and at least one.
 func (j *job) together(sessions []*session) []*session {
-	size := 0
+	var plain, inExcerpt int
 	for i, s := range sessions {
-		for _, l := range s.turns {
-			size += j.plainBytes(l)
+		for _, t := range s.turns {
+			morePlain, more := j.sizeOf(t)
+			plain, inExcerpt = plain+morePlain, inExcerpt+more
 		}
-		if i > 0 && (size >= excerptBytes || j.isLargeShare(size) || !j.ofOneAge(sessions[0].last, s.last)) {
+		if i > 0 && (inExcerpt >= excerptBytes || j.isLargeShare(plain) || !j.ofOneAge(sessions[0].last, s.last)) {
 			return sessions[:i]
 		}
 	}
@@ -117,8 +118,8 @@ func (j *job) isLargeShare(plainBytes int) bool {
 // copySession reads more into the excerpt if the session is too long for one.
 func (j *job) copySession(ctx context.Context, x *excerpt, s *session, expiredBefore int64) error {
 	j.target.encoder.StartGroup()
-	for i, l := range s.turns {
-		if x.turns[l] == nil {
+	for i, t := range s.turns {
+		if x.turns[t] == nil {
 			*x = excerpt{} // or two would be in memory
 			more, err := j.readExcerpt(ctx, s.turns[i:], expiredBefore)
 			if err != nil {
@@ -126,7 +127,7 @@ func (j *job) copySession(ctx context.Context, x *excerpt, s *session, expiredBe
 			}
 			*x = *more
 		}
-		if err := j.copyTurn(ctx, x, x.turns[l]); err != nil {
+		if err := j.copyTurn(ctx, x, x.turns[t]); err != nil {
 			return err
 		}
 	}
@@ -159,9 +160,9 @@ func (j *job) makeRoom(ctx context.Context, left, expiredBefore int64) error {
 	})
 }
 
-func (j *job) copyTurn(ctx context.Context, x *excerpt, turn *excerptedTurn) error {
-	t, moved := j.target, move{from: turn.listing, lost: turn.lost}
-	for _, stored := range packs.InOrder(packs.LatestCopies(turn.records)) {
+func (j *job) copyTurn(ctx context.Context, x *excerpt, source *excerptedTurn) error {
+	t, moved := j.target, move{from: source.turn, lost: source.lost}
+	for _, stored := range packs.InOrder(packs.LatestCopies(source.records)) {
 		loaded, _, err := stored.Build(x.skeletons[stored], t.buffer, x)
 		if packs.IsLost(err) {
 			moved.lost = true
@@ -270,11 +271,11 @@ func (j *job) moveTurns(ctx context.Context) error {
 		listings, err := j.Directory.Get(ctx, ids...)
 		for i, l := range listings {
 			switch m := moves[i]; {
-			case l == nil || l.First > m.from.Newest: // removed since it was copied, and perhaps begun again
+			case l == nil || l.First > m.from.newest: // removed since it was copied, and perhaps begun again
 				if s.Expired[t.volume.ID] = true; s.Erasures != j.began.Erasures {
 					s.MarkErased(t.volume.ID, j.Keeper.Now())
 				}
-			case len(m.to) == 0 && len(l.Locations) <= len(m.from.Locations):
+			case len(m.to) == 0 && len(l.Locations) <= len(m.from.locations):
 				gone = append(gone, l.ID)
 			default:
 				if j.move(s, batch, l, m, live); m.lost {
@@ -295,13 +296,10 @@ func (j *job) moveTurns(ctx context.Context) error {
 
 func (j *job) move(s *state.State, batch *store.Batch, l *directory.Listing, m move, live state.Volumes) {
 	target := j.target.volume.ID
-	if l.Window != nil && (m.from.Window == nil || *l.Window != *m.from.Window) {
+	if l.Window != nil && (m.from.window == nil || *l.Window != *m.from.window) {
 		s.MarkErased(target, j.Keeper.Now()) // it has copies of another turn's events, which no erasure would find
 	}
-	l.Drop(s, func(at content.Location) bool {
-		_, copied := slices.BinarySearchFunc(m.from.Locations, at, content.Location.Compare)
-		return copied
-	})
+	l.Drop(s, m.from.listing().Has)
 	l.Leftovers = slices.DeleteFunc(l.Leftovers, func(id content.VolumeID) bool {
 		return j.Sources.Find(id) != nil || live.Find(id) == nil
 	})

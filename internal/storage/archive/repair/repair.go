@@ -128,6 +128,9 @@ func (r *Repairer) drop(ctx context.Context, tables []store.Table) error {
 }
 
 func (r *Repairer) foldAgain(ctx context.Context, s *state.State) error {
+	if slices.ContainsFunc(s.Open, state.Volume.IsRaw) {
+		defer r.Directory.Shelf.Cache.Widen()()
+	}
 	for i, v := range s.Open {
 		r.Progress.Tell(i, len(s.Open))
 		if err := r.Fold.Again(ctx, v.ID); err != nil {

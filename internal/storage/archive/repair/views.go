@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -80,7 +81,9 @@ func (r *Repairer) sweep(ctx context.Context) error {
 		return err
 	}
 	volumes, err := r.Keeper.Volumes(ctx, s)
-	volumes = volumes.Live()
+	if volumes = volumes.Live(); slices.ContainsFunc(volumes, state.Volume.IsRaw) {
+		defer r.Directory.Shelf.Cache.Widen()()
+	}
 	for i := 0; err == nil && i < len(volumes); i++ {
 		if s.Sweep == nil || volumes[i].ID >= s.Sweep.Next {
 			r.Progress.Tell(i, len(volumes))

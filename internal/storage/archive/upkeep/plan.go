@@ -26,6 +26,8 @@ const (
 	smallVolumes = 8
 	// volumesAtOnce bounds the repacked volumes of one repack, but for those with erased records.
 	volumesAtOnce = 4
+	// A repack keeps its turns in memory, so it takes raw volumes up to one location for this many bytes of a full one.
+	bytesForLocation = 256
 )
 
 // plan decides what to repack.
@@ -121,16 +123,24 @@ func (p plan) mayRepack() bool {
 	if p.compact {
 		return p.hasRaw() || len(p.gaining()) > 0
 	}
-	_, size := p.sealedRaw()
+	count, size := p.sealedRaw()
+	for _, v := range p.volumes {
+		if v.IsRetired() && count > 0 { // it goes when they do
+			size += v.PlainBytes
+		}
+	}
 	old := slices.ContainsFunc(p.volumes.Live(), func(v state.Volume) bool { return v.IsRaw() && p.past(v.ID.Born(), volumeLife) })
 	return p.quiet && (old || size >= p.volumeBytes/2 || len(p.gaining()) > 0)
 }
 
-// sources are all the sealed raw volumes, as they copy from each other, and some of the repacked ones.
+// sources are the oldest sealed raw volumes, and some of the repacked ones.
 func (p plan) sources() state.Volumes {
 	gaining, room := p.gaining(), volumesAtOnce*2*p.volumeBytes
 	sealed := p.volumes.Live().Where(func(v state.Volume) bool { return p.state.OpenVolume(v.ID) == nil })
-	chosen := map[content.VolumeID]bool{}
+	chosen, locations := map[content.VolumeID]bool{}, 0
+	for _, v := range sealed.Where(state.Volume.IsRaw) {
+		chosen[v.ID], locations = int64(locations) < p.volumeBytes/bytesForLocation || p.due(v), locations+v.Locations
+	}
 	for _, wanted := range []func(state.Volume) bool{p.due, func(v state.Volume) bool { return gaining.Find(v.ID) != nil }} {
 		for _, v := range sealed {
 			if !v.IsRaw() && !chosen[v.ID] && room > 0 && wanted(v) {
@@ -138,7 +148,7 @@ func (p plan) sources() state.Volumes {
 			}
 		}
 	}
-	return sealed.Where(func(v state.Volume) bool { return v.IsRaw() || chosen[v.ID] || p.holdsErased(v) })
+	return sealed.Where(func(v state.Volume) bool { return chosen[v.ID] || p.holdsErased(v) })
 }
 
 // WantsReclaim reports that the engine should rewrite its files: a while after something erased was

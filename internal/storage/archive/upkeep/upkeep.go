@@ -148,11 +148,13 @@ func (u *Upkeep) blankErased(ctx context.Context, trimmed, bound changelog.Posit
 func (u *Upkeep) Stop(ctx context.Context) error {
 	u.tending.Lock()
 	defer u.tending.Unlock()
+	// The next process would have to read back what this one still has in memory.
+	saveErr := errors.Join(u.Writer.Stop(ctx), u.Fold.Own(ctx))
 	s, err := u.Keeper.Get(ctx)
 	if err == nil && u.Keeper.Engine.Exclusive() && s.Repairing() == nil {
 		err = u.trimLog(ctx, s, true)
 	}
-	return errors.Join(err, u.Writer.Forget(ctx))
+	return errors.Join(saveErr, err)
 }
 
 func (u *Upkeep) forgetOwners(ctx context.Context, s *state.State, _ bool) error {

@@ -30,10 +30,12 @@ type memory struct {
 }
 
 func (w *Writer) newMemory(ctx context.Context, s *state.State) *memory {
-	return &memory{
-		generation: s.Generation, secret: content.Secret(s.Secret), saved: time.Now(),
-		addresses: content.NewAddresses(content.RecentAddresses), stored: addresses.Table{Keeper: w.Keeper}.Watching(ctx, s.Generation),
+	m := &memory{generation: s.Generation, secret: content.Secret(s.Secret), saved: time.Now(), addresses: content.NewAddresses(content.RecentAddresses)}
+	var handed []content.Known
+	if m.stored, handed = (addresses.Table{Keeper: w.Keeper}).TakeOver(ctx, s.Generation); !s.Repair.Wanted {
+		m.addresses.Resume(handed)
 	}
+	return m
 }
 
 // written reports whether a body is outside the packs that wait. It needs the lock.
@@ -69,15 +71,18 @@ func (w *Writer) saveAddresses(c *commit) {
 			if len(known) == 0 {
 				return err
 			}
-			err = w.save(context.WithoutCancel(ctx), m, known)
+			err = w.save(context.WithoutCancel(ctx), m, known, addresses.Table.Save)
 		}
 	})
 }
 
-func (w *Writer) save(ctx context.Context, m *memory, known []content.Known) error {
+// saving is a way to store a generation's addresses.
+type saving func(addresses.Table, context.Context, uint32, []content.Known) error
+
+func (w *Writer) save(ctx context.Context, m *memory, known []content.Known, how saving) error {
 	s, err := w.Keeper.Get(ctx)
 	if err == nil && s.Generation == m.generation {
-		err = m.stored.Save(ctx, m.generation, known)
+		err = how(m.stored, ctx, m.generation, known)
 	}
 	return err
 }
@@ -93,7 +98,17 @@ func (w *Writer) Remembered() int {
 }
 
 // Forget saves the addresses that are in memory, and frees it.
-func (w *Writer) Forget(ctx context.Context) error {
+func (w *Writer) Forget(ctx context.Context) error { return w.clear(ctx, addresses.Table.Save) }
+
+// Stop keeps the addresses that are in memory for the next process.
+func (w *Writer) Stop(ctx context.Context) error {
+	if !w.Keeper.Engine.Exclusive() {
+		return w.Forget(ctx)
+	}
+	return w.clear(ctx, addresses.Table.HandOver)
+}
+
+func (w *Writer) clear(ctx context.Context, how saving) error {
 	w.mu.Lock()
 	m := w.memory
 	var known []content.Known
@@ -105,5 +120,5 @@ func (w *Writer) Forget(ctx context.Context) error {
 	if len(known) == 0 {
 		return nil
 	}
-	return w.save(ctx, m, known)
+	return w.save(ctx, m, known, how)
 }

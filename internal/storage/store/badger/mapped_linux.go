@@ -15,7 +15,7 @@ import (
 // boundMapped keeps the sorted files out of the process's resident memory. Badger reads and writes them through
 // memory maps, so that would otherwise grow to the size of the store. Their pages stay in the kernel's cache.
 func (e *Engine) boundMapped() error {
-	const allowedGrowth, every = 24 << 20, 250 * time.Millisecond
+	const allowedGrowth, every = 24 << 20, 100 * time.Millisecond
 	self, err := procfs.Self()
 	for least := uint64(0); err == nil; {
 		select {

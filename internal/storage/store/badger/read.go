@@ -49,7 +49,7 @@ func (s snapshot) getAll(keys [][]byte) (values [][]byte, err error) {
 // walk reads sorted keys of one table by a scan, for as long as they lie close together, and returns how many it read.
 // Each look-up would inflate its block again, as Badger's cache takes blocks in only some time later.
 func (s snapshot) walk(keys, values [][]byte) (done int) {
-	const fewestKeys, stepsForKey = 64, 8
+	const fewestKeys, stepsForKey, grace = 64, 32, 4
 	last := len(keys) - 1
 	if len(keys) < fewestKeys || len(keys[0]) == 0 || isPack(keys[0]) || !bytes.HasPrefix(keys[last], keys[0][:1]) || !slices.IsSortedFunc(keys, bytes.Compare) {
 		return 0
@@ -62,7 +62,7 @@ func (s snapshot) walk(keys, values [][]byte) (done int) {
 			}
 		}
 		steps++
-		return store.StopIf(steps > stepsForKey*(done+stepsForKey))
+		return store.StopIf(steps > stepsForKey*(done+grace))
 	})
 	if err != nil { // look-ups meet any damage that is the keys' own
 		return done
