@@ -28,12 +28,12 @@ func (k ExtentKind) IsOwn() bool { return k < Copied }
 type Extent struct {
 	// Source is the body that a copy is from.
 	Source BodyID
-	// Page is the page that holds own text.
-	Page uint32
 	// Offset and SourceLength give the bytes in the source or the page, and Length what they become.
 	Offset, SourceLength uint32
 	Length               uint32
-	Kind                 ExtentKind
+	// Page is the page that holds own text.
+	Page uint16
+	Kind ExtentKind
 }
 
 // Recipes says what each of a block's bodies is made of.
@@ -75,7 +75,7 @@ func (p *Pack) Recipes(at Location) (*Recipes, error) {
 			if len(rs.PageStarts) == 1 || text-rs.PageStarts[len(rs.PageStarts)-1] >= pageBytes {
 				rs.PageStarts = append(rs.PageStarts, text)
 			}
-			e.Page = uint32(len(rs.PageStarts) - 1)
+			e.Page = uint16(len(rs.PageStarts) - 1)
 			e.Offset, text = uint32(text-rs.PageStarts[e.Page]), text+int(e.Length)+1
 		case OwnBytes, OwnBase64:
 			if e.Offset, rs.MediaBytes = uint32(rs.MediaBytes), rs.MediaBytes+int(e.Length); e.Kind == OwnBase64 {

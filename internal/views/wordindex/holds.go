@@ -81,7 +81,7 @@ func (c *Candidates) holds(ctx context.Context, q question) (holds bool, err err
 func (c *Candidates) extentHolds(ctx context.Context, at content.Location, recipes *content.Recipes, e *content.Extent, from, to uint32, word int) (bool, error) {
 	switch e.Kind {
 	case content.OwnText:
-		return c.textHolds(ctx, at, recipes, e.Page, int(e.Offset+from), int(e.Offset+to), word)
+		return c.textHolds(ctx, at, recipes, uint32(e.Page), int(e.Offset+from), int(e.Offset+to), word)
 	case content.Copied:
 		return c.holds(ctx, question{e.Source, e.Offset + from, e.Offset + to, word})
 	case content.Escaped, content.EscapedASCII:

@@ -109,7 +109,7 @@ func (f *Fold) Due(sinceLast time.Duration) bool {
 	const longestWait = 2 * time.Second
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.waiting-f.held >= roundRecords || sinceLast >= longestWait
+	return f.waiting-f.held >= min(max(2*f.held, roundRecords/4), roundRecords) || sinceLast >= longestWait
 }
 
 // Reads counts the reads that have caught up.

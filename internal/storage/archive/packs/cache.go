@@ -10,15 +10,17 @@ import (
 
 const (
 	storedBytes  = 64 << 20
-	decodedBytes = 32 << 20
-	// widenedBytes of decoded sections hold the histories of some 15,000 open chats.
-	widenedBytes = 320 << 20
+	recipesBytes = 32 << 20
+	decodedBytes = 24 << 20
+	// Widened, the last two hold the histories of some 15,000 open chats.
+	widenedRecipes, widenedDecoded = 64 << 20, 256 << 20
 )
 
 // Cache holds what all instances have read lately.
 type Cache struct {
-	stored  *lru.Cache[sectionKey, *content.Pack]
-	decoded *lru.Cache[sectionKey, section]
+	stored *lru.Cache[sectionKey, *content.Pack]
+	// recipes are apart, as a read needs those of every block that a history has grown through.
+	recipes, decoded *lru.Cache[sectionKey, section]
 
 	mu sync.Mutex
 	// passes counts those that have widened it.
@@ -45,7 +47,17 @@ type section struct {
 
 // NewCache returns an empty one.
 func NewCache() *Cache {
-	return &Cache{stored: lru.New[sectionKey, *content.Pack](storedBytes), decoded: lru.New[sectionKey, section](decodedBytes)}
+	return &Cache{
+		stored:  lru.New[sectionKey, *content.Pack](storedBytes),
+		recipes: lru.New[sectionKey, section](recipesBytes), decoded: lru.New[sectionKey, section](decodedBytes),
+	}
+}
+
+func (c *Cache) holding(number int32) *lru.Cache[sectionKey, section] {
+	if number == recipesSection {
+		return c.recipes
+	}
+	return c.decoded
 }
 
 // Widen lends the cache more memory for a pass that loads all of a raw volume's records. Each copies from the
@@ -59,8 +71,10 @@ func (c *Cache) addPasses(more int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.passes += more; c.passes > 0 {
-		c.decoded.Resize(widenedBytes)
+		c.recipes.Resize(widenedRecipes)
+		c.decoded.Resize(widenedDecoded)
 	} else {
+		c.recipes.Resize(recipesBytes)
 		c.decoded.Resize(decodedBytes)
 	}
 }

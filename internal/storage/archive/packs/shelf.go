@@ -70,7 +70,7 @@ const sectionOverhead = 400
 
 func (s *Shelf) section(ctx context.Context, at content.Location, number int, decode func(*content.Pack) (section, int, error)) (section, error) {
 	key := sectionKey{s.Space, at, int32(number)}
-	if cached, ok := s.Cache.decoded.Get(key); ok {
+	if cached, ok := s.Cache.holding(key.section).Get(key); ok {
 		return cached, nil
 	}
 	pack, err := s.pack(ctx, at)
@@ -79,9 +79,16 @@ func (s *Shelf) section(ctx context.Context, at content.Location, number int, de
 	}
 	decoded, size, err := decode(pack)
 	if err == nil {
-		s.Cache.decoded.Put(key, decoded, size+sectionOverhead)
+		s.Cache.holding(key.section).Put(key, decoded, size+sectionOverhead)
 	}
 	return decoded, err
+}
+
+// Offer keeps the recipes of blocks that were just committed, since the latest turns are the most read.
+func (s *Shelf) Offer(blocks []Block) {
+	for _, b := range blocks {
+		s.Cache.recipes.Put(sectionKey{s.Space, b.At, recipesSection}, section{recipes: b.Recipes}, b.Recipes.Size()+sectionOverhead)
+	}
 }
 
 // Recipes returns a block's.

@@ -270,6 +270,7 @@ func (w *Writer) writePack(ctx context.Context, c *commit) (*state.State, error)
 		}
 	}
 	if err == nil {
+		w.Shelf.Offer(blocks)
 		w.Committed(blocks, c.facts)
 	}
 	return s, err
