@@ -10,6 +10,7 @@ import (
 	"github.com/lenscol/lenscol/internal/auth"
 	"github.com/lenscol/lenscol/internal/doors/httpkit"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -21,7 +22,7 @@ func (s *server) stats(r *http.Request) (query.Stats, error) {
 	return ask(r, query.ParseStats, s.in(r).Stats)
 }
 
-func (s *server) findSessions(r *http.Request) (query.SessionList, error) {
+func (s *server) findSessions(r *http.Request) (lens.SessionList, error) {
 	return ask(r, query.ParseSessions, s.in(r).FindSessions)
 }
 

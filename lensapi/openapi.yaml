@@ -2291,7 +2291,7 @@ components:
         lastSeen: {type: string, format: date-time}
         turnCount: {$ref: "#/components/schemas/Count"}
         outcomes: {type: array, maxItems: 6, items: {$ref: "#/components/schemas/OutcomeFacet"}}
-        value: {type: number, description: "In FindSessions, the session's value of the measure in `sort`, if that is known."}
+        value: {type: number, format: double, description: "In FindSessions, the session's value of the measure in `sort`, if that is known."}
         firstPromptPreview: {$ref: "#/components/schemas/Preview"}
         lastResponsePreview: {$ref: "#/components/schemas/Preview"}
     Preview:

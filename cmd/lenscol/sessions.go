@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lenscol/lenscol/internal/doors/report"
+	"github.com/lenscol/lenscol/internal/model/lens"
 	"github.com/lenscol/lenscol/internal/query"
 )
 
@@ -21,7 +22,7 @@ func newSessionsCommand() *cobra.Command {
 		usage: "the `order`: newest (the default), cost, turns, failed, tokens, duration, score.NAME, sessionScore.NAME or another measure; -cost puts the least first"})
 	limit := addLimit(cmd, "sessions")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		return printList(ctx, r, "/sessions", params, *limit, func(sessions []query.SessionItem) {
+		return printList(ctx, r, "/sessions", params, *limit, func(sessions []lens.SessionListItem) {
 			report.Sessions(r.screen, sessions, query.SessionOrder(strings.TrimSpace(params.Get("sort"))))
 		})
 	})

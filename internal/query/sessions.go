@@ -49,18 +49,6 @@ type SessionSearch struct {
 	Order SessionOrder
 }
 
-// SessionList is a page of sessions.
-type SessionList struct {
-	lens.SessionList
-	Items []SessionItem `json:"items"`
-}
-
-// SessionItem is a session, with its value in the list's order if that is known.
-type SessionItem struct {
-	lens.SessionListItem
-	Value *float64 `json:"value,omitzero"`
-}
-
 // ParseSessions reads kind, sort, and the parameters of the Lens API's list of sessions, none of which it requires.
 func ParseSessions(values url.Values) (SessionSearch, error) {
 	p := readParams(values)
@@ -79,12 +67,11 @@ func ParseSessions(values url.Values) (SessionSearch, error) {
 
 // Sessions is FindSessions as the Lens API asks it.
 func (in *Instance) Sessions(ctx context.Context, p lens.ListSessionsParams) (lens.SessionList, error) {
-	list, err := in.FindSessions(ctx, SessionSearch{ListSessionsParams: p})
-	return list.SessionList, err
+	return in.FindSessions(ctx, SessionSearch{ListSessionsParams: p})
 }
 
 // FindSessions returns a page of sessions. With no agent it lists those of all agents, and with no range all that are retained.
-func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list SessionList, err error) {
+func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list lens.SessionList, err error) {
 	filter, err := sessionFilter(p.ListSessionsParams)
 	if err != nil {
 		return list, err
@@ -146,17 +133,17 @@ func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list Ses
 			return list, err
 		}
 	}
-	if list.SessionList.Items, err = in.sessionItems(ctx, sessions); err != nil {
+	if list.Items, err = in.sessionItems(ctx, sessions); err != nil {
 		return list, err
 	}
-	for _, item := range list.SessionList.Items {
-		value := values[item.SessionID]
+	for i := range list.Items {
+		item := &list.Items[i]
+		item.Value = values[item.SessionID]
 		if p.Order.name() == string(columns.Duration) {
-			if value, err = timeInTurns(ctx, cat, item.SessionID); err != nil {
+			if item.Value, err = timeInTurns(ctx, cat, item.SessionID); err != nil {
 				return list, err
 			}
 		}
-		list.Items = append(list.Items, SessionItem{item, value})
 	}
 	return list, nil
 }

@@ -109,7 +109,7 @@ func loadTurns(v *visit) (templ.Component, error) {
 
 // sessionRow is a session with what its turns add up to.
 type sessionRow struct {
-	query.SessionItem
+	lens.SessionListItem
 	Sum query.Figures
 }
 
@@ -143,7 +143,7 @@ func loadSessions(v *visit) (templ.Component, error) {
 	return sessionTable(rows, search.Order, list.NextCursor, plain), err
 }
 
-func (v *visit) sessionRows(items []query.SessionItem) ([]sessionRow, error) {
+func (v *visit) sessionRows(items []lens.SessionListItem) ([]sessionRow, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // Sessions prints a table of sessions.
-func Sessions(s *terminal.Screen, sessions []query.SessionItem, order query.SessionOrder) {
+func Sessions(s *terminal.Screen, sessions []lens.SessionListItem, order query.SessionOrder) {
 	const valueAt = 5
 	showsValue := order.Measure().Title != "" && order.Measure().Name != "turns"
 	rows := make([]terminal.Row, len(sessions))

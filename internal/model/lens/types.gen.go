@@ -831,6 +831,9 @@ type SessionListItem struct {
 	SessionID           Name           `json:"sessionId"`
 	TurnCount           Count          `json:"turnCount"`
 	UserIDs             []Name         `json:"userIds"`
+
+	// Value In FindSessions, the session's value of the measure in `sort`, if that is known.
+	Value *float64 `json:"value,omitempty"`
 }
 
 // SpanID defines model for SpanID.
