@@ -200,15 +200,14 @@ func exchangeOfTurn(turn *query.Subject) exchange {
 func filesAskedWith(messages []conversation.Message) (files []dialect.Part) {
 	asked := false
 	for _, m := range slices.Backward(messages) {
-		if m.Aside != nil && m.Aside.Kind != conversation.Template {
-			continue
-		} else if m.Role != dialect.RoleUser && asked {
-			break
-		} else if m.Role != dialect.RoleUser {
-			continue
+		switch {
+		case m.Aside != nil && m.Aside.Kind != conversation.Template:
+		case m.Role == dialect.RoleUser:
+			// An application's own wording of a question has its files again.
+			asked, files = true, append(slices.DeleteFunc(m.Media(), func(p dialect.Part) bool { return slices.Contains(files, p) }), files...)
+		case asked:
+			return files
 		}
-		// An application's own wording of a question has its files again.
-		asked, files = true, append(slices.DeleteFunc(m.Media(), func(p dialect.Part) bool { return slices.Contains(files, p) }), files...)
 	}
 	return files
 }

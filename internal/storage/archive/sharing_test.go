@@ -223,3 +223,30 @@ func TestARequestThatIsSentAgainAndAgainLeavesFewBlocksToRead(t *testing.T) {
 	require.Equal(t, numbered(1).prompt, promptOf(t, openArchive(t, engine).Instance("default"), numbered(1).turn))
 	require.Less(t, engine.packs.Load(), int64(40))
 }
+
+func TestADamagedHandOverCostsOnlySpace(t *testing.T) {
+	engine, c := enginetest.Badger(t), newChats(20)
+	addresses := store.Range{Prefix: []byte{byte(store.TableAddresses)}}
+	for _, damage := range []func([]byte) []byte{
+		func(list []byte) []byte { return list[:len(list)/2] },
+		func(list []byte) []byte { list[20]++; return list },
+		slices.Clip[[]byte],
+	} {
+		a := must(archive.Open(t.Context(), engine, archive.Options{Manual: true}))
+		archivetest.Send(t, a.Instance("default"), otlp.Traces, request(c.next()...))
+		for _, sent := range c.sent {
+			require.Equal(t, sent.prompt, promptOf(t, a.Instance("default"), sent.turn))
+		}
+		require.NoError(t, a.Close())
+		var batch store.Batch
+		require.NoError(t, engine.Scan(t.Context(), addresses, func(key, value []byte) error {
+			batch.Put(bytes.Clone(key), damage(bytes.Clone(value)))
+			return nil
+		}))
+		require.Len(t, batch.Changes, 1, "a stop leaves its addresses in one value")
+		require.NoError(t, engine.Write(t.Context(), &batch))
+	}
+	a := openArchive(t, engine)
+	require.NoError(t, a.Compact(t.Context(), nil))
+	c.requireKeptOnce(t, engine, a.Instance("default"))
+}

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// roundRecords is how many new ones start a round.
+	// roundRecords is how many new ones start a round at the latest.
 	roundRecords = 64_000
 	// backlogRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
 	backlogRecords = heldRecords + roundRecords*3/2
@@ -104,7 +104,8 @@ func (f *Fold) Waiting() int {
 	return f.waiting
 }
 
-// Due reports that enough waits for a round, or has waited long enough.
+// Due reports that enough waits for a round, or has waited long enough. A round goes over the held records
+// again, so it comes sooner when there are few of those.
 func (f *Fold) Due(sinceLast time.Duration) bool {
 	const longestWait = 2 * time.Second
 	f.mu.Lock()

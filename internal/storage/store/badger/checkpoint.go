@@ -173,6 +173,7 @@ func (e *Engine) apply(changes run) error {
 		if err := w.finish(); err != nil {
 			return err
 		}
+		t.trimBuffers()
 	}
 	return nil
 }
