@@ -156,17 +156,24 @@ func busy(s *scenario, times int) {
 
 // BenchmarkShapes times large turns, sessions and stores, at two sizes.
 func BenchmarkShapes(b *testing.B) {
+	atTwoSizes(b, "ms",
+		shape{"turn", "turn of 5,000 / 50,000 spans", longTurn},
+		shape{"session", "session of 1,000 / 10,000 turns", longSession},
+		shape{"sessions", "100,000 / 1,000,000 sessions, 1,000 agents", manySessions},
+		shape{"store", "2,000 / 20,000 chat turns", wholeStore},
+		shape{"busy", "20,000 / 200,000 spans arriving", busy},
+	)
+}
+
+// shape is a scenario that can be run at any multiple of its size.
+type shape struct {
+	id, name string
+	run      func(s *scenario, times int)
+}
+
+func atTwoSizes(b *testing.B, unit string, shapes ...shape) {
 	var t table
-	for _, shape := range []struct {
-		id, name string
-		run      func(s *scenario, times int)
-	}{
-		{"turn", "turn of 5,000 / 50,000 spans", longTurn},
-		{"session", "session of 1,000 / 10,000 turns", longSession},
-		{"sessions", "100,000 / 1,000,000 sessions, 1,000 agents", manySessions},
-		{"store", "2,000 / 20,000 chat turns", wholeStore},
-		{"busy", "20,000 / 200,000 spans arriving", busy},
-	} {
+	for _, shape := range shapes {
 		b.Run(shape.id, func(b *testing.B) {
 			for range *runs {
 				var sizes [2]scenario
@@ -181,5 +188,5 @@ func BenchmarkShapes(b *testing.B) {
 			}
 		})
 	}
-	t.print("small, ms", "ten times, ms", "ratio")
+	t.print("small, "+unit, "ten times, "+unit, "ratio")
 }
