@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,23 @@ func (c langfuseClient) own(path string) gjson.Result {
 	reply := c.Do(http.MethodGet, c.API+"/api/v1/instances/default"+path, c.Key, nil)
 	require.Equal(c.t, http.StatusOK, reply.Status, "%s: %s", path, reply.Body)
 	return gjson.ParseBytes(reply.Body)
+}
+
+// checkPages reads a list in pages of several sizes, and compares its ids and its total.
+func (c langfuseClient) checkPages(list, want string) {
+	c.t.Helper()
+	total := len(strings.Fields(want))
+	for _, limit := range []int{1, 2, 4} {
+		var ids []string
+		for page := 1; page <= total/limit+2; page++ {
+			reply := c.call(http.StatusOK, http.MethodGet, fmt.Sprintf("%s&limit=%d&page=%d", list, limit, page), nil)
+			assert.EqualValues(c.t, total, reply.Get("meta.totalItems").Int(), list)
+			for _, id := range reply.Get("data.#.id").Array() {
+				ids = append(ids, id.Str)
+			}
+		}
+		assert.Equal(c.t, want, strings.Join(ids, " "), "%s by %d", list, limit)
+	}
 }
 
 func (c langfuseClient) traceOfACall(id string, trace object, input any) {
@@ -109,21 +127,78 @@ func TestListsOfScores(t *testing.T) {
 		"v2/scores?value=4&operator=>=": "1 5 4 run", "v2/scores?dataType=CATEGORICAL": "session", "v2/scores?traceId=t1": "1 4",
 		"v2/scores?fromTimestamp=2026-03-01T12:00:01Z&toTimestamp=2026-03-01T12:00:05Z": "4 2", "v2/scores?datasetRunId=" + run: "run",
 	} {
-		for _, limit := range []int{1, 2, 4} {
-			var ids []string
-			for page := 1; page <= 7/limit+2; page++ {
-				reply := c.call(http.StatusOK, http.MethodGet, fmt.Sprintf("%s&limit=%d&page=%d", list, limit, page), nil)
-				assert.EqualValues(t, len(strings.Fields(want)), reply.Get("meta.totalItems").Int(), list)
-				for _, id := range reply.Get("data.#.id").Array() {
-					ids = append(ids, id.Str)
-				}
-			}
-			assert.Equal(t, want, strings.Join(ids, " "), "%s by %d", list, limit)
-		}
+		c.checkPages(list, want)
 	}
 	assert.Equal(t, "again", c.call(http.StatusOK, http.MethodGet, "v2/scores/1", nil).Get("name").Str)
 	c.call(http.StatusOK, http.MethodDelete, "traces/t1", nil)
 	assert.EqualValues(t, 3, c.call(http.StatusOK, http.MethodGet, "scores?limit=1", nil).Get("meta.totalItems").Int())
+}
+
+func TestListsOfObservationsAndSessions(t *testing.T) {
+	t.Parallel()
+	c := langfuseClient{t, lenstest.Start(t)}
+	for n, trace := range []struct{ session, user, environment, spans string }{
+		{"early", "ada", "", "a1 a2 a3"}, {"middle", "bo", "test", ""}, {"", "ada", "", "b1"}, {"late", "bo", "", "c1 c2"}, {"early", "ada", "test", "d1"},
+	} {
+		id := fmt.Sprint("t", n)
+		c.ingest(langfuseEvent("trace-create", 10*n, object{"id": id, "sessionId": trace.session, "userId": trace.user, "environment": trace.environment}))
+		for i, span := range strings.Fields(trace.spans) {
+			c.ingest(langfuseEvent("span-create", 10*n+i+1, object{"id": span, "traceId": id, "name": span[1:]}))
+		}
+	}
+	const byOTLP = "00000000000000e1" // no span stands for its trace
+	require.Equal(t, http.StatusOK, c.Do(http.MethodPost, c.OTLP+"/v1/traces", c.Key, fmt.Sprintf(
+		`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"%s%[1]s","spanId":%[1]q,"name":"1","startTimeUnixNano":"%d"}]}]}]}`,
+		byOTLP, time.Date(2026, 3, 1, 12, 0, 25, 0, time.UTC).UnixNano())).Status)
+
+	all := "d1 c2 c1 " + byOTLP + " b1 a3 a2 a1"
+	for list, want := range map[string]string{
+		"observations?": all, "observations?userId=ada": "d1 b1 a3 a2 a1", "observations?name=2": "c2 a2", "observations?traceId=t3": "c2 c1",
+		"observations?toStartTime=2026-03-01T12:00:03Z": "a2 a1",
+
+		"sessions?": "late middle early", "sessions?environment=test": "early middle",
+		"sessions?fromTimestamp=2026-03-01T12:00:05Z": "late middle", "sessions?toTimestamp=2026-03-01T12:00:30Z": "middle early",
+	} {
+		c.checkPages(list, want)
+	}
+	var ids []string
+	for cursor := "1"; cursor != ""; {
+		reply := c.call(http.StatusOK, http.MethodGet, "v2/observations?limit=2&cursor="+cursor, nil)
+		ids, cursor = append(ids, reply.Get("data.0.id").Str, reply.Get("data.1.id").Str), reply.Get("meta.cursor").Str
+	}
+	assert.Equal(t, all, strings.Join(ids, " "))
+}
+
+func TestListsOfItems(t *testing.T) {
+	t.Parallel()
+	c := langfuseClient{t, lenstest.Start(t)}
+	c.traceOfACall("t", object{}, "hello")
+	add := func(set string, item object) {
+		item["datasetName"], item["input"] = set, "ask"
+		c.call(http.StatusOK, http.MethodPost, "v2/datasets", object{"name": set})
+		c.call(http.StatusOK, http.MethodPost, "dataset-items", item)
+	}
+	add("one", object{"id": "kept", "sourceTraceId": "t"})
+	for set, ids := range map[string]string{"one": "a b c d", "two": "e a f"} {
+		for id := range strings.FieldsSeq(ids) {
+			add(set, object{"id": id})
+		}
+	}
+	c.checkPages("dataset-items?", "kept a b c d e a f")
+	c.checkPages("dataset-items?sourceTraceId=t", "kept")
+	c.call(http.StatusConflict, http.MethodGet, "dataset-items/a", nil)
+
+	secondPage := func() string {
+		return c.call(http.StatusOK, http.MethodGet, "dataset-items?datasetName=one&limit=2&page=2", nil).Get("data.#.id").Raw
+	}
+	c.call(http.StatusOK, http.MethodDelete, "traces/t", nil)
+	assert.JSONEq(t, `["c","d"]`, secondPage())
+	c.checkPages("dataset-items?datasetName=one", "a b c d")
+	add("one", object{"id": "a", "status": "ARCHIVED"})
+	add("one", object{"id": "g"})
+	assert.JSONEq(t, `["d","g"]`, secondPage())
+	assert.Equal(t, "two", c.call(http.StatusOK, http.MethodGet, "dataset-items/a", nil).Get("datasetName").Str)
+	c.call(http.StatusNotFound, http.MethodGet, "dataset-items?datasetName=three", nil)
 }
 
 func TestThePlaygroundSendsAnUploadedImage(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lenscol/lenscol/internal/base/limits"
 	"github.com/lenscol/lenscol/internal/doors/report"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/query"
@@ -96,7 +98,7 @@ func (s shower) session(ctx context.Context, id string) error {
 		s.exchanges(whole.Turns)
 	}
 	for whole.NextCursor != "" {
-		next, err := s.conversation(ctx, id, url.Values{"cursor": {whole.NextCursor}})
+		next, err := s.conversation(ctx, id, url.Values{"cursor": {whole.NextCursor}, "limit": {strconv.Itoa(limits.PageItems)}})
 		if err != nil {
 			return err
 		}

@@ -57,7 +57,7 @@ type Evals struct {
 
 // Start builds them, and starts their jobs.
 func Start(p Parts) *Evals {
-	e := &Evals{Datasets: &dataset.Store{Records: p.Records, Masker: p.Intake.Masker}, Review: &review.Service{Queries: p.Queries, Scores: p.Scores}, Router: p.Router, parts: p}
+	e := &Evals{Datasets: dataset.New(p.Records, p.Intake.Masker), Review: &review.Service{Queries: p.Queries, Scores: p.Scores}, Router: p.Router, parts: p}
 	e.Evaluators = &evaluator.Service{
 		Engine: p.Engine, Records: p.Records, Archive: p.Archive, Keyring: p.Keyring, Queries: p.Queries, Scores: p.Scores, Router: p.Router,
 		IngestBusy: p.Intake.Busy, Now: p.Now,

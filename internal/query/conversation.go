@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -148,6 +149,47 @@ func (in *Instance) Conversation(ctx context.Context, r ConversationRequest) (Co
 	return c, nil
 }
 
+// Exchange returns one turn of a Conversation, and reads only as much of its session as the turn may resend. It takes the
+// session's id as it is stored.
+func (in *Instance) Exchange(ctx context.Context, sessionID, turnID string) (Exchange, error) {
+	id, err := parseTurnID("turnId", turnID)
+	if err != nil {
+		return Exchange{}, err
+	}
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return Exchange{}, err
+	}
+	refs, err := cat.SessionRefs(ctx, sessionID)
+	end := 1 + slices.IndexFunc(refs, func(ref catalog.Ref) bool { return ref.ID == id })
+	if err != nil || end == 0 {
+		return Exchange{}, cmp.Or(err, errNoTurn)
+	}
+	for reach := 2 * lookBack; ; reach *= 8 {
+		entries, err := cat.Entries(ctx, refs[max(0, end-reach):end]...)
+		if err != nil {
+			return Exchange{}, err
+		} else if slices.Contains(entries, nil) { // a late span has just refiled one
+			return in.exchangeInWhole(ctx, sessionID, turnID)
+		}
+		turns := make([]catalog.Entry, len(entries))
+		for i, e := range entries {
+			turns[i] = *e
+		}
+		if last := len(turns) - 1; reach >= end || turnContinuedBy(turns, last) >= 0 {
+			return in.exchange(ctx, turns, last)
+		}
+	}
+}
+
+func (in *Instance) exchangeInWhole(ctx context.Context, sessionID, turnID string) (Exchange, error) {
+	c, err := in.Conversation(ctx, ConversationRequest{SessionID: sessionID, TurnID: turnID, Limit: 1})
+	if err != nil {
+		return Exchange{}, err
+	}
+	return c.Turns[0], nil
+}
+
 // conversationOf sums a whole session.
 func (in *Instance) conversationOf(ctx context.Context, id string, turns []catalog.Entry) (Conversation, error) {
 	items, err := in.sessionItems(ctx, []*catalog.Session{catalog.SessionOf(id, turns)})
@@ -188,13 +230,20 @@ func (in *Instance) exchange(ctx context.Context, turns []catalog.Entry, i int) 
 	return e, err
 }
 
-// turnsResentBy lists the turns whose messages turn i may resend: its own thread's and agent's latest, then the nearest.
-func turnsResentBy(turns []catalog.Entry, i int) (places []int) {
+// turnContinuedBy returns the latest turn of turn i's own thread and agent before it, or -1.
+func turnContinuedBy(turns []catalog.Entry, i int) int {
 	for before := i - 1; before >= 0; before-- {
 		if e := &turns[before]; e.HasPrompt && e.Thread == turns[i].Thread && e.Agent == turns[i].Agent {
-			places = append(places, before)
-			break
+			return before
 		}
+	}
+	return -1
+}
+
+// turnsResentBy lists the turns whose messages turn i may resend: the one that it continues, then the nearest.
+func turnsResentBy(turns []catalog.Entry, i int) (places []int) {
+	if before := turnContinuedBy(turns, i); before >= 0 {
+		places = append(places, before)
 	}
 	for before := i - 1; before >= max(0, i-lookBack); before-- {
 		if !slices.Contains(places, before) {

@@ -58,6 +58,7 @@ func (f *fixture) script() string {
 	for _, item := range f.search("sort=oldest") {
 		o := must(f.Outline(f.ctx, item.TraceID))
 		e := must(f.Conversation(f.ctx, ConversationRequest{SessionID: item.SessionID, TurnID: item.TraceID, Limit: 1})).Turns[0]
+		f.same("the turn read alone", must(f.Exchange(f.ctx, item.SessionID, item.TraceID)), e)
 		fmt.Fprintln(&out, strings.Join(strings.Fields(fmt.Sprint("turn ", e.Outcome, " ", e.Missing)), " ")+":", short(o.Prompt.Text), "→", short(o.Response.Text))
 		for _, m := range e.Messages {
 			line := "  " + m.Role
@@ -103,6 +104,21 @@ func TestRecordedConversations(t *testing.T) {
 			require.Equal(t, string(must(os.ReadFile(file))), f.script())
 		})
 	}
+}
+
+func TestATurnReadAloneFindsItsHistoryFarBack(t *testing.T) {
+	f := newFixture(t)
+	f.chat(1, "s", 60, user("first"), assistant("one"))
+	for turn := 2; turn < 5*lookBack; turn++ {
+		f.send(span{
+			turn: turn, id: rootID, session: "s", agent: "other", start: noon.Add(time.Duration(turn-60) * time.Minute),
+			model: "priced", prompt: []said{user("a title")}, reply: assistant("titled"),
+		})
+	}
+	f.chat(99, "s", 1, user("first"), assistant("one"), user("second"), assistant("two"))
+	f.same("what is new", spoken(must(f.Exchange(f.ctx, "s", traceID(99))).Messages), []string{"user: second", "assistant: two"})
+	_, err := f.Exchange(f.ctx, "another", traceID(99))
+	f.fails("another session's turn", err, ErrNotFound)
 }
 
 func recorded(t *testing.T, name string) (f *fixture, turnID string) {

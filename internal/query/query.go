@@ -26,6 +26,7 @@ const (
 	turnCacheBytes       = 32 << 20
 	previewCacheBytes    = 8 << 20
 	transcriptCacheBytes = 24 << 20
+	rankedSessionsKept   = 200_000
 )
 
 // Service answers for every instance of a store. It is safe for concurrent use.
@@ -35,6 +36,8 @@ type Service struct {
 	turns       *lru.Cache[turnKey, *assembled]
 	previews    *lru.Cache[turnKey, *previews]
 	transcripts *lru.Cache[turnKey, transcribed]
+	// rankings is under the cursor of a list, without its place.
+	rankings *lru.Cache[cursor, ranking]
 }
 
 // turnKey names a turn in a cache. What is cached under it holds the version that it was made from.
@@ -51,6 +54,7 @@ func New(store Sources) *Service {
 		turns:       lru.New[turnKey, *assembled](turnCacheBytes),
 		previews:    lru.New[turnKey, *previews](previewCacheBytes),
 		transcripts: lru.New[turnKey, transcribed](transcriptCacheBytes),
+		rankings:    lru.New[cursor, ranking](rankedSessionsKept),
 	}
 }
 

@@ -67,36 +67,89 @@ type rankedSession struct {
 // fewToRank is how many matching sessions are ranked by themselves. More are picked out of the ranking of all.
 const fewToRank = 1000
 
-// sortedSessions returns the first sessions that match, up to the filter's limit, and their values.
-func (in *Instance) sortedSessions(ctx context.Context, cat *catalog.Catalog, f catalog.SessionFilter, users []string, o SessionOrder) (
-	sessions []*catalog.Session, values map[string]*float64, err error,
-) {
-	few, among := f, Filter{WithExperiments: f.User != ""}
-	few.Limit = fewToRank + 1
-	if sessions, err = cat.SessionsOfAny(ctx, few, users); err != nil || len(sessions) == 0 {
+// ranking is the first sessions that match, in order. whole says that there are no others.
+type ranking struct {
+	sessions []rankedSession
+	whole    bool
+}
+
+// sessionSorter finds one page of a sorted list. The filter's limit is where the page ends.
+type sessionSorter struct {
+	*Instance
+	catalog *catalog.Catalog
+	filter  catalog.SessionFilter
+	users   []string
+	order   SessionOrder
+	skip    int
+}
+
+// page returns the sessions with their values. The pages after the first share a ranking that reaches well past
+// them, so that reading a whole list ranks it a few times and not once for each page.
+func (s *sessionSorter) page(ctx context.Context, at cursor, resumed bool) ([]*catalog.Session, map[string]*float64, error) {
+	const reachAhead = 4
+	list, most := cursor{Now: at.Now, Filters: at.Filters}, s.filter.Limit
+	if r, known := s.service.rankings.Get(list); resumed && known && (r.whole || len(r.sessions) >= most) {
+		if sessions, values, current, err := s.read(ctx, r); current || err != nil {
+			return sessions, values, err
+		}
+	}
+	if resumed {
+		most *= reachAhead
+	}
+	r, err := s.rank(ctx, most)
+	if err != nil {
 		return nil, nil, err
+	} else if resumed {
+		s.service.rankings.Put(list, r, 1+len(r.sessions))
+	}
+	sessions, values, _, err := s.read(ctx, r)
+	return sessions, values, err
+}
+
+// read returns the page of a ranking, and whether all of its sessions still match.
+func (s *sessionSorter) read(ctx context.Context, r ranking) (sessions []*catalog.Session, values map[string]*float64, current bool, err error) {
+	page := r.sessions[min(s.skip, len(r.sessions)):min(s.filter.Limit, len(r.sessions))]
+	sessions, values, err = s.matching(ctx, page)
+	return sessions, values, len(sessions) == len(page), err
+}
+
+func (s *sessionSorter) matching(ctx context.Context, ranked []rankedSession) ([]*catalog.Session, map[string]*float64, error) {
+	ids, values := make([]string, len(ranked)), make(map[string]*float64, len(ranked))
+	for i, r := range ranked {
+		ids[i], values[r.id] = r.id, r.value
+	}
+	sessions, err := s.catalog.SessionsByID(ctx, ids...)
+	return slices.DeleteFunc(sessions, func(one *catalog.Session) bool { return !s.filter.MatchesForAny(one, s.users) }), values, err
+}
+
+// rank finds at least some sessions that match, if there are so many.
+func (s *sessionSorter) rank(ctx context.Context, least int) (r ranking, err error) {
+	few, among := s.filter, Filter{WithExperiments: s.filter.User != ""}
+	few.Limit = fewToRank + 1
+	if sessions, err := s.catalog.SessionsOfAny(ctx, few, s.users); err != nil || len(sessions) == 0 {
+		return r, err
 	} else if len(sessions) <= fewToRank {
 		ids := make([]string, len(sessions))
-		for i, s := range sessions {
-			ids[i] = s.ID
+		for i, one := range sessions {
+			ids[i] = one.ID
 		}
 		among = among.And("sessionId", ids...)
 	}
-	for limit := f.Limit; ; limit *= 8 {
-		ranked, err := in.rankSessions(ctx, among, o, limit)
+	for limit := least; len(r.sessions) < least && !r.whole; limit *= 8 {
+		ranked, err := s.rankSessions(ctx, among, s.order, limit)
 		if err != nil {
-			return nil, nil, err
+			return r, err
 		}
-		ids, values := make([]string, len(ranked)), make(map[string]*float64, len(ranked))
-		for i, r := range ranked {
-			ids[i], values[r.id] = r.id, r.value
+		sessions, values, err := s.matching(ctx, ranked)
+		if err != nil {
+			return r, err
 		}
-		sessions, err = cat.SessionsByID(ctx, ids...)
-		sessions = slices.DeleteFunc(sessions, func(s *catalog.Session) bool { return !f.MatchesForAny(s, users) })
-		if err != nil || len(sessions) >= f.Limit || len(ranked) < limit {
-			return sessions[:min(len(sessions), f.Limit)], values, err
+		r = ranking{whole: len(ranked) < limit}
+		for _, one := range sessions {
+			r.sessions = append(r.sessions, rankedSession{one.ID, values[one.ID]})
 		}
 	}
+	return r, nil
 }
 
 func (in *Instance) rankSessions(ctx context.Context, among Filter, o SessionOrder, limit int) (ranked []rankedSession, err error) {

@@ -110,13 +110,14 @@ func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list len
 	var values map[string]*float64
 	if p.Order == "" {
 		sessions, err = cat.SessionsOfAny(ctx, filter, users)
+		sessions = sessions[min(p.Skip, len(sessions)):]
 	} else {
-		sessions, values, err = in.sortedSessions(ctx, cat, filter, users, p.Order)
+		sessions, values, err = (&sessionSorter{in, cat, filter, users, p.Order, p.Skip}).page(ctx, at, resumed)
 	}
 	if err != nil {
 		return list, err
 	}
-	if sessions = sessions[min(p.Skip, len(sessions)):]; len(sessions) > limit {
+	if len(sessions) > limit {
 		sessions = sessions[:limit]
 		if at.Time, at.ID = sessions[limit-1].LastSeen, sessions[limit-1].ID; p.Order != "" {
 			at.Rank = float64(p.Skip + limit)
@@ -146,6 +147,23 @@ func (in *Instance) FindSessions(ctx context.Context, p SessionSearch) (list len
 		}
 	}
 	return list, nil
+}
+
+// SessionStarts returns the first matching turn of the latest few sessions to begin, and how many there are in all. The
+// filter's times bound when a session began. Turns that name no session are left out.
+func (in *Instance) SessionStarts(ctx context.Context, f Filter, most int) (latest []catalog.Ref, all int, err error) {
+	now := in.now().UnixNano()
+	began := f.window(now)
+	f.Range, f.From, f.To = "", time.Time{}, time.Time{}
+	s, err := in.selectTurns(ctx, f, now)
+	if err != nil {
+		return nil, 0, err
+	}
+	err = s.all(ctx, func(turns *columns.Selection) (err error) {
+		latest, all, err = turns.SessionStarts(ctx, began, most)
+		return err
+	})
+	return latest, all, err
 }
 
 func sessionFilter(p lens.ListSessionsParams) (catalog.SessionFilter, error) {
@@ -220,6 +238,20 @@ func (in *Instance) sessionTurns(ctx context.Context, id string) ([]catalog.Entr
 		}
 	}
 	return nil, fmt.Errorf("the session was %w", ErrNotFound)
+}
+
+// SessionTurnIDs returns the ids of a session's turns, oldest first. It takes the session's id as it is stored.
+func (in *Instance) SessionTurnIDs(ctx context.Context, id string) ([]string, error) {
+	cat, err := in.archive.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	refs, err := cat.SessionRefs(ctx, id)
+	ids := make([]string, len(refs))
+	for i, ref := range refs {
+		ids[i] = ref.ID.String()
+	}
+	return ids, err
 }
 
 // threadsOf lists threads in the order that they began.

@@ -119,3 +119,25 @@ func TestPreviewsAndContentFollowTheirTurn(t *testing.T) {
 	f.fails("an erased session", err, ErrNotFound)
 	f.same("agents", must(f.Agents(f.ctx)).Items, []lens.Agent{})
 }
+
+func TestASortedListGoesOnPastAnErasedSession(t *testing.T) {
+	f := newFixture(t)
+	var want, got []string
+	for n := 40; n > 0; n-- {
+		id := fmt.Sprint("s", n)
+		f.send(span{turn: n, id: rootID, session: id, start: noon.Add(-time.Duration(n) * time.Minute), model: "priced", input: int64(n)})
+		if n != 33 {
+			want = append(want, fmt.Sprint(id, " ", n))
+		}
+	}
+	for search, more := (SessionSearch{ListSessionsParams: lens.ListSessionsParams{Limit: new(2)}, Order: "tokens"}), true; more; {
+		list := must(f.FindSessions(f.ctx, search))
+		for _, item := range list.Items {
+			got = append(got, fmt.Sprint(item.SessionID, " ", *item.Value))
+		}
+		if search.Cursor, more = list.NextCursor, list.NextCursor != ""; len(got) == 4 {
+			f.eraseSession("s33")
+		}
+	}
+	f.same("the pages", got, want)
+}

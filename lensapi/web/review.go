@@ -32,11 +32,11 @@ func reviewScreen(v *visit) (err error) {
 		if err != nil {
 			return err
 		}
-		c, err := v.queries.Conversation(v.Context(), query.ConversationRequest{SessionID: outline.Turn.SessionID, TurnID: page.TurnIDs[0], Limit: 1})
+		exchange, err := v.queries.Exchange(v.Context(), outline.Turn.SessionID, page.TurnIDs[0])
 		if err != nil {
 			return err
 		}
-		page.turn = &c.Turns[0]
+		page.turn = &exchange
 	}
 	return v.show("Review", reviewView(page))
 }

@@ -47,12 +47,8 @@ func showTurn(v *visit) error {
 		return err
 	}
 	t.manifest = whole.Manifest.Entries
-	s, err := v.queries.Session(v.Context(), t.Turn.SessionID)
-	if err != nil {
+	if t.siblings, err = v.queries.SessionTurnIDs(v.Context(), t.Turn.SessionID); err != nil {
 		return err
-	}
-	for _, sibling := range s.Turns {
-		t.siblings = append(t.siblings, sibling.TraceID)
 	}
 	if t.place = slices.Index(t.siblings, t.Turn.TraceID); t.place < 0 {
 		return errStale // It moved to another session between the two reads.
@@ -88,11 +84,11 @@ func (t *turnPage) failures() (failed int) {
 
 func (t *turnPage) conversation() templ.Component {
 	return loaded(func(v *visit) (templ.Component, error) {
-		c, err := v.queries.Conversation(v.Context(), query.ConversationRequest{SessionID: t.Turn.SessionID, TurnID: t.Turn.TraceID, Limit: 1})
+		exchange, err := v.queries.Exchange(v.Context(), t.Turn.SessionID, t.Turn.TraceID)
 		if err != nil {
 			return nil, err
 		}
-		return exchangeChat(&c.Turns[0], beatsPerTurn), nil
+		return exchangeChat(&exchange, beatsPerTurn), nil
 	})
 }
 

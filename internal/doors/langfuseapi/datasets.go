@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +82,7 @@ func (i setItem) view() object {
 
 // itemsWithID looks in every set, as Langfuse's ids are a whole project's.
 func (c *call) itemsWithID(id string) (found []setItem, err error) {
-	sets, err := c.App.Evals.Datasets.List(c.ctx, c.instance)
+	sets, err := c.App.Evals.Datasets.SetsWith(c.ctx, c.instance, id)
 	for _, set := range sets {
 		items, err := c.App.Evals.Datasets.Find(c.ctx, c.instance, set.ID, set.Version, id)
 		if err != nil {
@@ -202,21 +201,20 @@ func (c *call) listItems() (any, error) {
 	page, name, at := p.page("page"), p.text("datasetName"), p.time("version")
 	turns := viewsOf(p.all("sourceTraceId"), func(id string) string { return langfuse.TurnID(id).String() })
 	spans := viewsOf(p.all("sourceObservationId"), func(id string) string { return langfuse.SpanID(id).String() })
-	sets, err := c.App.Evals.Datasets.List(c.ctx, c.instance)
-	if err = cmp.Or(p.close(), err); err != nil {
-		return nil, err
+	sets, err := c.setsNamed(name)
+	err = cmp.Or(p.close(), err)
+	for _, set := range sets {
+		err = cmp.Or(err, unlessLatest(set, at))
 	}
-	if sets = slices.DeleteFunc(sets, func(set dataset.Dataset) bool { return name != "" && set.Name != name }); name != "" && len(sets) == 0 {
-		return nil, refusal.NotFound("there is no data set named %q", name)
+	if err != nil {
+		return nil, err
+	} else if len(turns)+len(spans) == 0 {
+		return c.pageOfItems(sets, page)
 	}
 	var all []setItem
-	var read dataset.Read
-	if len(sets) == 1 && len(turns)+len(spans) == 0 {
-		read.Limit = page.end()
-	}
 	for _, set := range sets {
-		found, err := c.App.Evals.Datasets.Items(c.ctx, c.instance, set.Name, read)
-		if err = cmp.Or(err, unlessLatest(set, at)); err != nil {
+		found, err := c.App.Evals.Datasets.Items(c.ctx, c.instance, set.Name, dataset.Read{})
+		if err != nil {
 			return nil, err
 		}
 		for _, item := range found.Items {
@@ -225,9 +223,33 @@ func (c *call) listItems() (any, error) {
 			}
 		}
 	}
-	total := len(all)
-	if read.Limit > 0 {
-		total = sets[0].Items
+	return paged(page, all, setItem.view), nil
+}
+
+// setsNamed returns all sets if it is given no name.
+func (c *call) setsNamed(name string) ([]dataset.Dataset, error) {
+	if name == "" {
+		return c.App.Evals.Datasets.List(c.ctx, c.instance)
 	}
-	return page.reply(viewsOf(cut(page, all), setItem.view), total), nil
+	set, err := c.App.Evals.Datasets.Get(c.ctx, c.instance, name)
+	return []dataset.Dataset{set}, err
+}
+
+// pageOfItems reads only the sets that the page reaches.
+func (c *call) pageOfItems(sets []dataset.Dataset, page page) (any, error) {
+	var views []object
+	total := 0
+	for _, set := range sets {
+		if from, to := max(0, page.start()-total), min(set.Items, page.end()-total); from < to {
+			items, err := c.App.Evals.Datasets.ItemsAfter(c.ctx, c.instance, set, from, to-from)
+			if err != nil {
+				return nil, err
+			}
+			for i := range items {
+				views = append(views, setItem{set, &items[i]}.view())
+			}
+		}
+		total += set.Items
+	}
+	return page.reply(views, total), nil
 }

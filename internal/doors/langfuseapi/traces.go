@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -198,26 +197,18 @@ func (c *call) deleteTraces() (any, error) {
 // listSessions leaves out the turns that name no session, each of which lenscol counts as one.
 func (c *call) listSessions() (any, error) {
 	p := c.params()
-	page, from, to := p.page("page"), p.time("fromTimestamp"), p.time("toTimestamp")
-	f, err := c.inEnvironments(query.Filter{WithExperiments: true}, p.list("environment"))
+	page := p.page("page")
+	f, err := c.inEnvironments(query.Filter{WithExperiments: true, From: p.time("fromTimestamp"), To: p.time("toTimestamp")}, p.list("environment"))
 	if err = cmp.Or(err, p.close()); err != nil {
 		return nil, err
 	}
-	first := map[string]catalog.Ref{}
-	err = c.queries.EachMatch(c.ctx, f, func(e *catalog.Entry) bool {
-		if e.Session != e.ID.String() {
-			first[e.Session] = e.Ref()
-		}
-		return true
-	})
-	maps.DeleteFunc(first, func(_ string, ref catalog.Ref) bool { return !within(time.Unix(0, ref.Start), from, to) })
-	sessions := slices.SortedFunc(maps.Keys(first), func(a, b string) int { return first[b].Compare(first[a]) })
+	firsts, total, err := c.queries.SessionStarts(c.ctx, f, page.end())
 	var views []object
-	errEach := c.eachTrace(viewsOf(cut(page, sessions), func(id string) otlp.TraceID { return first[id].ID }), func(t *traceView) bool {
+	errEach := c.eachTrace(viewsOf(cut(page, firsts), func(first catalog.Ref) otlp.TraceID { return first.ID }), func(t *traceView) bool {
 		views = append(views, sessionOf(t))
 		return true
 	})
-	return page.reply(views, len(sessions)), cmp.Or(err, errEach)
+	return page.reply(views, total), cmp.Or(err, errEach)
 }
 
 func sessionOf(first *traceView) object {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/lru"
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/evals/refusal"
 	"github.com/lenscol/lenscol/internal/ingest/mask"
@@ -86,11 +87,15 @@ var (
 	histories = records.Declare(records.Type[history]{Name: "data set item"})
 	// positions is under the set's id and the item's.
 	positions = records.Declare(records.Type[int]{Name: "data set position"})
+	// setsOfItems has a set's name, under the digest of an item's id and the set's id.
+	setsOfItems = records.Declare(records.Type[string]{Name: "data set of an item"})
 )
 
 func positionID(set string, position int) string {
 	return records.ID(set) + fmt.Sprintf("%09d", position)
 }
+
+func itemDigest(id string) string { return digest([]byte(id)) }
 
 var errFull = refusal.Invalid("a data set holds at most %d items, counting those that were removed", limits.DatasetItems)
 
@@ -98,6 +103,14 @@ var errFull = refusal.Invalid("a data set holds at most %d items, counting those
 type Store struct {
 	Records *records.DB
 	Masker  *mask.Masker
+	// pageStarts spares a client that asks for pages by their numbers the reading of all those before.
+	pageStarts *lru.Cache[pageStart, string]
+}
+
+// New returns the sets in some records.
+func New(db *records.DB, masker *mask.Masker) *Store {
+	const readersAtOnce = 1000
+	return &Store{db, masker, lru.New[pageStart, string](readersAtOnce)}
 }
 
 func notFound(name string, err error) error {
@@ -168,6 +181,39 @@ func (s *Store) Items(ctx context.Context, instance, name string, r Read) (page 
 		return nil
 	})
 	return page, err
+}
+
+// pageStart is a place among a set's latest items. An erasure makes no version, but leaves fewer of them.
+type pageStart struct {
+	setID                   string
+	version, items, skipped int
+}
+
+// ItemsAfter returns up to limit of a set's latest items, without the first few.
+func (s *Store) ItemsAfter(ctx context.Context, instance string, set Dataset, skip, limit int) ([]Item, error) {
+	start := pageStart{set.ID, set.Version, set.Items, skip}
+	read := Read{Version: set.Version, Limit: skip + limit}
+	if cursor, known := s.pageStarts.Get(start); known {
+		read, skip = Read{Cursor: cursor, Limit: limit}, 0
+	}
+	page, err := s.Items(ctx, instance, set.Name, read)
+	if start.skipped += limit; err == nil && page.NextCursor != "" {
+		s.pageStarts.Put(start, page.NextCursor, 1)
+	}
+	return page.Items[min(skip, len(page.Items)):], err
+}
+
+// SetsWith returns the sets that may have an item with an id. Find tells whether they do.
+func (s *Store) SetsWith(ctx context.Context, instance, id string) (sets []Dataset, err error) {
+	names, err := setsOfItems.List(ctx, s.Records, records.Range{Instance: instance, Prefix: itemDigest(id)})
+	for _, name := range names {
+		if set, err := s.Get(ctx, instance, *name); err == nil {
+			sets = append(sets, set)
+		} else if !errors.Is(err, refusal.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return sets, err
 }
 
 // Find returns the items with some ids as a version of a set has them, and nil for each that it has not.
@@ -369,6 +415,7 @@ func (h *header) revise(tx *records.Tx, instance string, c change, copied bool, 
 		}
 		*position = h.Positions
 		ref.Put(tx, position)
+		setsOfItems.At(instance, itemDigest(c.id)+set.ID).Put(tx, &set.Name)
 	}
 	item.Revisions = append(item.Revisions, revision{set.Version + 1, c.item, copied})
 	histories.At(instance, positionID(set.ID, *position)).Put(tx, item)

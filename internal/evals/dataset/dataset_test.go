@@ -16,7 +16,7 @@ import (
 func newStore(t *testing.T, masking mask.Config) *Store {
 	masker, err := mask.New(masking)
 	require.NoError(t, err)
-	return &Store{records.New(enginetest.Badger(t)), masker}
+	return New(records.New(enginetest.Badger(t)), masker)
 }
 
 func TestItemsAreMasked(t *testing.T) {

@@ -123,6 +123,7 @@ func (i ItemRef) erase(tx *records.Tx, instance string) error {
 	}
 	ref.Delete(tx)
 	positions.At(instance, records.ID(i.SetID, i.ItemID)).Delete(tx)
+	setsOfItems.At(instance, itemDigest(i.ItemID)+i.SetID).Delete(tx)
 	for _, r := range slices.DeleteFunc(slices.Clone(item.Revisions), func(r revision) bool { return r.Item == nil }) {
 		for _, id := range r.Item.Source.ownerIDs(i.SetID, i.Position) {
 			owned.At(instance, id).Delete(tx)

@@ -14,8 +14,11 @@ import (
 	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
-// ServiceName is that of the spans that are made here.
-const ServiceName = "langfuse"
+// The service and the scope of the spans that are made here. A turn that has one of them has its RootID too.
+const (
+	ServiceName = "langfuse"
+	ScopeName   = "langfuse-ingestion"
+)
 
 // Batch turns traces and observations, whole or in parts, into spans. A trace becomes the root of its turn.
 // The zero value is empty.
@@ -163,6 +166,6 @@ func addResource(traces ptrace.Traces, agent string) ptrace.SpanSlice {
 		resource.Resource().Attributes().PutStr("gen_ai.agent.name", agent)
 	}
 	scope := resource.ScopeSpans().AppendEmpty()
-	scope.Scope().SetName("langfuse-ingestion")
+	scope.Scope().SetName(ScopeName)
 	return scope.Spans()
 }
