@@ -43,6 +43,20 @@ func (c langfuseClient) checkPages(list, want string) {
 	}
 }
 
+// checkCursor is checkPages for a list that has no total.
+func (c langfuseClient) checkCursor(list, want string) {
+	c.t.Helper()
+	var ids []string
+	for cursor := "1"; cursor != ""; {
+		reply := c.call(http.StatusOK, http.MethodGet, list+"&limit=2&cursor="+cursor, nil)
+		for _, id := range reply.Get("data.#.id").Array() {
+			ids = append(ids, id.Str)
+		}
+		cursor = reply.Get("meta.cursor").Str
+	}
+	assert.Equal(c.t, want, strings.Join(ids, " "), list)
+}
+
 func (c langfuseClient) traceOfACall(id string, trace object, input any) {
 	trace["id"] = id
 	c.ingest(langfuseEvent("trace-create", 0, trace), langfuseEvent("generation-create", 1, object{
@@ -129,6 +143,8 @@ func TestListsOfScores(t *testing.T) {
 	} {
 		c.checkPages(list, want)
 	}
+	c.checkCursor("v3/scores?", "session 1 5 4 2 0 run")
+	c.checkCursor("v3/scores?valueMin=4", "1 5 4 run")
 	assert.Equal(t, "again", c.call(http.StatusOK, http.MethodGet, "v2/scores/1", nil).Get("name").Str)
 	c.call(http.StatusOK, http.MethodDelete, "traces/t1", nil)
 	assert.EqualValues(t, 3, c.call(http.StatusOK, http.MethodGet, "scores?limit=1", nil).Get("meta.totalItems").Int())
@@ -161,12 +177,8 @@ func TestListsOfObservationsAndSessions(t *testing.T) {
 	} {
 		c.checkPages(list, want)
 	}
-	var ids []string
-	for cursor := "1"; cursor != ""; {
-		reply := c.call(http.StatusOK, http.MethodGet, "v2/observations?limit=2&cursor="+cursor, nil)
-		ids, cursor = append(ids, reply.Get("data.0.id").Str, reply.Get("data.1.id").Str), reply.Get("meta.cursor").Str
-	}
-	assert.Equal(t, all, strings.Join(ids, " "))
+	c.checkCursor("v2/observations?", all)
+	c.checkCursor("v2/observations?name=1", "d1 c1 "+byOTLP+" b1 a1")
 }
 
 func TestListsOfItems(t *testing.T) {

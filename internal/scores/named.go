@@ -11,6 +11,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/deletion/holders"
 	"github.com/lenscol/lenscol/internal/storage/records"
+	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
 // PublicID is the id that the score's giver chose, or else one that follows from the score.
@@ -48,6 +49,8 @@ type Selection struct {
 	Names    []string
 	// OnlyTurns leaves out the scores of sessions.
 	OnlyTurns bool
+	// Most, unless it is 0, is how many of the newest are enough.
+	Most int
 }
 
 // Select returns the latest score with each PublicID, newest first. It reads a list, and no score.
@@ -70,7 +73,7 @@ func (k *Keeper) Select(ctx context.Context, instance string, s Selection) (keys
 			keys = append(keys, Key(id))
 		}
 		seen[public] = true
-		return nil
+		return store.StopIf(s.Most > 0 && len(keys) == s.Most)
 	})
 	return keys, err
 }

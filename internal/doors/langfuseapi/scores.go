@@ -134,11 +134,15 @@ func (c *call) readScores(f scoreFilter) (views []scoreView, err error) {
 	return slices.DeleteFunc(latestOfEach(views), f.rejects), err
 }
 
-// pageOfScores also counts the whole list. One that names no subject has the scores of runs last.
-func (c *call) pageOfScores(f scoreFilter, page page) (views []scoreView, total int, err error) {
+// pageOfScores also counts the list, but unless countAll is set it may stop once it is past the page. One that names no
+// subject has the scores of runs last.
+func (c *call) pageOfScores(f scoreFilter, page page, countAll bool) (views []scoreView, total int, err error) {
 	named, err := c.readScores(f)
 	if err != nil || len(f.ids)+len(f.traces)+len(f.sessions)+len(f.runs) > 0 {
 		return cut(page, named), len(named), err
+	}
+	if !countAll && f.tests == nil {
+		f.Most = page.end() + 1
 	}
 	keys, err := c.App.Scores.Select(c.ctx, c.instance, f.Selection)
 	if err != nil {
@@ -161,7 +165,9 @@ func (c *call) pageOfScores(f scoreFilter, page page) (views []scoreView, total 
 		if err != nil {
 			return nil, 0, err
 		}
-		take(slices.DeleteFunc(viewsOf(found, viewOfScore), f.rejects))
+		if take(slices.DeleteFunc(viewsOf(found, viewOfScore), f.rejects)); !countAll && total > page.end() {
+			break
+		}
 	}
 	total += unread
 	take(named)
@@ -176,7 +182,7 @@ func (c *call) listScores() (any, error) {
 	if err := f.read(p); err != nil {
 		return nil, err
 	}
-	views, total, err := c.pageOfScores(f, page)
+	views, total, err := c.pageOfScores(f, page, true)
 	return page.reply(views, total), err
 }
 
@@ -189,7 +195,7 @@ func (c *call) listScoresV3() (any, error) {
 	if err := f.read(p); err != nil {
 		return nil, err
 	}
-	views, total, err := c.pageOfScores(f, page)
+	views, total, err := c.pageOfScores(f, page, false)
 	return object{"data": viewsOf(views, c.scoreV3), "meta": page.withCursor(object{"limit": page.limit}, total)}, err
 }
 

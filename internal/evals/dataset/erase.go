@@ -109,7 +109,7 @@ func (s *Store) Owned(ctx context.Context, instance string, owners []Owner) (fou
 // Erase removes items from every version of their sets.
 func (s *Store) Erase(instance string, items []ItemRef) error {
 	return records.Each(items, func(item ItemRef) error {
-		return s.Records.Update(func(tx *records.Tx) error { return item.erase(tx, instance) })
+		return s.Records.Update(func(tx *records.Tx) error { return item.erase(tx, instance) }, histories.At(instance, positionID(item.SetID, item.Position)))
 	})
 }
 
