@@ -66,13 +66,19 @@ func record(b *testing.B, w workload, firstCopy int) (r recording) {
 	return r
 }
 
-// interleave keeps the conversations of all the recordings open at once.
-func interleave(recordings ...recording) (all recording) {
-	longest := 0
+func chain(recordings ...recording) (all recording) {
 	for _, r := range recordings {
-		longest, all.spans, all.bytes = max(longest, len(r.requests)), all.spans+r.spans, all.bytes+r.bytes
+		all.requests, all.spans, all.bytes = append(all.requests, r.requests...), all.spans+r.spans, all.bytes+r.bytes
 	}
-	for i := range longest {
+	return all
+}
+
+// interleave keeps the conversations of all the recordings open at once.
+func interleave(recordings ...recording) recording {
+	all := chain(recordings...)
+	count := len(all.requests)
+	all.requests = nil
+	for i := 0; len(all.requests) < count; i++ {
 		for _, r := range recordings {
 			if i < len(r.requests) {
 				all.requests = append(all.requests, r.requests[i])
@@ -117,15 +123,17 @@ func BenchmarkOpen(b *testing.B) {
 	var t table
 	for _, w := range []workload{openChats, openRuns} {
 		b.Run(w.corpus, func(b *testing.B) {
-			first := record(b, w, 0)
-			cpu, saving := costOf(b, first, 1)
+			three := []recording{record(b, w, 0), record(b, w, w.copies), record(b, w, 2*w.copies)}
+			cpu, saving := costOf(b, three[0], 1)
 			compare := func(name string, r recording, parts int) {
 				otherCPU, otherSaving := costOf(b, r, parts)
 				t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu)
 				t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
 			}
-			compare("a restart every tenth", first, 10)
-			compare("three times as many", interleave(first, record(b, w, w.copies), record(b, w, 2*w.copies)), 1)
+			compare("a restart every tenth", three[0], 10)
+			// The first shows what a store of that size costs, with no more conversations open.
+			compare("three workloads in turn", chain(three...), 1)
+			compare("three workloads at once", interleave(three...), 1)
 		})
 	}
 	t.print("as it is", "changed", "ratio")

@@ -69,9 +69,10 @@ func uiDiagnostics(t *testing.T, b *browser, c *apiClient) {
 		require.Equal(t, len(problems), strings.Count(cards[0], "Last at"), cards[0])
 	}
 
-	_, err := coltrace.NewTraceServiceClient(dialGRPC(t, strings.TrimPrefix(s.OTLP, "http://"))).
-		Export(metadata.AppendToOutgoingContext(t.Context(), "x-api-key", s.Key), requestOf(modelSpan(true)))
+	misdirected := dialGRPC(t, strings.TrimPrefix(s.OTLP, "http://"))
+	_, err := coltrace.NewTraceServiceClient(misdirected).Export(metadata.AppendToOutgoingContext(t.Context(), "x-api-key", s.Key), requestOf(modelSpan(true)))
 	require.Error(t, err)
+	require.NoError(t, misdirected.Close()) // it would dial again, and replace the next cause on the same card
 	says("gRPC client called the OTLP/HTTP port", []string{"Wrong port"})
 	_, err = coltrace.NewTraceServiceClient(dialGRPC(t, s.GRPC)).Export(t.Context(), requestOf(modelSpan(true)))
 	require.NoError(t, err)

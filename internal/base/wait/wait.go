@@ -1,4 +1,4 @@
-// Package wait sleeps in a way that a context can cut short, and reads how long a server asks for.
+// Package wait sleeps and locks in ways that a context can cut short, and reads how long a server asks for.
 package wait
 
 import (

@@ -291,3 +291,18 @@ func TestAViewThatAlwaysFailsHoldsUpNoErasure(t *testing.T) {
 	require.Equal(t, 1, must(counts["catalog"](t.Context(), a)))
 	require.NotContains(t, string(slices.Concat(packValues(t, engine)...)), "Question2")
 }
+
+func TestAReadLeavesWhileAFoldIsHeldUp(t *testing.T) {
+	engine := &during{Engine: enginetest.Badger(t)}
+	in, sent := openArchive(t, engine).Instance("default"), numbered(1)
+	require.NoError(t, in.UnderLoad(t.Context(), must(new(otlp.Parser).Request(otlp.Traces, request(sent)))))
+	engine.before.Store(new(func(*store.Batch) bool {
+		ctx, leave := context.WithTimeout(t.Context(), time.Millisecond)
+		defer leave()
+		_, err := in.Turn(ctx, sent.turn)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		return true
+	}))
+	require.Equal(t, sent.prompt, promptOf(t, in, sent.turn))
+	require.Nil(t, engine.before.Load())
+}

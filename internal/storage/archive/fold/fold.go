@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive/filing"
 	"github.com/lenscol/lenscol/internal/storage/archive/packs"
@@ -29,7 +30,7 @@ type Fold struct {
 	Filer *filing.Filer
 	Shelf *packs.Shelf
 
-	folding sync.Mutex
+	folding wait.Lock
 	// begun and done number the passes over every volume, so that readers who wait together share one.
 	begun atomic.Uint64
 	done  uint64
@@ -140,8 +141,10 @@ const (
 )
 
 func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
-	f.folding.Lock()
-	defer f.folding.Unlock()
+	if err := f.folding.Take(ctx); err != nil {
+		return err
+	}
+	defer f.folding.Release()
 	if f.Waiting() < atLeast {
 		return nil
 	}
@@ -155,8 +158,10 @@ func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 // CatchUp folds every pack that was acknowledged before the call, and returns the state after that.
 func (f *Fold) CatchUp(ctx context.Context) (*state.State, error) {
 	before := f.begun.Load()
-	f.folding.Lock()
-	defer f.folding.Unlock()
+	if err := f.folding.Take(ctx); err != nil {
+		return nil, err
+	}
+	defer f.folding.Release()
 	if f.done > before {
 		return f.state, nil
 	}

@@ -26,7 +26,7 @@ type Keeper struct {
 	// Views gives the version of each view that this lenscol keeps.
 	Views map[string]int
 
-	updating sync.Mutex
+	updating wait.Lock
 	// leased is held with the lease, as its term means nothing within a process.
 	leased sync.Mutex
 	latest atomic.Pointer[decoded]
@@ -114,8 +114,10 @@ func (k *Keeper) Update(ctx context.Context, change Change) error {
 
 // try holds the lock for one try only, so that this process's other updates get in between.
 func (k *Keeper) try(ctx context.Context, change Change) (lostRace bool, err error) {
-	k.updating.Lock()
-	defer k.updating.Unlock()
+	if err := k.updating.Take(ctx); err != nil {
+		return false, err
+	}
+	defer k.updating.Release()
 	old, err := k.stored(ctx)
 	if err != nil {
 		return false, err
