@@ -2,6 +2,7 @@ package columns
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lenscol/lenscol/internal/views/catalog"
 )
@@ -9,15 +10,20 @@ import (
 // SessionStarts returns the first turn of each session, for the latest few to begin in a window, and how many began in it.
 // It leaves out the turns that name no session.
 func (s *Selection) SessionStarts(ctx context.Context, w catalog.Window, most int) (latest []catalog.Ref, all int, err error) {
-	firsts := map[string]catalog.Ref{}
+	sessions, err := s.dimension(ctx, namedSession)
+	if err != nil {
+		return nil, 0, err
+	}
+	firsts := make([]catalog.Ref, sessions.texts())
 	for i := range s.parts {
-		if err := s.parts[i].noteSessionStarts(ctx, firsts); err != nil {
+		if err := s.parts[i].noteFirsts(ctx, sessions, firsts); err != nil {
 			return nil, 0, err
 		}
 	}
 	list := shortlist[catalog.Ref]{most: most, compare: func(a, b catalog.Ref) int { return b.Compare(a) }}
-	for _, first := range firsts {
-		if w.Holds(first.Start) {
+	// Sessions are numbered about as they began, so few are offered in vain from the end. Number 0 is no session.
+	for _, first := range slices.Backward(firsts[1:]) {
+		if !first.ID.IsZero() && w.Holds(first.Start) {
 			list.offer(first)
 			all++
 		}
@@ -25,26 +31,21 @@ func (s *Selection) SessionStarts(ctx context.Context, w catalog.Window, most in
 	return list.sorted(), all, nil
 }
 
-func (c *chosen) noteSessionStarts(ctx context.Context, firsts map[string]catalog.Ref) error {
-	sessions, err := c.column(ctx, namedSession)
-	if err != nil {
-		return err
-	}
+// noteFirsts keeps the earliest turn of each of a dimension's groups.
+func (c *chosen) noteFirsts(ctx context.Context, d *dimension, firsts []catalog.Ref) error {
 	refs, err := c.refs(ctx)
 	if err != nil {
 		return err
 	}
-	seen := make([]bool, sessions.texts())
-	for _, row := range c.rows {
-		cell, end := sessions.cellsOf(row)
-		if cell == end || seen[sessions.code(cell)] {
-			continue
+	room := newScratch()
+	defer scratches.Put(room)
+	return d.split(ctx, c.block, c.rows, room, func(in slice) error {
+		for i := range in.count {
+			row, group := in.pick(i)
+			if ref := refs.of(row); firsts[group].ID.IsZero() || ref.Compare(firsts[group]) < 0 {
+				firsts[group] = ref
+			}
 		}
-		seen[sessions.code(cell)] = true
-		session, ref := sessions.textOf(cell), refs.of(row)
-		if first, known := firsts[session]; !known || ref.Compare(first) < 0 {
-			firsts[session] = ref
-		}
-	}
-	return nil
+		return nil
+	})
 }
