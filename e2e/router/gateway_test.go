@@ -343,6 +343,7 @@ func TestKeysHaveBudgetsAndRateLimits(t *testing.T) {
 	assert.Contains(t, c.refused(http.StatusTooManyRequests, "budget_exceeded", reply), "the key's budget of $0.0035 a day, which is renewed at 00:00 UTC")
 	assert.Equal(t, "false", reply.Header.Get("X-Should-Retry"))
 	assert.Equal(t, "REFUSED", c.lens(reply.Header.Get("Lens-Turn")).Get("outcome").Str)
+	assert.Regexp(t, "renewed at … UTC on …$", c.lens(instancePath+"/problems").Get("items.0.name").Str, "it is one problem in every month")
 	assert.InDelta(t, provider.Bill().USD(), c.get("/v1/budget").Get(`keys.#(name=="daily").spent_usd`).Num, 1e-9)
 	c.server.Restart()
 	n, _ = passes(daily)
@@ -549,8 +550,13 @@ func TestARecordedSessionIsReplayedOrDiffed(t *testing.T) {
 		{"key":"gen_ai.input.messages","value":{"stringValue":%q}},{"key":"gen_ai.output.messages","value":{"stringValue":%q}}]}]}]}]}`, 7, time.Now().UnixNano(),
 		`[{"role":"user","parts":[{"type":"text","content":"Hello"}]}]`, `[{"role":"assistant","parts":[{"type":"text","content":"Hi there"}]}]`)))
 	assert.Equal(t, "Hi there", c.json(http.StatusOK, owner.chat("any", nil, "Lens-Replay", "two")).Get("choices.0.message.content").Str)
-	c.json(http.StatusOK, lenstest.Do(t, http.MethodDelete, c.server.API+instancePath+"/sessions/two", owner.key, nil))
+	for _, session := range []string{"one", "two"} {
+		c.json(http.StatusOK, lenstest.Do(t, http.MethodDelete, c.server.API+instancePath+"/sessions/"+session, owner.key, nil))
+	}
 	c.refused(http.StatusNotFound, "replay_miss", owner.chat("any", nil, "Lens-Replay", "two"))
+	misses := string(lenstest.Do(t, http.MethodGet, c.server.API+instancePath+"/export?format=otlp&outcome=REFUSED", owner.key, nil).Body)
+	assert.Contains(t, misses, "has this prompt")
+	assert.NotContains(t, misses, "warm", "the turn of a miss keeps nothing of the session that it was compared with")
 }
 
 func TestTheGatewayObeysMaskingAndErasure(t *testing.T) {

@@ -76,8 +76,9 @@ type Exceeded struct {
 	ResetsAt time.Time
 }
 
-// RenewalFormat is how messages write the time at which a budget is renewed.
-const RenewalFormat = "15:04 MST on 2 January"
+// RenewalFormat is how messages write the time at which a budget is renewed. A month's name would make a
+// refusal a new problem each month.
+const RenewalFormat = "15:04 MST on 2006-01-02"
 
 func (e *Exceeded) Error() string {
 	budget := fmt.Sprintf("%s's budget of %s", e.Account.Name, e.Limit)

@@ -174,7 +174,7 @@ func (c *Call) finish(err error) error {
 	c.finished, t.End, t.Outcome = true, time.Now(), sdk.Completed
 	if err != nil {
 		e := Explain(err)
-		if err, t.Outcome, t.Error = e, e.outcome(), &e.Problem; e.Status == http.StatusInternalServerError {
+		if err, t.Outcome, t.Error = e, e.outcome(), e.problem(); e.Status == http.StatusInternalServerError {
 			s.Logger.Error("A model call failed", zap.Error(cmp.Or(e.cause, err)))
 		}
 	}

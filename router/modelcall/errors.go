@@ -23,6 +23,8 @@ type Error struct {
 	Passing    bool
 	RetryAfter time.Duration
 	cause      error
+	// traced, if set, stands in for a message that the call's turn must not keep.
+	traced string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -115,6 +117,11 @@ func explainFailure(b *backend.Backend, failure *backend.Failure, stalled, sameA
 		e.Status = code
 	}
 	return e
+}
+
+// problem is what the call's turn keeps of it.
+func (e *Error) problem() *llm.Problem {
+	return &llm.Problem{Code: e.Code, Message: cmp.Or(e.traced, e.Message)}
 }
 
 func (e *Error) outcome() sdk.Outcome {

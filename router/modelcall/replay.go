@@ -45,9 +45,7 @@ func (c *Call) replay() error {
 	case found == nil && likeness < 0:
 		return Refuse(http.StatusNotFound, CodeReplayMiss, "the session %.100q has no recorded model call that this key may replay", c.Replay)
 	case found == nil:
-		const longestDiff = 8 << 10
-		return Refuse(http.StatusNotFound, CodeReplayMiss, "no call in the session %.100q has this prompt. It differs from the nearest:\n%s",
-			c.Replay, prose.Clip(udiff.Unified("recorded", "sent", nearest, asked), longestDiff))
+		return replayMiss(c.Replay, udiff.Unified("recorded", "sent", nearest, asked))
 	}
 	reply := llm.Reply{Model: found.Model}
 	for _, m := range found.Reply {
@@ -60,6 +58,15 @@ func (c *Call) replay() error {
 	now := time.Now()
 	c.trace.Attempts = append(c.trace.Attempts, tracing.ModelAttempt{ReplayOf: c.Replay, Start: c.trace.Start, End: now, Reply: &reply})
 	return nil
+}
+
+// replayMiss gives the diff only to the caller. It quotes the recorded session, whose erasure would not reach this turn.
+func replayMiss(session, diff string) *Error {
+	const longestDiff = 8 << 10
+	missed := fmt.Sprintf("no call in the session %.100q has this prompt", session)
+	e := Refuse(http.StatusNotFound, CodeReplayMiss, "%s. It differs from the nearest:\n%s", missed, prose.Clip(diff, longestDiff))
+	e.traced = missed
+	return e
 }
 
 // transcript writes what a prompt says, and not how: two APIs' forms of one conversation give the same text.

@@ -104,7 +104,7 @@ func TestTheNextStep(t *testing.T) {
 		"nothing has the capability":   {task: "Search for bridges", want: task.CodeNoMatch + ": no backend can do this task. Configure a search_folder"},
 		"the best that the money buys": {options: within(0.002), want: "ask mid"},
 		"no money":                     {options: within(0.00001), want: task.CodeBudget},
-		"the day's renewal is named":   {options: task.Options{Budget: task.Budget{PerDay: 1}}, want: "the day's budget, which is renewed at 00:00 UTC on 2 May"},
+		"the day's renewal is named":   {options: task.Options{Budget: task.Budget{PerDay: 1}}, want: "the day's budget, which is renewed at 00:00 UTC on 2026-05-02"},
 
 		"agreement starts cheap":    {task: question, want: "ask tiny"},
 		"and asks a second":         {task: question, attempts: "tiny:1", want: "ask mid"},
