@@ -39,6 +39,7 @@ func TestSessionsSortByAnyMeasureAtEveryDoor(t *testing.T) {
 		assert.Equal(t, want, c.at("/sessions?limit=2&"+parameters, "items.#.[sessionId,value]"), parameters)
 	}
 	assert.Contains(t, c.problem(http.StatusBadRequest, http.MethodGet, c.v1+"/sessions?sort=size", nil).Detail, "sessionScore.NAME")
+	c.problem(http.StatusBadRequest, http.MethodGet, c.v1+"/sessions?sort=toolCalls", nil)
 
 	paged := gjson.Get(c.run("sessions", "--sort", "cost", "--agent", "a", "--limit", "0", "--json"), "items.#.sessionId").Array()
 	if assert.Len(t, paged, 1010) {
@@ -55,4 +56,19 @@ func TestSessionsSortByAnyMeasureAtEveryDoor(t *testing.T) {
 	assert.Contains(t, page, `<option value="-sessionScore.good" selected>Lowest good</option>`)
 	_, afterLowest, _ := strings.Cut(page, "question 4")
 	assert.Regexp(t, `(?s)>0\.2<.*>42<.*question 3`, afterLowest)
+}
+
+func TestAUserWithManyTriesInExperiments(t *testing.T) {
+	c := cliOf(t, startAPI(t))
+	spans := []plainSpan{chatTurn(1, "live", time.Hour, "user.id", "ada")}
+	for n := 2; n <= 300; n++ { // more than the catalog first reads of one user
+		spans = append(spans, chatTurn(n, fmt.Sprint("try", n), time.Minute, "user.id", "ada", "lenscol.experiment", "run"))
+	}
+	c.send(spans...)
+	for _, order := range []string{"newest", "turns"} {
+		assert.Equal(t, `["live"]`, c.at("/sessions?userId=ada&limit=2&sort="+order, "items.#.sessionId"), order)
+	}
+	assert.Equal(t, "1", c.at("/stats?userId=ada", "turns"))
+	assert.Equal(t, "299", c.at("/stats?userId=ada&experiment=run", "turns"))
+	assert.Equal(t, "300", c.at("/users/ada/erasure", "erasedTurns"))
 }

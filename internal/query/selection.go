@@ -216,14 +216,9 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 		if users == nil {
 			return nil, false, nil
 		}
-		// A session does not know when its turns from the future were.
-		since := s.where.Window.From
-		if s.where.Window.To > s.horizon {
-			since = catalog.Always.From
-		}
 		for _, user := range users {
-			theirs, err := s.catalog.Sessions(ctx, catalog.SessionFilter{User: user, Since: since, Limit: fewSessions + 1})
-			if err != nil || len(sessions)+len(theirs) > fewSessions {
+			theirs, few, err := s.sessionsOf(ctx, user, fewSessions-len(sessions))
+			if err != nil || !few {
 				return nil, false, err
 			}
 			for _, session := range theirs {
@@ -240,6 +235,20 @@ func (s *selection) narrow(ctx context.Context) (refs []catalog.Ref, narrowed bo
 		refs = append(refs, more...)
 	}
 	return refs, true, nil
+}
+
+// sessionsOf returns the sessions of a user in which a turn may match, if there are at most that many.
+func (s *selection) sessionsOf(ctx context.Context, user string, most int) (sessions []*catalog.Session, few bool, err error) {
+	if s.filter.showsExperiments() { // whose sessions are in no list by time
+		return s.catalog.FewUserSessions(ctx, user, most)
+	}
+	// A session does not know when its turns from the future were.
+	since := s.where.Window.From
+	if s.where.Window.To > s.horizon {
+		since = catalog.Always.From
+	}
+	sessions, err = s.catalog.Sessions(ctx, catalog.SessionFilter{User: user, Since: since, Limit: most + 1})
+	return sessions, len(sessions) <= most, err
 }
 
 // recordsMatch applies the filters that need a turn's spans. A turn that has gone, or is damaged, matches none.

@@ -20,10 +20,13 @@ const SessionScorePrefix = "sessionScore."
 
 func (p *params) sessionOrder() SessionOrder {
 	text := strings.TrimSpace(p.text("sort"))
-	if strings.EqualFold(text, string(Newest)) {
+	switch order := SessionOrder(text); {
+	case strings.EqualFold(text, string(Newest)):
 		return ""
-	} else if SessionOrder(text).score() != "" {
-		return SessionOrder(text)
+	case order.score() != "":
+		return order
+	case strings.EqualFold(order.name(), "toolCalls"):
+		p.fail("sort", "cannot be toolCalls, which only the group of a tool has")
 	}
 	return SessionOrder(p.groupOrder(text, "newest, "+SessionScorePrefix+"NAME, "))
 }
@@ -124,7 +127,7 @@ func (s *sessionSorter) matching(ctx context.Context, ranked []rankedSession) ([
 
 // rank finds at least some sessions that match, if there are so many.
 func (s *sessionSorter) rank(ctx context.Context, least int) (r ranking, err error) {
-	few, among := s.filter, Filter{WithExperiments: s.filter.User != ""}
+	few, among := s.filter, Filter{}
 	few.Limit = fewToRank + 1
 	if sessions, err := s.catalog.SessionsOfAny(ctx, few, s.users); err != nil || len(sessions) == 0 {
 		return r, err

@@ -119,11 +119,17 @@ func (c *Catalog) sessionsNamed(ctx context.Context, names [][]byte) ([]*Session
 	return getAll(ctx, c, keys, func(i int, value []byte) (*Session, error) { return decodeSession(names[i], value) })
 }
 
-// UserSessions returns the sessions that a user is in, newest first. Letter case does not matter.
+// UserSessions returns the sessions that a user is in, those of experiments too, newest first. Letter case does not matter.
 func (c *Catalog) UserSessions(ctx context.Context, user string) ([]*Session, error) {
-	filter := SessionFilter{User: Fold(user), Since: Always.From, Limit: math.MaxInt}
-	sessions, _, err := c.narrowly(ctx, filter, math.MaxInt)
-	return filter.page(sessions), err
+	sessions, _, err := c.FewUserSessions(ctx, user, math.MaxInt)
+	return sessions, err
+}
+
+// FewUserSessions is UserSessions if there are at most that many.
+func (c *Catalog) FewUserSessions(ctx context.Context, user string, most int) (sessions []*Session, few bool, err error) {
+	filter := SessionFilter{User: Fold(user), Since: Always.From, Limit: most, withExperiments: true}
+	sessions, few, err = c.narrowly(ctx, filter, most)
+	return filter.page(sessions), few, err
 }
 
 // Position is a place in a list of sessions.
@@ -157,10 +163,12 @@ type SessionFilter struct {
 	// After is the last session of the page before.
 	After *Position
 	Limit int
+
+	withExperiments bool
 }
 
 func (f *SessionFilter) matches(s *Session) bool {
-	if s == nil || f.User == "" && !s.isLive() || f.NoPlain && s.isPlain() || f.OnlyPlain && !s.isPlain() {
+	if s == nil || !f.withExperiments && !s.isLive() || f.NoPlain && s.isPlain() || f.OnlyPlain && !s.isPlain() {
 		return false
 	}
 	_, hasAgent := findMember(s.Agents, f.Agent)

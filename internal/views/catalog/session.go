@@ -51,7 +51,7 @@ func (s *Session) Turns() (turns int) {
 	return turns
 }
 
-// isLive reports a session that has a turn which is no experiment's. The others are found only by their id or their user.
+// isLive reports a session that has a turn which is no experiment's. The others are in no list.
 func (s *Session) isLive() bool { return s.Experimental < s.Turns() }
 
 func (s *Session) liveAgents() []Member {
