@@ -81,7 +81,9 @@ func newAlertsCommand() *cobra.Command {
 		for _, a := range reply.Items {
 			var groups []string
 			for _, e := range a.Firing {
-				groups = append(groups, e.Group)
+				if e.Group != "" { // its turns may have been erased
+					groups = append(groups, e.Group)
+				}
 			}
 			if !a.SilencedUntil.IsZero() {
 				a.State += ", silenced"

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lenscol/lenscol/internal/base/limits"
+	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/base/units"
 	"github.com/lenscol/lenscol/internal/query"
 )
@@ -172,7 +173,7 @@ func (r Rule) Describe() string {
 	var text string
 	switch {
 	case r.NewProblem:
-		return fmt.Sprintf("A new problem in %d turns or more within %s", r.MinTurns, r.Window)
+		return fmt.Sprintf("A new problem in %s or more within %s", readable.Plural(r.MinTurns, "turn"), r.Window)
 	case r.NoData:
 		text = "No turns"
 	case r.Unusual:

@@ -47,3 +47,8 @@ func TestTheGatePassesOnlyWhatItJudged(t *testing.T) {
 		assert.Contains(t, string(report.Markdown()), c.says)
 	}
 }
+
+func TestAnAnswerShowsBesideTheErrorOfItsCheck(t *testing.T) {
+	assert.Equal(t, "In Oslo. (error: tone: no verdict)", (&Side{Output: "In\nOslo.", Error: "tone: no verdict"}).Said())
+	assert.Equal(t, "error: exit status 1", (&Side{Error: "exit status 1"}).Said())
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lenscol/lenscol/internal/base/readable"
 	"github.com/lenscol/lenscol/internal/evals/estimate"
+	"github.com/lenscol/lenscol/internal/model/dialect"
 )
 
 // short writes a number with four digits that matter, and no exponent.
@@ -130,15 +131,19 @@ func (r *Report) Heading() string {
 	return heading + "."
 }
 
-// Said is a side's output or its error, on one line. It is empty for none.
+// Said is a side's output and its error, on one line. An answer that a check could not judge has both.
 func (s *Side) Said() string {
-	switch {
-	case s == nil:
+	if s == nil {
 		return ""
-	case s.Error != "":
-		return "error: " + strings.Join(strings.Fields(s.Error), " ")
 	}
-	return strings.Join(strings.Fields(s.Output), " ")
+	said := s.Output
+	if s.Error != "" && said == "" {
+		said = "error: " + s.Error
+	} else if s.Error != "" {
+		const longestOutput = 60 // so that the error fits in a table's cell
+		said = dialect.Clip(said, longestOutput) + " (error: " + s.Error + ")"
+	}
+	return strings.Join(strings.Fields(said), " ")
 }
 
 // Troubled returns the rows of the page that regressed or, with no baseline, that failed a check or got no answer.
