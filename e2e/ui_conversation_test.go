@@ -129,7 +129,10 @@ func uiRunningTurn(t *testing.T, b *browser, c *apiClient) {
 	}
 	grow(70)
 	b.open("/turns/" + turnNumbered(1))
-	b.click("#tree a", "more spans")
+	// Scrolling to the link loads the rest, so a click could land on a row that has taken its place.
+	b.sees("#tree", "more spans")
+	evaluate[bool](b, `document.querySelector("#tree > [data-more]").scrollIntoView({block: "center"}), true`)
+	b.sees("#tree", "tool-71")
 	b.click(".call summary", "tool-52")
 	b.click(".call[open] a", "Read on")
 	b.sees(".call[open]", "end-52")
