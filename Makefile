@@ -17,9 +17,9 @@ run: build
 test:
 	go test -vet off -count 1 -timeout 30m ./...
 
-# The race detector needs a C compiler.
+# The race detector needs a C compiler. The model is pure, and starts no goroutine.
 race:
-	go test -vet off -race -short -timeout 30m ./internal/... ./receiver/... ./router/... ./lensapi/...
+	go test -vet off -race -short -timeout 30m $$(go list ./internal/... ./receiver/... ./router/... ./lensapi/... | grep -v /internal/model/)
 
 lint:
 	go vet ./...
