@@ -65,7 +65,8 @@ func millis(do func()) float64 {
 	return time.Since(started).Seconds() * 1000
 }
 
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}}
+// The server closes a connection that has been idle for a minute, and Go repeats no change that meets that.
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second, DisableCompression: true}}
 
 // exchange makes a request on a kept connection, with more headers as names and values.
 func exchange(method, url, key string, body []byte, headers ...string) (status int, reply []byte, err error) {
