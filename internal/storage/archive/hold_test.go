@@ -1,6 +1,7 @@
 package archive_test
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/archive/archivetest"
+	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/enginetest"
 )
 
 func TestUnderLoadATurnIsFiledOnceItHasEndedOrWaitedLong(t *testing.T) {
@@ -38,10 +41,35 @@ func TestUnderLoadATurnIsFiledOnceItHasEndedOrWaitedLong(t *testing.T) {
 	require.Empty(t, filed())
 	send(1000, 3, 1)
 	require.Equal(t, []byte{1}, filed())
-	send(3500, 3, 2)
+	send(15_500, 3, 2)
 	require.Equal(t, []byte{1, 2}, filed())
 
 	require.Len(t, must(in.Turn(t.Context(), otlp.TraceID{3})).Records, 2)
 	require.Equal(t, []byte{1, 2, 3}, filed())
 	require.EqualValues(t, 6, must(in.Usage(t.Context())).Records)
+}
+
+// stalling is an engine that does something between a pack's landing and its acknowledgement.
+type stalling struct {
+	store.Engine
+	landed func()
+}
+
+func (s *stalling) Write(ctx context.Context, batch *store.Batch) error {
+	err := s.Engine.Write(ctx, batch)
+	if s.landed != nil && len(batch.Changes) == 1 && store.Table(batch.Changes[0].Key[0]) == store.TablePacks {
+		s.landed()
+	}
+	return err
+}
+
+func TestAFoldLeavesThePackThatIsStillBeingCommitted(t *testing.T) {
+	engine := &stalling{Engine: enginetest.Badger(t)}
+	in := openArchive(t, engine).Instance("default")
+	archivetest.Send(t, in, otlp.Traces, request(numbered(1)))
+	var meanwhile int64
+	engine.landed = func() { meanwhile = must(in.Usage(t.Context())).Turns }
+	archivetest.Send(t, in, otlp.Traces, request(numbered(2)))
+	require.EqualValues(t, 1, meanwhile)
+	require.EqualValues(t, 2, must(in.Usage(t.Context())).Turns)
 }

@@ -54,6 +54,7 @@ func newInstance(a *Archive, id string) *Instance {
 	}
 	in.fold = &fold.Fold{Filer: in.filer, Shelf: shelf}
 	in.writer = &writer.Writer{Keeper: in.keeper, Shelf: shelf, HoldBack: in.fold.HoldBack, VolumeBytes: options.VolumeBytes, Go: a.goWork, Committed: in.settleSoon}
+	in.fold.Committing = in.writer.Committing
 	in.index = &wordindex.Index{Keeper: in.keeper, Shelf: shelf, Directory: in.directory}
 	in.upkeep = &upkeep.Upkeep{Filer: in.filer, Fold: in.fold, Writer: in.writer, Index: in.index, Readers: options.Readers, Opened: a.opened}
 	return in

@@ -19,16 +19,18 @@ import (
 )
 
 const (
-	// roundRecords is how many new ones start a round at the latest.
-	roundRecords = 64_000
-	// backlogRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
-	backlogRecords = heldRecords + roundRecords*3/2
+	// roundRecords is how many new ones are worth a round.
+	roundRecords = 16_000
+	// aheadRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
+	aheadRecords = 48_000
 )
 
 // Fold is one instance's.
 type Fold struct {
 	Filer *filing.Filer
 	Shelf *packs.Shelf
+	// Committing reports that this process is writing a pack. It stays true until the pack is offered.
+	Committing func(volume content.VolumeID, pack uint32) bool
 
 	folding wait.Lock
 	// begun and done number the passes over every volume, so that readers who wait together share one.
@@ -105,13 +107,20 @@ func (f *Fold) Waiting() int {
 	return f.waiting
 }
 
+// fresh counts the records that no round has seen.
+func (f *Fold) fresh() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.waiting - f.held
+}
+
 // Due reports that enough waits for a round, or has waited long enough. A round goes over the held records
-// again, so it comes sooner when there are few of those.
+// again, so it comes later when there are many of those.
 func (f *Fold) Due(sinceLast time.Duration) bool {
 	const longestWait = 2 * time.Second
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.waiting-f.held >= min(max(2*f.held, roundRecords/4), roundRecords) || sinceLast >= longestWait
+	return f.waiting-f.held >= max(f.held/4, roundRecords) || sinceLast >= longestWait
 }
 
 // Reads counts the reads that have caught up.
@@ -119,10 +128,10 @@ func (f *Fold) Reads() uint64 { return f.begun.Load() }
 
 // HoldBack returns when there is room for more records.
 func (f *Fold) HoldBack(ctx context.Context) error {
-	if f.Waiting() < backlogRecords {
+	if f.fresh() < aheadRecords {
 		return nil
 	}
-	return f.own(ctx, underLoad, backlogRecords)
+	return f.own(ctx, underLoad, aheadRecords)
 }
 
 // Own folds this process's packs. It leaves those of other processes to them, unless a read needs them sooner.
@@ -145,7 +154,7 @@ func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 		return err
 	}
 	defer f.folding.Release()
-	if f.Waiting() < atLeast {
+	if f.fresh() < atLeast {
 		return nil
 	}
 	_, err := f.fold(ctx, m, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}) != nil })

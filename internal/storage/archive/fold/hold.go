@@ -11,8 +11,10 @@ import (
 
 const (
 	// longestHold, in milliseconds, and heldRecords bound what a round leaves for the next.
-	longestHold = 3000
-	heldRecords = 48_000
+	longestHold = 15_000
+	heldRecords = 150_000
+	// heldBytes bounds the packs that a held record keeps unfolded: a kill has them all read again.
+	heldBytes = 256 << 20
 	// overtaking is how many milliseconds a turn's root may get ahead of its children, in another request.
 	overtaking = 100
 )
@@ -20,9 +22,9 @@ const (
 // hold takes out of the round the turns that are about to grow, since filing a turn twice costs more than twice as
 // much. The volumes then advance only to the first pack that has a record of theirs.
 func (r *round) hold() {
-	records := 0
+	records, since := 0, r.holdsSince()
 	for i, arrivals := range slices.Backward(r.turns) {
-		if records+len(arrivals) <= heldRecords && goesOn(arrivals, r.newest) {
+		if records+len(arrivals) <= heldRecords && arrivals[0].Arrived >= since && goesOn(arrivals, r.newest) {
 			r.held, records, r.turns[i] = append(r.held, arrivals), records+len(arrivals), nil
 		}
 	}
@@ -38,8 +40,21 @@ func (r *round) hold() {
 	}
 }
 
+// holdsSince is when the oldest record that may be held arrived.
+func (r *round) holdsSince() int64 {
+	since, size := r.newest-longestHold, int64(0)
+	for _, a := range slices.Backward(r.advances) {
+		for _, counts := range slices.Backward(a.packs) {
+			if size += counts.PlainBytes; size > heldBytes {
+				return max(since, counts.Last+1)
+			}
+		}
+	}
+	return since
+}
+
 func goesOn(arrivals filing.Arrivals, now int64) bool {
-	if arrivals[0].Arrived < now-longestHold || dialect.IsStream(arrivals[0].Turn) {
+	if dialect.IsStream(arrivals[0].Turn) {
 		return false
 	}
 	return arrivals[len(arrivals)-1].Arrived > now-overtaking || !slices.ContainsFunc(arrivals, mayBeRoot)

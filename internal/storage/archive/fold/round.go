@@ -46,14 +46,15 @@ type advance struct {
 func (r *round) read(ctx context.Context, v state.Volume, ends map[content.VolumeID]uint32) error {
 	const manyRecords = 8000
 	a, widened := advance{volume: v}, false
-	for ended := false; !ended && r.records < backlogRecords; {
+	for ended := false; !ended && r.records < heldRecords+aheadRecords; {
 		if !widened && r.hasOthers && r.records >= manyRecords && v.IsRaw() { // as after a kill
 			widened = true
 			defer r.fold.Shelf.Cache.Widen()()
 		}
 		number := v.Packs + uint32(len(a.packs))
-		counts, err := r.addPack(ctx, packID{v.ID, number})
-		switch last := number >= v.Written; {
+		last := number >= v.Written
+		counts, err := r.addPack(ctx, packID{v.ID, number}, last)
+		switch {
 		case err == nil:
 			a.packs = append(a.packs, counts)
 		case last && errors.Is(err, packs.ErrSealed):
@@ -73,15 +74,24 @@ func (r *round) read(ctx context.Context, v state.Volume, ends map[content.Volum
 	return nil
 }
 
-// addPack adds a pack, or what is left of it.
-func (r *round) addPack(ctx context.Context, id packID) (_ state.Counts, err error) {
+// addPack adds a pack, or what is left of it. One that may be the last counts as missing while this process is
+// still committing it: it is not acknowledged, and will be offered.
+func (r *round) addPack(ctx context.Context, id packID, mayBeLast bool) (_ state.Counts, err error) {
+	var stored *content.Pack
+	if r.fold.offerOf(id) == nil {
+		if stored, err = r.fold.Shelf.Fetch(ctx, id.volume, id.number); err != nil {
+			return state.Counts{}, err
+		}
+		if mayBeLast && r.fold.Committing(id.volume, id.number) {
+			return state.Counts{}, packs.ErrMissing
+		}
+	}
 	p := r.fold.offerOf(id)
 	if p != nil {
 		r.offers = append(r.offers, p)
-	} else if p, err = r.readPack(ctx, id.volume, id.number); p != nil {
-		r.hasOthers = true
 	} else {
-		return state.Counts{}, err
+		p, err = r.readPack(ctx, stored)
+		r.hasOthers = true
 	}
 	for i := range p.records {
 		r.add(&p.records[i])
@@ -90,11 +100,7 @@ func (r *round) addPack(ctx context.Context, id packID) (_ state.Counts, err err
 }
 
 // readPack returns a pack with the error of a block that it had to leave out.
-func (r *round) readPack(ctx context.Context, volume content.VolumeID, number uint32) (_ *pack, damage error) {
-	stored, err := r.fold.Shelf.Fetch(ctx, volume, number)
-	if err != nil {
-		return nil, err
-	}
+func (r *round) readPack(ctx context.Context, stored *content.Pack) (_ *pack, damage error) {
 	p := &pack{counts: state.Counts{Bytes: int64(stored.Bytes)}}
 	for _, at := range stored.Locations() {
 		if block, err := packs.Decode(stored, at); err == nil {

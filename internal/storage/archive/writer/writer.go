@@ -314,6 +314,13 @@ func (w *Writer) Leave(id content.VolumeID) {
 	}
 }
 
+// Committing reports that a pack is being written, or is written but not yet given to Committed.
+func (w *Writer) Committing(volume content.VolumeID, pack uint32) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.queue) > 0 && w.queue[0].volume.id == volume && w.queue[0].plain != nil && w.queue[0].number == pack
+}
+
 // Status returns the volume being written, or 0, and when records were last on their way to the disk.
 func (w *Writer) Status() (id content.VolumeID, lastWrite time.Time) {
 	w.mu.Lock()

@@ -71,7 +71,7 @@ func openPacks(dir string, logger *zap.Logger) (*tree, error) {
 	t := &tree{layout: packsLayout, dir: filepath.Join(dir, packsLayout.name)}
 	return t, t.open(t.options(logger).
 		WithBlockCacheSize(0).
-		WithBaseTableSize(2 << 20).
+		WithBaseTableSize(3 << 19). // the blocks of such a file fit the first buffer that Badger builds it in
 		WithNumLevelZeroTables(16). // most raw packs are repacked and dropped before they are worth moving
 		WithNumLevelZeroTablesStall(32).
 		WithBaseLevelSize(64 << 20).
