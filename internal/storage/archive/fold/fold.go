@@ -37,6 +37,8 @@ type Fold struct {
 	begun atomic.Uint64
 	done  uint64
 	state *state.State
+	// lastRead is in Unix nanoseconds.
+	lastRead atomic.Int64
 
 	mu      sync.Mutex
 	offered map[packID]*pack
@@ -123,8 +125,8 @@ func (f *Fold) Due(sinceLast time.Duration) bool {
 	return f.waiting-f.held >= max(f.held/4, roundRecords) || sinceLast >= longestWait
 }
 
-// Reads counts the reads that have caught up.
-func (f *Fold) Reads() uint64 { return f.begun.Load() }
+// SinceRead is how long ago a read last asked to catch up.
+func (f *Fold) SinceRead() time.Duration { return time.Since(time.Unix(0, f.lastRead.Load())) }
 
 // HoldBack returns when there is room for more records.
 func (f *Fold) HoldBack(ctx context.Context) error {
@@ -167,6 +169,7 @@ func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 // CatchUp folds every pack that was acknowledged before the call, and returns the state after that.
 func (f *Fold) CatchUp(ctx context.Context) (*state.State, error) {
 	before := f.begun.Load()
+	f.lastRead.Store(time.Now().UnixNano())
 	if err := f.folding.Take(ctx); err != nil {
 		return nil, err
 	}

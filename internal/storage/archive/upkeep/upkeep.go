@@ -171,7 +171,8 @@ func (u *Upkeep) plan(ctx context.Context, compact bool) (p plan, err error) {
 	}
 	_, lastWrite := u.Writer.Status()
 	p.retention, p.now, p.volumeBytes, p.compact = u.Keeper.Retention(p.state), u.Keeper.Now(), int64(u.Writer.VolumeBytes), compact
-	p.quiet = time.Since(lastWrite) >= quietAfter && u.Keeper.Clock().Sub(u.Opened) >= quietAfter
+	idle := min(time.Since(lastWrite), u.Keeper.Clock().Sub(u.Opened))
+	p.quiet = idle >= quietAfter && u.Fold.SinceRead() >= readPause || idle >= readPatience
 	if p.state.Repairing() == nil {
 		p.volumes, err = u.Keeper.Volumes(ctx, p.state)
 	}
@@ -252,7 +253,7 @@ func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progre
 // as it holds the lease. If nothing is waiting for it, it gives way to reads and to ingest.
 func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool) func(context.Context) error {
 	const pause = 30 * time.Millisecond // several times as long as a pack takes
-	reads, canWait := u.Fold.Reads(), false
+	var canWait bool
 	var looked time.Time
 	return func(ctx context.Context) error {
 		if time.Since(looked) > time.Second {
@@ -267,9 +268,7 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 			}
 			looked, canWait = time.Now(), !compact && !p.mustRepack() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
 		}
-		before := reads
-		_, lastWrite := u.Writer.Status()
-		if reads = u.Fold.Reads(); !canWait || reads == before && time.Since(lastWrite) > pause {
+		if _, lastWrite := u.Writer.Status(); !canWait || min(time.Since(lastWrite), u.Fold.SinceRead()) > pause {
 			return nil
 		}
 		return wait.For(ctx, pause)

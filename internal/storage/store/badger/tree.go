@@ -72,7 +72,8 @@ func openPacks(dir string, logger *zap.Logger) (*tree, error) {
 	return t, t.open(t.options(logger).
 		WithBlockCacheSize(0).
 		WithBaseTableSize(3 << 19). // the blocks of such a file fit the first buffer that Badger builds it in
-		WithNumLevelZeroTables(16). // most raw packs are repacked and dropped before they are worth moving
+		// Many raw packs are repacked and dropped before they are worth moving. But Badger may merge all these in memory.
+		WithNumLevelZeroTables(8).
 		WithNumLevelZeroTablesStall(32).
 		WithBaseLevelSize(64 << 20).
 		WithLevelSizeMultiplier(100)) // each level that a pack passes writes it again
