@@ -82,6 +82,9 @@ var decompressor = sync.OnceValue(func() *zstd.Decoder {
 	return decoder
 })
 
+// Compress returns one zstd frame, with a checksum.
+func Compress(plain []byte) []byte { return compressors[Quick]().EncodeAll(plain, nil) }
+
 // Decompress reads one zstd frame, or fails with ErrDamaged.
 func Decompress(frame []byte) ([]byte, error) {
 	plain, err := decompressor().DecodeAll(frame, nil)

@@ -21,7 +21,7 @@ import (
 )
 
 // Version must be raised when what a word is, or the layout of a shard, changes. Each volume is then indexed again.
-const Version = 1
+const Version = 2
 
 // The index parts a pack into pages of its own: one for each block, and for each 64 KiB of a block's text.
 // The last takes all that is left. A search scans whole pages.

@@ -3,11 +3,11 @@ package wordindex
 import (
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"math/bits"
 	"slices"
 
 	"github.com/lenscol/lenscol/internal/base/packed"
+	"github.com/lenscol/lenscol/internal/storage/content"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -157,7 +157,7 @@ func (x *Postings) Shards() [][]byte {
 		}
 	}
 	for i, shard := range shards {
-		shards[i] = binary.BigEndian.AppendUint32(shard, crc32.ChecksumIEEE(shard))
+		shards[i] = content.Compress(append(shard, 0)) // the byte keeps an empty one from passing for a missing one
 	}
 	return shards
 }
@@ -208,11 +208,10 @@ var errBadShard = fmt.Errorf("%w: the word index", store.ErrDamaged)
 // PagesIn returns what Postings.Pages would, from the word's shard.
 func PagesIn(shard []byte, hash uint64, shards int) (pages []uint32, err error) {
 	want := hash >> (64 - bits.Len(uint(shards-1)) - keyBits) & (1<<keyBits - 1)
-	end := len(shard) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(shard[end:]) != crc32.ChecksumIEEE(shard[:end]) {
+	if shard, err = content.Decompress(shard); err != nil || len(shard) == 0 {
 		return nil, errBadShard
 	}
-	r := packed.NewReader(shard[:end])
+	r := packed.NewReader(shard[:len(shard)-1])
 	for key := uint64(0); r.More() && key <= want; {
 		key += r.Uvarint()
 		for page, more := uint32(0), true; more; {
