@@ -171,6 +171,10 @@ func fromBadTurnToFailedGate(t *testing.T, c cli) {
 	assert.Contains(t, string(written), `| question 2 | answer 2 | no &lt;idea&gt; \| @&#8203;you | answer 2 |`)
 
 	assert.Contains(t, c.run(append(eval, "--name", "same", "--repeats", "2", "--baseline", "main", "--min", "equals=100%", "--max", "errors=0")...), "too small to tell")
+	_, stderr = c.exits(4, "experiments", "show", "terse")
+	assert.Contains(t, stderr, "equals regressed", "a run keeps its baseline")
+	assert.Len(t, cliJSON[experiment.Report](c, "experiments", "show", "same").Experiment.Bar.Thresholds, 2)
+	c.run("experiments", "show", "terse", "--min", "equals=0.5")
 	_, stderr = c.exits(4, "experiments", "show", "terse", "--min", "equals=0.6")
 	assert.Contains(t, stderr, "equals is 50.00%, which is under 60.00%")
 	c.exits(4, "experiments", "show", "main", "--min", "eqals=0.6")
@@ -193,6 +197,10 @@ func fromBadTurnToFailedGate(t *testing.T, c cli) {
 	assert.Contains(t, exported, `"input":[{"content":"question 2","role":"user"}]`)
 	c.fed([]byte(exported)).run("datasets", "import", "copy", "-")
 	assert.Equal(t, exported, c.run("datasets", "export", "copy"))
+
+	c.ok(http.MethodDelete, c.v1+"/experiments/main", nil)
+	assert.Equal(t, experiment.Undecided, cliJSON[experiment.Report](c, "experiments", "show", "terse").Gate.Outcome)
+	c.exits(1, "experiments", "show", "terse", "--baseline", "main")
 }
 
 func ownAgents(t *testing.T, c cli) {

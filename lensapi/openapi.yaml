@@ -2108,6 +2108,20 @@ components:
         repeats: {type: integer}
         concurrency: {type: integer}
         budgetUsd: {type: number, description: "10 unless it is given."}
+        bar:
+          type: object
+          description: What its report holds it to, unless that is given a baseline or a threshold.
+          properties:
+            baseline: {type: string}
+            thresholds:
+              type: array
+              items:
+                type: object
+                required: [measure, bound]
+                properties:
+                  measure: {type: string}
+                  bound: {type: number}
+                  most: {type: boolean, description: "Makes it an upper bound."}
         replace: {type: boolean, description: "Deletes the experiment of this name first."}
     Experiment:
       allOf:

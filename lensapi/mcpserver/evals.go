@@ -60,7 +60,7 @@ func addEvalTools(t tools, e *evals.Evals) {
 	}))
 	add(t, "get_experiment", "Show how a run went, with 95% intervals. With a baseline: the paired change in each score, cost and latency, "+
 		"whether it passes the gate, and the items that regressed first.", about(func(ctx context.Context, instance string, in experimentInput) (any, error) {
-		return e.Experiments.Report(ctx, instance, experiment.ReportRequest{Name: in.Name, Baseline: in.Baseline, Offset: max(0, in.Skip), Limit: pageSize(in.Limit)})
+		return e.Experiments.Report(ctx, instance, experiment.ReportRequest{Name: in.Name, Bar: experiment.Bar{Baseline: in.Baseline}, Offset: max(0, in.Skip), Limit: pageSize(in.Limit)})
 	}))
 	add(t, "get_evaluator", "Show an evaluator's pass rate, how well it agrees with people, and the rate corrected by their labels.",
 		about(func(ctx context.Context, instance string, in evaluatorInput) (any, error) {

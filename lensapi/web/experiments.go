@@ -64,6 +64,7 @@ func beginExperiment(v *visit) (err error) {
 		return err
 	} else {
 		spec.Dataset, spec.Checks, spec.MaxTokens = varied.Dataset, varied.Checks, varied.MaxTokens
+		spec.Bar.Baseline = like
 	}
 	for _, name := range v.PostForm["evaluator"] {
 		spec.Checks = append(spec.Checks, check.Spec{Kind: experiment.EvaluatorKind, Value: name})
@@ -72,7 +73,7 @@ func beginExperiment(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	return v.redirect(experimentLink(e.Name, "baseline", like))
+	return v.redirect(experimentLink(e.Name))
 }
 
 type experimentPage struct {

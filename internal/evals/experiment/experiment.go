@@ -54,9 +54,10 @@ type Spec struct {
 	Agent   string       `json:"agent,omitempty"`
 	Checks  []check.Spec `json:"checks,omitempty"`
 	Repeats int          `json:"repeats,omitzero"`
-	// Concurrency and BudgetUSD may change when it is resumed.
+	// Concurrency, BudgetUSD and Bar may change when it is resumed.
 	Concurrency int      `json:"concurrency,omitzero"`
 	BudgetUSD   *float64 `json:"budgetUsd,omitzero"`
+	Bar         Bar      `json:"bar,omitzero"`
 }
 
 const (
@@ -212,6 +213,8 @@ func (s *Service) complete(ctx context.Context, instance string, spec Spec) (_ S
 		err = refusal.Invalid("repeats must be from 1 to %d", limits.ExperimentRepeats)
 	case spec.Concurrency < 1 || spec.Concurrency > limits.ExperimentConcurrency:
 		err = refusal.Invalid("concurrency must be from 1 to %d", limits.ExperimentConcurrency)
+	case spec.Bar.Baseline == spec.Name:
+		err = ErrOwnBaseline
 	case spec.MaxTokens < 0, spec.Temperature != nil && !(*spec.Temperature >= 0 && *spec.Temperature <= 2):
 		err = refusal.Invalid("the temperature must be from 0 to 2, and the bound on tokens above 0")
 	case spec.Model != "":
@@ -299,7 +302,7 @@ func (e *Experiment) resume(spec Spec) error {
 	if len(spec.Checks) == 0 {
 		spec.Checks = nil
 	}
-	if e.Concurrency, e.BudgetUSD, e.Resumed = spec.Concurrency, spec.BudgetUSD, true; e.State == Finished {
+	if e.Concurrency, e.BudgetUSD, e.Bar, e.Resumed = spec.Concurrency, spec.BudgetUSD, spec.Bar, true; e.State == Finished {
 		return refusal.Conflict("the experiment %q has finished: choose another name, or replace it", e.Name)
 	} else if !reflect.DeepEqual(e.Spec, spec) {
 		return refusal.Conflict("the experiment %q was begun with other settings: choose another name, or replace it", e.Name)

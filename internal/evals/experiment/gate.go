@@ -12,11 +12,23 @@ import (
 
 // Threshold is a bound on a measure's mean.
 type Threshold struct {
-	Measure string
-	Bound   float64
+	Measure string  `json:"measure"`
+	Bound   float64 `json:"bound"`
 	// Most makes it an upper bound.
-	Most bool
+	Most bool `json:"most,omitzero"`
 }
+
+// Bar is what the gate holds a run to.
+type Bar struct {
+	Baseline   string      `json:"baseline,omitempty"`
+	Thresholds []Threshold `json:"thresholds,omitempty"`
+}
+
+// ErrOwnBaseline refuses a bar that no run could miss.
+var ErrOwnBaseline = refusal.Invalid("a run cannot be its own baseline")
+
+// IsZero reports that it asks for nothing.
+func (b Bar) IsZero() bool { return b.Baseline == "" && len(b.Thresholds) == 0 }
 
 // ParseThreshold reads NAME=NUMBER, where the number may be a percentage.
 func ParseThreshold(text string, most bool) (Threshold, error) {

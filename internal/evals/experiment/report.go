@@ -23,8 +23,9 @@ import (
 
 // ReportRequest asks how a run went, alone or beside another.
 type ReportRequest struct {
-	Name, Baseline string
-	Thresholds     []Threshold
+	Name string
+	// Bar is the run's own, unless it is given.
+	Bar
 	// Offset and Limit choose a page of the items.
 	Offset, Limit int
 }
@@ -227,18 +228,33 @@ func (s *Service) Report(ctx context.Context, instance string, request ReportReq
 	if err != nil {
 		return nil, err
 	}
-	var baseline *run
-	if request.Baseline != "" {
-		if baseline, err = s.load(ctx, instance, request.Baseline); err != nil {
-			return nil, err
-		} else if baseline.DatasetID != own.DatasetID {
-			return nil, refusal.Invalid("the baseline ran on the data set %q, and this experiment on %q", baseline.Dataset, own.Dataset)
-		}
+	bar := request.Bar
+	if bar.IsZero() {
+		bar = own.Bar
 	}
-	report := compare(own, baseline, request.Thresholds)
+	baseline, err := s.loadBaseline(ctx, instance, own, bar.Baseline)
+	// A run stays readable after its own baseline is deleted or replaced.
+	if gone := errors.Is(err, refusal.ErrNotFound) || errors.Is(err, refusal.ErrInvalid); err != nil && !(gone && request.IsZero()) {
+		return nil, err
+	}
+	report := compare(own, baseline, bar.Thresholds)
 	report.Items = report.Items[min(request.Offset, len(report.Items)):]
 	report.Items = report.Items[:min(request.Limit, len(report.Items))]
 	return report, s.addTexts(ctx, instance, report)
+}
+
+// loadBaseline returns nil for no name.
+func (s *Service) loadBaseline(ctx context.Context, instance string, own *run, name string) (*run, error) {
+	if name == "" {
+		return nil, nil
+	}
+	baseline, err := s.load(ctx, instance, name)
+	if err != nil {
+		return nil, err
+	} else if baseline.DatasetID != own.DatasetID {
+		return nil, refusal.Invalid("the baseline ran on the data set %q, and this experiment on %q", baseline.Dataset, own.Dataset)
+	}
+	return baseline, nil
 }
 
 const previewLength = 400
