@@ -133,6 +133,7 @@ func BenchmarkOpen(b *testing.B) {
 			compare("a restart every tenth", three[0], 10)
 			// The first shows what a store of that size costs, with no more conversations open.
 			compare("three workloads in turn", chain(three...), 1)
+			compare("three workloads in turn, with a restart every tenth", chain(three...), 10)
 			compare("three workloads at once", interleave(three...), 1)
 		})
 	}

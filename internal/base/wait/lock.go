@@ -12,11 +12,25 @@ type Lock struct {
 	held chan struct{}
 }
 
+func (l *Lock) slot() chan struct{} {
+	l.made.Do(func() { l.held = make(chan struct{}, 1) })
+	return l.held
+}
+
+// TryTake takes the lock if it is free.
+func (l *Lock) TryTake() bool {
+	select {
+	case l.slot() <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 // Take returns nil with the lock, or the context's error without it.
 func (l *Lock) Take(ctx context.Context) error {
-	l.made.Do(func() { l.held = make(chan struct{}, 1) })
 	select {
-	case l.held <- struct{}{}:
+	case l.slot() <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

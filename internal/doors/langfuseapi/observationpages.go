@@ -37,8 +37,8 @@ func (f *observationFilter) takes(o *observationView) bool {
 }
 
 // pageOfObservations reads a list's filters, closes the parameters, and visits a page of what matches: the newest trace first.
-// It returns how many match, but unless countAll is set it may stop counting once it is past the page.
-func (c *call) pageOfObservations(p *params, page page, countAll bool, visit func(*traceView, *observationView)) (total int, err error) {
+// It returns how many it counted.
+func (c *call) pageOfObservations(p *params, page page, visit func(*traceView, *observationView)) (total int, err error) {
 	turns, f := turnFilter(p), readObservationFilter(p)
 	if err := p.close(); err != nil {
 		return 0, err
@@ -63,7 +63,7 @@ func (c *call) pageOfObservations(p *params, page page, countAll bool, visit fun
 				visit(t, &o)
 			}
 		}
-		return countAll || seen <= page.end()
+		return page.countsPast(seen)
 	})
 	return max(total, seen), err
 }

@@ -46,7 +46,7 @@ func (c *call) listObservations() (any, error) {
 	p := c.params()
 	page := p.page("page")
 	var views []*observationView
-	total, err := c.pageOfObservations(p, page, true, func(_ *traceView, o *observationView) { views = append(views, o) })
+	total, err := c.pageOfObservations(p, page, func(_ *traceView, o *observationView) { views = append(views, o) })
 	return page.reply(views, total), err
 }
 
@@ -66,7 +66,7 @@ func (c *call) listObservationsV2() (any, error) {
 	p.all("expandMetadata") // none is cut short
 	page, asText := p.page("cursor"), p.text("parseIoAsJson") != "true"
 	var views []view
-	seen, err := c.pageOfObservations(p, page, false, func(t *traceView, o *observationView) {
+	seen, err := c.pageOfObservations(p, page, func(t *traceView, o *observationView) {
 		for _, value := range []*jsontext.Value{&o.Input, &o.Output} {
 			if asText && *value != nil {
 				*value = dataset.JSON(dataset.Text(*value))

@@ -73,12 +73,19 @@ func allows[T ~string](filter []string, value T) bool {
 func within(t, from, to time.Time) bool { return !t.Before(from) && (to.IsZero() || t.Before(to)) }
 
 // page is the part of a list that is asked for. Its number is also the cursor of the lists that have one.
-type page struct{ number, limit int }
+type page struct {
+	number, limit int
+	// byCursor says that its reply tells only whether more follow, so counting may stop once it is past the page.
+	byCursor bool
+}
 
 func (p *params) page(numberName string) page {
 	const usualLimit, lastPage = 50, 1 << 30
-	return page{p.number(numberName, 1, lastPage), p.number("limit", usualLimit, limits.LangfusePage)}
+	return page{p.number(numberName, 1, lastPage), p.number("limit", usualLimit, limits.LangfusePage), numberName == "cursor"}
 }
+
+// countsPast reports whether its reply needs more than that many counted.
+func (p page) countsPast(counted int) bool { return !p.byCursor || counted <= p.end() }
 
 func (p page) start() int { return (p.number - 1) * p.limit }
 func (p page) end() int   { return p.number * p.limit }

@@ -134,14 +134,13 @@ func (c *call) readScores(f scoreFilter) (views []scoreView, err error) {
 	return slices.DeleteFunc(latestOfEach(views), f.rejects), err
 }
 
-// pageOfScores also counts the list, but unless countAll is set it may stop once it is past the page. One that names no
-// subject has the scores of runs last.
-func (c *call) pageOfScores(f scoreFilter, page page, countAll bool) (views []scoreView, total int, err error) {
+// pageOfScores also counts the list. One that names no subject has the scores of runs last.
+func (c *call) pageOfScores(f scoreFilter, page page) (views []scoreView, total int, err error) {
 	named, err := c.readScores(f)
 	if err != nil || len(f.ids)+len(f.traces)+len(f.sessions)+len(f.runs) > 0 {
 		return cut(page, named), len(named), err
 	}
-	if !countAll && f.tests == nil {
+	if page.byCursor && f.tests == nil {
 		f.Most = page.end() + 1
 	}
 	keys, err := c.App.Scores.Select(c.ctx, c.instance, f.Selection)
@@ -165,7 +164,7 @@ func (c *call) pageOfScores(f scoreFilter, page page, countAll bool) (views []sc
 		if err != nil {
 			return nil, 0, err
 		}
-		if take(slices.DeleteFunc(viewsOf(found, viewOfScore), f.rejects)); !countAll && total > page.end() {
+		if take(slices.DeleteFunc(viewsOf(found, viewOfScore), f.rejects)); !page.countsPast(total) {
 			break
 		}
 	}
@@ -182,7 +181,7 @@ func (c *call) listScores() (any, error) {
 	if err := f.read(p); err != nil {
 		return nil, err
 	}
-	views, total, err := c.pageOfScores(f, page, true)
+	views, total, err := c.pageOfScores(f, page)
 	return page.reply(views, total), err
 }
 
@@ -195,7 +194,7 @@ func (c *call) listScoresV3() (any, error) {
 	if err := f.read(p); err != nil {
 		return nil, err
 	}
-	views, total, err := c.pageOfScores(f, page, false)
+	views, total, err := c.pageOfScores(f, page)
 	return object{"data": viewsOf(views, c.scoreV3), "meta": page.withCursor(object{"limit": page.limit}, total)}, err
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/model/dialect"
 	"github.com/lenscol/lenscol/internal/storage/archive/directory"
 	"github.com/lenscol/lenscol/internal/storage/archive/filing"
@@ -91,7 +92,7 @@ type Archive struct {
 	columns columns.Cache
 	tallies *filing.Tallies
 	// repacking admits the repacks that only save space, as each takes memory.
-	repacking chan struct{}
+	repacking wait.Lock
 
 	mu        sync.Mutex
 	instances map[string]*Instance
@@ -116,7 +117,7 @@ func Open(ctx context.Context, engine store.Engine, options Options) (*Archive, 
 	}
 	a := &Archive{
 		engine: engine, options: options, opened: options.Now(), columns: columns.NewCache(), instances: map[string]*Instance{},
-		packs: packs.NewCache(), tallies: filing.NewTallies(), repacking: make(chan struct{}, 1),
+		packs: packs.NewCache(), tallies: filing.NewTallies(),
 	}
 	a.views = viewsOf(engine, a.columns, options.Views)
 	a.background, a.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -175,26 +176,12 @@ func (a *Archive) Close() error {
 	// Nothing is lost without the rest, so it must not hold up the stop for long.
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	var refiled int64
 	for _, in := range a.inUse() {
 		if _, lastWrite := in.writer.Status(); !a.options.Manual || !lastWrite.IsZero() {
 			_ = in.upkeep.Stop(ctx)
-			refiled += in.filer.Refiled.Load()
 		}
 	}
-	a.tidy(ctx, refiled)
 	return nil
-}
-
-// tidy has the engine rewrite its files if replaced summaries are a good part of them, and that is quick.
-func (a *Archive) tidy(ctx context.Context, refiled int64) {
-	const summaryBytes, least, largestStore = 200, 5000, 512 << 20
-	if refiled < least || !a.engine.Exclusive() {
-		return
-	}
-	if status, err := a.engine.Status(ctx); err == nil && status.DiskBytes < min(largestStore, 50*summaryBytes*refiled) {
-		_ = a.engine.Reclaim(ctx)
-	}
 }
 
 // Instance returns the instance with that id, whether or not it holds data.

@@ -61,7 +61,7 @@ func (in *Instance) settleSoon(blocks []packs.Block, facts []*dialect.Facts) {
 			if err := wait.For(ctx, pause); err != nil {
 				return err
 			}
-			if _, lastWrite := in.writer.Status(); time.Since(lastWrite) >= pause {
+			if _, lastWrite := in.writer.Status(); time.Since(lastWrite) >= pause+in.fold.Patience() {
 				return in.fold.Own(ctx)
 			}
 			if in.fold.Due(time.Since(began)) {
@@ -104,7 +104,7 @@ func (in *Instance) rewrite(ctx context.Context) error {
 			in.rebuildRest = 0
 		}
 	}
-	_, err := in.upkeep.Repack(ctx, false, nil, in.archive.repacking)
+	_, err := in.upkeep.Repack(ctx, false, nil, &in.archive.repacking)
 	return cmp.Or(rebuildErr, err)
 }
 

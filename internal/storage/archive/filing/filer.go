@@ -8,7 +8,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -34,8 +33,6 @@ type Filer struct {
 	Logger  *zap.Logger
 	// Written is raised after each write.
 	Written Signal
-	// Refiled counts the summaries that were replaced, each of which leaves garbage in the engine's files.
-	Refiled atomic.Int64
 }
 
 // How many turns one write takes. Those that must be read again take longer, and hold up ingest's fold.
@@ -161,7 +158,6 @@ func (w *write) file() error {
 			w.remove(e)
 		}
 		if change.Old != nil {
-			w.Refiled.Add(1)
 			w.s.Turns--
 		}
 		if change.New != nil {

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -62,6 +63,13 @@ func goesOn(arrivals filing.Arrivals, now int64) bool {
 
 func mayBeRoot(r *packs.Record) bool {
 	return r.Signal == otlp.Traces && (r.Facts.Parent.IsZero() || r.Facts.Entry)
+}
+
+// Patience is about how long the held records take to file. A shorter pause in ingest is not worth filing them early.
+func (f *Fold) Patience() time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return time.Duration(f.held) * 10 * time.Microsecond
 }
 
 // keepHeld leaves only the held records in the packs of a round that was written.

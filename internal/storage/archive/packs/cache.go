@@ -60,6 +60,12 @@ func (c *Cache) holding(number int32) *lru.Cache[sectionKey, section] {
 	return c.decoded
 }
 
+const sectionOverhead = 400
+
+func (c *Cache) put(key sectionKey, decoded section, size int) {
+	c.holding(key.section).Put(key, decoded, size+sectionOverhead)
+}
+
 // Widen lends the cache more memory for a pass that loads all of a raw volume's records. Each copies from the
 // earlier blocks of its conversation, which would otherwise be decoded again for every one.
 func (c *Cache) Widen() (done func()) {

@@ -66,8 +66,6 @@ func (s *Shelf) pack(ctx context.Context, at content.Location) (*content.Pack, e
 	return pack, err
 }
 
-const sectionOverhead = 400
-
 func (s *Shelf) section(ctx context.Context, at content.Location, number int, decode func(*content.Pack) (section, int, error)) (section, error) {
 	key := sectionKey{s.Space, at, int32(number)}
 	if cached, ok := s.Cache.holding(key.section).Get(key); ok {
@@ -79,7 +77,7 @@ func (s *Shelf) section(ctx context.Context, at content.Location, number int, de
 	}
 	decoded, size, err := decode(pack)
 	if err == nil {
-		s.Cache.holding(key.section).Put(key, decoded, size+sectionOverhead)
+		s.Cache.put(key, decoded, size)
 	}
 	return decoded, err
 }
@@ -87,7 +85,7 @@ func (s *Shelf) section(ctx context.Context, at content.Location, number int, de
 // Offer keeps the recipes of blocks that were just committed, since the latest turns are the most read.
 func (s *Shelf) Offer(blocks []Block) {
 	for _, b := range blocks {
-		s.Cache.recipes.Put(sectionKey{s.Space, b.At, recipesSection}, section{recipes: b.Recipes}, b.Recipes.Size()+sectionOverhead)
+		s.Cache.put(sectionKey{s.Space, b.At, recipesSection}, section{recipes: b.Recipes}, b.Recipes.Size())
 	}
 }
 

@@ -127,10 +127,16 @@ func (r *Repairer) drop(ctx context.Context, tables []store.Table) error {
 	return r.Keeper.Engine.Drop(ctx, prefixes...)
 }
 
-func (r *Repairer) foldAgain(ctx context.Context, s *state.State) error {
-	if slices.ContainsFunc(s.Open, state.Volume.IsRaw) {
-		defer r.Directory.Shelf.Cache.Widen()()
+// widenFor widens the cache for a pass over volumes, if any is raw.
+func (r *Repairer) widenFor(volumes state.Volumes) (done func()) {
+	if !slices.ContainsFunc(volumes, state.Volume.IsRaw) {
+		return func() {}
 	}
+	return r.Directory.Shelf.Cache.Widen()
+}
+
+func (r *Repairer) foldAgain(ctx context.Context, s *state.State) error {
+	defer r.widenFor(s.Open)()
 	for i, v := range s.Open {
 		r.Progress.Tell(i, len(s.Open))
 		if err := r.Fold.Again(ctx, v.ID); err != nil {

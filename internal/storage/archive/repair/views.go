@@ -2,7 +2,6 @@ package repair
 
 import (
 	"context"
-	"slices"
 
 	"go.uber.org/zap"
 
@@ -81,9 +80,8 @@ func (r *Repairer) sweep(ctx context.Context) error {
 		return err
 	}
 	volumes, err := r.Keeper.Volumes(ctx, s)
-	if volumes = volumes.Live(); slices.ContainsFunc(volumes, state.Volume.IsRaw) {
-		defer r.Directory.Shelf.Cache.Widen()()
-	}
+	volumes = volumes.Live()
+	defer r.widenFor(volumes)()
 	for i := 0; err == nil && i < len(volumes); i++ {
 		if s.Sweep == nil || volumes[i].ID >= s.Sweep.Next {
 			r.Progress.Tell(i, len(volumes))

@@ -212,20 +212,18 @@ func (u *Upkeep) wantsRepack(p plan) bool {
 	return p.state.Repairing() == nil && p.state.Sweep == nil && (p.mustRepack() || p.mayRepack() && !repair.Needed(u.Keeper, p.state))
 }
 
-// Repack runs one repack, if one is due, and reports whether it did. One that only saves space needs room in
+// Repack runs one repack, if one is due, and reports whether it did. One that only saves space needs
 // slot, unless that is nil. It fails with state.ErrLeaseHeld if another process is at work.
-func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progress, slot chan struct{}) (did bool, err error) {
+func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progress, slot *wait.Lock) (did bool, err error) {
 	p, err := u.plan(ctx, compact)
 	if err != nil || p.state.Repairing() != nil || !u.wantsRepack(p) && !p.hasGarbage() {
 		return false, u.Keeper.WantRepair(ctx, err)
 	}
 	if !p.mustRepack() && slot != nil {
-		select {
-		case slot <- struct{}{}:
-			defer func() { <-slot }()
-		default:
+		if !slot.TryTake() {
 			return false, nil
 		}
+		defer slot.Release()
 	}
 	err = u.Keeper.WithLease(ctx, func(lease state.Lease) error {
 		repacker := &repack.Repacker{Filer: u.Filer, Index: u.Index, Lease: lease, VolumeBytes: u.Writer.VolumeBytes}

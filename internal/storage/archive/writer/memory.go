@@ -76,10 +76,10 @@ func (w *Writer) saveAddresses(c *commit) {
 	})
 }
 
-// saving is a way to store a generation's addresses.
-type saving func(addresses.Table, context.Context, uint32, []content.Known) error
+// saver is a way to store a generation's addresses.
+type saver func(addresses.Table, context.Context, uint32, []content.Known) error
 
-func (w *Writer) save(ctx context.Context, m *memory, known []content.Known, how saving) error {
+func (w *Writer) save(ctx context.Context, m *memory, known []content.Known, how saver) error {
 	s, err := w.Keeper.Get(ctx)
 	if err == nil && s.Generation == m.generation {
 		err = how(m.stored, ctx, m.generation, known)
@@ -108,7 +108,7 @@ func (w *Writer) Stop(ctx context.Context) error {
 	return w.clear(ctx, addresses.Table.HandOver)
 }
 
-func (w *Writer) clear(ctx context.Context, how saving) error {
+func (w *Writer) clear(ctx context.Context, how saver) error {
 	w.mu.Lock()
 	m := w.memory
 	var known []content.Known

@@ -204,12 +204,10 @@ func (e *Engine) flushLaggards(allowedBytes int) error {
 	for bytesOf(unsorted[1:]) > allowedBytes { // to the last one that must go
 		unsorted = unsorted[1:]
 	}
-	select {
-	case e.upkeep <- struct{}{}:
-		defer func() { <-e.upkeep }()
-	default:
+	if !e.upkeep.TryTake() {
 		return nil
 	}
+	defer e.upkeep.Release()
 	e.applying.Lock()
 	defer e.applying.Unlock()
 	for t, version := range unsorted[0].versions {

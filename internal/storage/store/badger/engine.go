@@ -20,6 +20,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/lenscol/lenscol/internal/base/wait"
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
@@ -49,7 +50,7 @@ type Engine struct {
 	closing    chan struct{}
 
 	// upkeep admits one cut, flush or purge at a time, since each stops Badger's compactors.
-	upkeep   chan struct{}
+	upkeep   wait.Lock
 	dropping atomic.Bool
 
 	writing     sync.Mutex

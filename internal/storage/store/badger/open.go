@@ -37,7 +37,6 @@ func Open(dir string, opts Options) (*Engine, error) {
 		disk:     diskOf(dir, opts.MinFreeBytes),
 		lock:     lock,
 		requests: make(chan *request),
-		upkeep:   make(chan struct{}, 1),
 		closing:  make(chan struct{}),
 	}
 	if err := e.start(); err != nil {

@@ -132,13 +132,11 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 }
 
 func (e *Engine) withUpkeep(ctx context.Context, do func() error) error {
-	select {
-	case e.upkeep <- struct{}{}:
-		defer func() { <-e.upkeep }()
-		return do()
-	case <-ctx.Done():
+	if e.upkeep.Take(ctx) != nil {
 		return heldBack(ctx)
 	}
+	defer e.upkeep.Release()
+	return do()
 }
 
 // purge has Badger compact each stale file.
