@@ -3,6 +3,7 @@ package wordindex
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -32,22 +33,50 @@ type posting uint64
 
 func (p posting) hash() uint32 { return uint32(p >> 32) }
 
-// list grows by chunks, so that nothing is copied.
+// list grows by chunks, so that nothing is copied. It keeps the rest of each hash, and the page's low bits. A
+// posting's hash is odd, so an even one can mark where the high bits change.
 type list struct {
-	full [][]posting
-	last []posting
+	full     [][]uint32
+	last     []uint32
+	highBits uint32
 }
 
-func (l *list) appendTo(all []posting) []posting {
-	for _, chunk := range l.full {
-		all = append(all, chunk...)
+const lowMask, oddHash = 1<<listBits - 1, 1 << listBits
+
+func (l *list) add(p posting) {
+	if high := uint32(p) &^ lowMask; high != l.highBits {
+		l.highBits = high
+		l.push(high << 1)
 	}
-	return append(all, l.last...)
+	l.push(p.hash()<<listBits | uint32(p)&lowMask)
+}
+
+func (l *list) push(item uint32) {
+	const chunkItems = 512
+	if len(l.last) == chunkItems {
+		l.full, l.last = append(l.full, l.last), make([]uint32, 0, chunkItems)
+	}
+	l.last = append(l.last, item)
+}
+
+// postingsIn yields a list's, in the order that they were added.
+func (x *Postings) postingsIn(number int) iter.Seq[posting] {
+	return func(yield func(posting) bool) {
+		l, high := &x.lists[number], uint32(0)
+		for _, chunk := range append(slices.Clip(l.full), l.last) {
+			for _, item := range chunk {
+				if item&oddHash == 0 {
+					high = item >> 1
+				} else if !yield(posting(number)<<(64-listBits) | posting(item>>listBits)<<32 | posting(high|item&lowMask)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Add notes that a page holds some words. A page's words should be added together.
 func (x *Postings) Add(page uint32, hashes ...uint64) {
-	const chunkPostings = 512
 	if x.seen == nil {
 		x.seen = new([1 << 14]posting)
 	}
@@ -64,22 +93,15 @@ func (x *Postings) Add(page uint32, hashes ...uint64) {
 		count += isNew
 	}
 	for _, p := range fresh[:count] {
-		l := &x.lists[p>>(64-listBits)]
-		if len(l.last) == chunkPostings {
-			l.full, l.last = append(l.full, l.last), make([]posting, 0, chunkPostings)
-		}
-		l.last = append(l.last, p)
+		x.lists[p>>(64-listBits)].add(p)
 	}
 }
 
 // Pages returns, in order, the pages that may hold a word.
 func (x *Postings) Pages(hash uint64) (pages []uint32) {
-	l, want := &x.lists[hash>>(64-listBits)], uint32(hash>>32|1)
-	for _, chunk := range append(slices.Clip(l.full), l.last) {
-		for _, p := range chunk {
-			if p.hash() == want {
-				pages = append(pages, uint32(p))
-			}
+	for p := range x.postingsIn(int(hash >> (64 - listBits))) {
+		if p.hash() == uint32(hash>>32|1) {
+			pages = append(pages, uint32(p))
 		}
 	}
 	slices.Sort(pages)
@@ -114,8 +136,8 @@ const (
 )
 
 // sorted returns a list's postings in order of hash, in the first of two buffers.
-func (l *list) sorted(buffers *[2][]posting) []posting {
-	buffers[0] = l.appendTo(buffers[0][:0])
+func (x *Postings) sorted(list int, buffers *[2][]posting) []posting {
+	buffers[0] = slices.AppendSeq(buffers[0][:0], x.postingsIn(list))
 	if len(buffers[0]) < 256 {
 		slices.Sort(buffers[0])
 	} else {
@@ -129,7 +151,7 @@ func (l *list) sorted(buffers *[2][]posting) []posting {
 func (x *Postings) words(buffers *[2][]posting) (count int) {
 	const every = 8
 	for i := 0; i < len(x.lists); i += every {
-		count += every * len(slices.CompactFunc(x.lists[i].sorted(buffers), func(a, b posting) bool { return a.hash() == b.hash() }))
+		count += every * len(slices.CompactFunc(x.sorted(i, buffers), func(a, b posting) bool { return a.hash() == b.hash() }))
 	}
 	return count
 }
@@ -144,7 +166,7 @@ func (x *Postings) Shards() [][]byte {
 	var previous uint32
 	var marks []uint64
 	for i := range x.lists {
-		for postings := x.lists[i].sorted(&buffers); len(postings) > 0; {
+		for postings := x.sorted(i, &buffers); len(postings) > 0; {
 			key := keyOf(postings[0])
 			for pages = pages[:0]; len(postings) > 0 && keyOf(postings[0]) == key; postings = postings[1:] {
 				pages = append(pages, uint32(postings[0]))

@@ -16,7 +16,8 @@ func TestIndexListsEveryPage(t *testing.T) {
 		random := rand.New(rand.NewPCG(3, uint64(vocabulary)))
 		var index wordindex.Postings
 		want := map[uint64][]uint32{}
-		for page := range uint32(200) {
+		for number := range uint32(200) {
+			page := number*number ^ 5 // far apart, and not all in order
 			for range 150 {
 				words.Each(fmt.Sprint("w", random.IntN(vocabulary)), func(word words.Word) {
 					index.Add(page, word.Hash)
