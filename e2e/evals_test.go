@@ -174,8 +174,8 @@ func fromBadTurnToFailedGate(t *testing.T, c cli) {
 	_, stderr = c.exits(4, "experiments", "show", "terse")
 	assert.Contains(t, stderr, "equals regressed", "a run keeps its baseline")
 	assert.Len(t, cliJSON[experiment.Report](c, "experiments", "show", "same").Experiment.Bar.Thresholds, 2)
-	c.run("experiments", "show", "terse", "--min", "equals=0.5")
-	_, stderr = c.exits(4, "experiments", "show", "terse", "--min", "equals=0.6")
+	c.exits(4, "experiments", "show", "terse", "--min", "equals=0.5")
+	_, stderr = c.exits(4, "experiments", "show", "terse", "--baseline", "terse", "--min", "equals=0.6")
 	assert.Contains(t, stderr, "equals is 50.00%, which is under 60.00%")
 	c.exits(4, "experiments", "show", "main", "--min", "eqals=0.6")
 	_, stderr = c.exits(1, append(eval, "--name", "main")...)
@@ -198,9 +198,22 @@ func fromBadTurnToFailedGate(t *testing.T, c cli) {
 	c.fed([]byte(exported)).run("datasets", "import", "copy", "-")
 	assert.Equal(t, exported, c.run("datasets", "export", "copy"))
 
-	c.ok(http.MethodDelete, c.v1+"/experiments/main", nil)
-	assert.Equal(t, experiment.Undecided, cliJSON[experiment.Report](c, "experiments", "show", "terse").Gate.Outcome)
-	c.exits(1, "experiments", "show", "terse", "--baseline", "main")
+	own := map[string]any{"name": "own", "dataset": "bad", "agent": "mine", "bar": experiment.Bar{Baseline: "main", Thresholds: []experiment.Threshold{{Measure: "errors", Most: true}}}}
+	begun := gjson.GetBytes(c.ok(http.MethodPost, c.v1+"/experiments", own), "[bar,baselineId]").Raw
+	delete(own, "bar")
+	assert.Contains(t, begun, `"most":true`)
+	assert.JSONEq(t, begun, gjson.GetBytes(c.ok(http.MethodPost, c.v1+"/experiments", own), "[bar,baselineId]").Raw, "a resume keeps the bar")
+	c.exits(1, append(eval, "--baseline", "nowhere")...)
+	_, stderr = c.exits(2, append(eval, "--name", "new", "--baseline", "new")...)
+	assert.Contains(t, stderr, "its own baseline")
+	_, stderr = c.exits(2, "eval", "--dataset", "copy", "--check", "equals", "--model", "pupil", "--baseline", "main")
+	assert.Contains(t, stderr, "another data set")
+	for _, lose := range [][]string{append(eval, "--name", "main", "--replace", "--prompt", "Be terse."), {"experiments", "delete", "main", "--yes"}} {
+		c.run(lose...)
+		gate := cliJSON[experiment.Report](c, "experiments", "show", "terse", "--max", "errors=0").Gate
+		assert.Equal(t, experiment.Undecided, gate.Outcome)
+		assert.Contains(t, gate.Findings[len(gate.Findings)-1].Detail, "deleted or replaced")
+	}
 }
 
 func ownAgents(t *testing.T, c cli) {

@@ -48,6 +48,16 @@ func uiFromBadTurnsToAFailedGate(t *testing.T, b *browser) {
 	b.audit()
 	b.follow("#results a", "Regressed")
 	b.sees("main", "terse")
+
+	// The list opens a run beside its own baseline, though the run before it is as bad.
+	b.open("/experiments?like=thorough")
+	b.fill("#run [name=name]", "terse too")
+	b.fill("#run [name=prompt]", "Be terse.")
+	b.follow("#run button", "Run")
+	b.sees("#gate", "Fails the gate")
+	b.open("/experiments")
+	b.follow(".row-link", "terse too")
+	b.sees("#gate", "Fails the gate")
 }
 
 func uiItems(t *testing.T, b *browser) {

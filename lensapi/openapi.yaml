@@ -2110,7 +2110,7 @@ components:
         budgetUsd: {type: number, description: "10 unless it is given."}
         bar:
           type: object
-          description: What its report holds it to, unless that is given a baseline or a threshold.
+          description: What its report holds it to, unless that is given another baseline or other thresholds.
           properties:
             baseline: {type: string}
             thresholds:
@@ -2130,6 +2130,7 @@ components:
           required: [id, datasetId, state, createdAt, tries, done, errors, costUsd]
           properties:
             template: {$ref: "#/components/schemas/PromptTemplate"}
+            baselineId: {type: string}
             id: {type: string}
             datasetId: {type: string}
             state: {type: string, enum: [running, finished, stopped]}

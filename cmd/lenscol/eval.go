@@ -176,7 +176,7 @@ func (f *evalFlags) complete(ctx context.Context, r *remote, args []string) (own
 func (f *evalFlags) run(ctx context.Context, r *remote, args []string) error {
 	own, err := f.complete(ctx, r, args)
 	if err == nil {
-		err = f.gate.setBar(ctx, r, &f.request.Spec)
+		err = f.gate.setBar(&f.request.Spec)
 	}
 	if err != nil {
 		return err

@@ -35,22 +35,12 @@ func addGateFlags(cmd *cobra.Command) *gateFlags {
 	return g
 }
 
-// setBar also finds a mistake before a run is paid for.
-func (g *gateFlags) setBar(ctx context.Context, r *remote, spec *experiment.Spec) error {
+func (g *gateFlags) setBar(spec *experiment.Spec) error {
 	request, err := experiment.ParseReport(spec.Name, g.params)
 	if spec.Bar = request.Bar; err != nil {
 		return exitError{exitUsage, err}
-	} else if request.Baseline == "" {
-		return nil
 	}
-	switch baseline, err := get[experiment.Experiment](ctx, r, experimentRoute(request.Baseline), nil); {
-	case request.Baseline == spec.Name:
-		return exitError{exitUsage, experiment.ErrOwnBaseline}
-	case err == nil && baseline.Dataset != spec.Dataset:
-		return exitError{exitUsage, fmt.Errorf("the baseline ran on the data set %q", baseline.Dataset)}
-	default:
-		return err
-	}
+	return nil
 }
 
 func (g *gateFlags) report(ctx context.Context, r *remote, name string) error {

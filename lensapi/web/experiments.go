@@ -125,6 +125,7 @@ func resumeExperiment(v *visit) error {
 	if err != nil {
 		return err
 	}
+	e.Bar = experiment.Bar{} // it keeps its own, whose baseline may have gone
 	if e.BudgetUSD = cmp.Or(v.number("budget", "the budget", &err), e.BudgetUSD); err == nil {
 		_, err = v.evals().Experiments.Begin(v.Context(), v.holder.Instance, experiment.Request{Spec: e.Spec})
 	}

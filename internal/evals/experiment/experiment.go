@@ -83,7 +83,9 @@ type Experiment struct {
 	// ID tells it from an earlier one of the same name.
 	ID        string `json:"id"`
 	DatasetID string `json:"datasetId"`
-	State     State  `json:"state"`
+	// BaselineID tells its bar's baseline from a later run of that name.
+	BaselineID string `json:"baselineId,omitempty"`
+	State      State  `json:"state"`
 	// Reason says why it stopped.
 	Reason  string    `json:"reason,omitempty"`
 	Resumed bool      `json:"resumed,omitzero"`
@@ -213,8 +215,8 @@ func (s *Service) complete(ctx context.Context, instance string, spec Spec) (_ S
 		err = refusal.Invalid("repeats must be from 1 to %d", limits.ExperimentRepeats)
 	case spec.Concurrency < 1 || spec.Concurrency > limits.ExperimentConcurrency:
 		err = refusal.Invalid("concurrency must be from 1 to %d", limits.ExperimentConcurrency)
-	case spec.Bar.Baseline == spec.Name:
-		err = ErrOwnBaseline
+	case slices.ContainsFunc(spec.Bar.Thresholds, func(t Threshold) bool { return t.Measure == "" }):
+		err = refusal.Invalid("a threshold needs the name of a measure")
 	case spec.MaxTokens < 0, spec.Temperature != nil && !(*spec.Temperature >= 0 && *spec.Temperature <= 2):
 		err = refusal.Invalid("the temperature must be from 0 to 2, and the bound on tokens above 0")
 	case spec.Model != "":
@@ -249,6 +251,10 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 	if err := suits(spec, template, set.Items); err != nil {
 		return nil, err
 	}
+	baselineID, err := s.baselineID(ctx, instance, spec, set.Dataset.ID)
+	if err != nil {
+		return nil, err
+	}
 	if request.Replace {
 		if err := s.Delete(ctx, instance, spec.Name); err != nil && !errors.Is(err, refusal.ErrNotFound) {
 			return nil, err
@@ -264,6 +270,7 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 		} else if err := e.resume(spec); err != nil {
 			return err
 		}
+		e.BaselineID = cmp.Or(baselineID, e.BaselineID)
 		// Items may have been erased since it was begun.
 		if e.Tries = len(set.Items) * spec.Repeats; e.Done >= e.Tries {
 			e.State = Finished
@@ -280,6 +287,27 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 		return nil
 	}, ref)
 	return e, err
+}
+
+// baselineID refuses, before a run is paid for, a baseline that it could not be compared with.
+func (s *Service) baselineID(ctx context.Context, instance string, spec Spec, datasetID string) (string, error) {
+	if spec.Bar.Baseline == "" {
+		return "", nil
+	} else if spec.Bar.Baseline == spec.Name {
+		return "", refusal.Invalid("a run cannot be its own baseline")
+	}
+	baseline, err := s.Get(ctx, instance, spec.Bar.Baseline)
+	if err != nil {
+		return "", err
+	}
+	return baseline.ID, baseline.unlessOn(datasetID)
+}
+
+func (e *Experiment) unlessOn(datasetID string) error {
+	if e.DatasetID != datasetID {
+		return refusal.Invalid("the baseline ran on another data set, %q", e.Dataset)
+	}
+	return nil
 }
 
 // suits refuses a spec that no item could be run with.
@@ -302,6 +330,7 @@ func (e *Experiment) resume(spec Spec) error {
 	if len(spec.Checks) == 0 {
 		spec.Checks = nil
 	}
+	spec.Bar = spec.Bar.or(e.Bar)
 	if e.Concurrency, e.BudgetUSD, e.Bar, e.Resumed = spec.Concurrency, spec.BudgetUSD, spec.Bar, true; e.State == Finished {
 		return refusal.Conflict("the experiment %q has finished: choose another name, or replace it", e.Name)
 	} else if !reflect.DeepEqual(e.Spec, spec) {

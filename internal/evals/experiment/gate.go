@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -24,11 +25,13 @@ type Bar struct {
 	Thresholds []Threshold `json:"thresholds,omitempty"`
 }
 
-// ErrOwnBaseline refuses a bar that no run could miss.
-var ErrOwnBaseline = refusal.Invalid("a run cannot be its own baseline")
-
-// IsZero reports that it asks for nothing.
-func (b Bar) IsZero() bool { return b.Baseline == "" && len(b.Thresholds) == 0 }
+// or fills in what it leaves out from another.
+func (b Bar) or(other Bar) Bar {
+	if b.Baseline = cmp.Or(b.Baseline, other.Baseline); len(b.Thresholds) == 0 {
+		b.Thresholds = other.Thresholds
+	}
+	return b
+}
 
 // ParseThreshold reads NAME=NUMBER, where the number may be a percentage.
 func ParseThreshold(text string, most bool) (Threshold, error) {
@@ -94,7 +97,10 @@ func gate(r *Report, thresholds []Threshold) Gate {
 		g.hold(r, t)
 	}
 	switch {
-	case g.Outcome == Failed, len(thresholds) > 0:
+	case g.Outcome == Failed:
+	case r.Baseline == nil && e.Bar.Baseline != "":
+		g.leaveOpen(fmt.Sprintf("Its baseline, %s, has been deleted or replaced. Name one to compare with.", e.Bar.Baseline))
+	case len(thresholds) > 0:
 	case len(e.Checks) == 0:
 		g.leaveOpen("The run has no check, so nothing says whether its answers are good. Add a check, or a threshold on a score.")
 	case r.Baseline == nil && !r.meets(nil):

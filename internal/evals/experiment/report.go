@@ -24,7 +24,7 @@ import (
 // ReportRequest asks how a run went, alone or beside another.
 type ReportRequest struct {
 	Name string
-	// Bar is the run's own, unless it is given.
+	// What Bar leaves out is the run's own.
 	Bar
 	// Offset and Limit choose a page of the items.
 	Offset, Limit int
@@ -228,33 +228,29 @@ func (s *Service) Report(ctx context.Context, instance string, request ReportReq
 	if err != nil {
 		return nil, err
 	}
-	bar := request.Bar
-	if bar.IsZero() {
-		bar = own.Bar
-	}
-	baseline, err := s.loadBaseline(ctx, instance, own, bar.Baseline)
-	// A run stays readable after its own baseline is deleted or replaced.
-	if gone := errors.Is(err, refusal.ErrNotFound) || errors.Is(err, refusal.ErrInvalid); err != nil && !(gone && request.IsZero()) {
+	baseline, err := s.loadBaseline(ctx, instance, own, request.Baseline)
+	if err != nil {
 		return nil, err
 	}
-	report := compare(own, baseline, bar.Thresholds)
+	report := compare(own, baseline, request.or(own.Bar).Thresholds)
 	report.Items = report.Items[min(request.Offset, len(report.Items)):]
 	report.Items = report.Items[:min(request.Limit, len(report.Items))]
 	return report, s.addTexts(ctx, instance, report)
 }
 
-// loadBaseline returns nil for no name.
-func (s *Service) loadBaseline(ctx context.Context, instance string, own *run, name string) (*run, error) {
+// loadBaseline returns the one that is named, or else the run's own. That is nil if it has none, or none any more.
+func (s *Service) loadBaseline(ctx context.Context, instance string, own *run, named string) (*run, error) {
+	name := cmp.Or(named, own.Bar.Baseline)
 	if name == "" {
 		return nil, nil
 	}
 	baseline, err := s.load(ctx, instance, name)
-	if err != nil {
+	if named == "" && (errors.Is(err, refusal.ErrNotFound) || err == nil && baseline.ID != own.BaselineID) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
-	} else if baseline.DatasetID != own.DatasetID {
-		return nil, refusal.Invalid("the baseline ran on the data set %q, and this experiment on %q", baseline.Dataset, own.Dataset)
 	}
-	return baseline, nil
+	return baseline, baseline.unlessOn(own.DatasetID)
 }
 
 const previewLength = 400

@@ -16,6 +16,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -91,6 +92,7 @@ type Archive struct {
 	packs   *packs.Cache
 	columns columns.Cache
 	tallies *filing.Tallies
+	held    atomic.Int64
 	// repacking admits the repacks that only save space, as each takes memory.
 	repacking wait.Lock
 

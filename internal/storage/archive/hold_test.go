@@ -49,6 +49,31 @@ func TestUnderLoadATurnIsFiledOnceItHasEndedOrWaitedLong(t *testing.T) {
 	require.EqualValues(t, 6, must(in.Usage(t.Context())).Records)
 }
 
+func TestInstancesShareTheBoundOnHeldRecords(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends 160,000 spans")
+	}
+	now := time.Now()
+	a := archivetest.NewWith(t, archive.Options{Manual: true, Now: func() time.Time { return now }})
+	calls := make([]call, 80_000)
+	for i := range calls {
+		calls[i] = call{turn: otlp.TraceID{1, byte(i), byte(i >> 8 % 4)}, id: otlp.SpanID{1, byte(i >> 10)}}
+	}
+	records := must(new(otlp.Parser).Request(otlp.Traces, request(calls...)))
+	filesSome := func(id string) bool {
+		require.NoError(t, a.Instance(id).UnderLoad(t.Context(), records))
+		changes, _, err := a.Instance(id).Log().Read(t.Context(), 0, 1)
+		require.NoError(t, err)
+		return len(changes) > 0
+	}
+	require.False(t, filesSome("first"))
+	require.True(t, filesSome("second"))
+	for _, id := range []string{"first", "second"} {
+		require.EqualValues(t, len(calls), must(a.Instance(id).Usage(t.Context())).Records)
+	}
+	require.False(t, filesSome("third"), "a read has made room")
+}
+
 // stalling is an engine that does something between a pack's landing and its acknowledgement.
 type stalling struct {
 	store.Engine

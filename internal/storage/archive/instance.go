@@ -52,7 +52,7 @@ func newInstance(a *Archive, id string) *Instance {
 		Keeper: in.keeper, Directory: in.directory, Catalog: catalog.New(engine, space), Log: changelog.New(engine, space),
 		Views: a.views, Amend: options.Amend, Tallies: a.tallies, Logger: options.Logger.With(zap.String("instance", id)),
 	}
-	in.fold = &fold.Fold{Filer: in.filer, Shelf: shelf}
+	in.fold = &fold.Fold{Filer: in.filer, Shelf: shelf, AllHeld: &a.held}
 	in.writer = &writer.Writer{Keeper: in.keeper, Shelf: shelf, HoldBack: in.fold.HoldBack, VolumeBytes: options.VolumeBytes, Go: a.goWork, Committed: in.settleSoon}
 	in.fold.Committing = in.writer.Committing
 	in.index = &wordindex.Index{Keeper: in.keeper, Shelf: shelf, Directory: in.directory}

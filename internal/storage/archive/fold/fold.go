@@ -21,7 +21,7 @@ import (
 const (
 	// roundRecords is how many new ones are worth a round.
 	roundRecords = 16_000
-	// aheadRecords is how far ingest may run ahead. It bounds memory, and how long a read waits.
+	// aheadRecords is how far ingest may run ahead. With the held records, it bounds memory and how long a read waits.
 	aheadRecords = 48_000
 )
 
@@ -31,14 +31,15 @@ type Fold struct {
 	Shelf *packs.Shelf
 	// Committing reports that this process is writing a pack. It stays true until the pack is offered.
 	Committing func(volume content.VolumeID, pack uint32) bool
+	// AllHeld counts the held records of every instance, which share one bound.
+	AllHeld *atomic.Int64
+	Reads   Reads
 
 	folding wait.Lock
 	// begun and done number the passes over every volume, so that readers who wait together share one.
 	begun atomic.Uint64
 	done  uint64
 	state *state.State
-	// lastRead is in Unix nanoseconds.
-	lastRead atomic.Int64
 
 	mu      sync.Mutex
 	offered map[packID]*pack
@@ -99,38 +100,27 @@ func (f *Fold) forget(s *state.State) {
 			f.waiting -= len(o.records)
 		}
 	}
-	f.held = min(f.held, f.waiting)
+	f.setHeld(min(f.held, f.waiting))
 }
 
-// Waiting is about how many records this process has committed that are not folded.
-func (f *Fold) Waiting() int {
+// unfolded counts this process's records that no round has seen, and those that the last one held.
+func (f *Fold) unfolded() (fresh, held int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.waiting
-}
-
-// fresh counts the records that no round has seen.
-func (f *Fold) fresh() int {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.waiting - f.held
+	return f.waiting - f.held, f.held
 }
 
 // Due reports that enough waits for a round, or has waited long enough. A round goes over the held records
 // again, so it comes later when there are many of those.
 func (f *Fold) Due(sinceLast time.Duration) bool {
 	const longestWait = 2 * time.Second
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.waiting-f.held >= max(f.held/4, roundRecords) || sinceLast >= longestWait
+	fresh, held := f.unfolded()
+	return fresh >= max(held/4, roundRecords) || sinceLast >= longestWait
 }
-
-// SinceRead is how long ago a read last asked to catch up.
-func (f *Fold) SinceRead() time.Duration { return time.Since(time.Unix(0, f.lastRead.Load())) }
 
 // HoldBack returns when there is room for more records.
 func (f *Fold) HoldBack(ctx context.Context) error {
-	if f.fresh() < aheadRecords {
+	if fresh, _ := f.unfolded(); fresh < aheadRecords {
 		return nil
 	}
 	return f.own(ctx, underLoad, aheadRecords)
@@ -156,7 +146,7 @@ func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 		return err
 	}
 	defer f.folding.Release()
-	if f.fresh() < atLeast {
+	if fresh, _ := f.unfolded(); fresh < atLeast {
 		return nil
 	}
 	_, err := f.fold(ctx, m, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}) != nil })
@@ -169,7 +159,7 @@ func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 // CatchUp folds every pack that was acknowledged before the call, and returns the state after that.
 func (f *Fold) CatchUp(ctx context.Context) (*state.State, error) {
 	before := f.begun.Load()
-	f.lastRead.Store(time.Now().UnixNano())
+	f.Reads.note()
 	if err := f.folding.Take(ctx); err != nil {
 		return nil, err
 	}
@@ -223,9 +213,10 @@ func (f *Fold) fold(ctx context.Context, m manner, wanted func(state.Volume) boo
 		}
 		if err := r.commit(ctx); err != nil && !errors.Is(err, errOvertaken) {
 			return nil, keeper.WantRepair(ctx, err)
-		} else if err == nil && m == underLoad {
-			f.keepHeld(&r)
-			return s, nil
+		} else if err == nil {
+			if f.keepHeld(&r); m == underLoad {
+				return s, nil
+			}
 		}
 	}
 }

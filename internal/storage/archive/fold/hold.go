@@ -23,7 +23,8 @@ const (
 // hold takes out of the round the turns that are about to grow, since filing a turn twice costs more than twice as
 // much. The volumes then advance only to the first pack that has a record of theirs.
 func (r *round) hold() {
-	records, since := 0, r.holdsSince()
+	_, own := r.fold.unfolded()
+	records, since := int(r.fold.AllHeld.Load())-own, r.holdsSince()
 	for i, arrivals := range slices.Backward(r.turns) {
 		if records+len(arrivals) <= heldRecords && arrivals[0].Arrived >= since && goesOn(arrivals, r.newest) {
 			r.held, records, r.turns[i] = append(r.held, arrivals), records+len(arrivals), nil
@@ -67,9 +68,14 @@ func mayBeRoot(r *packs.Record) bool {
 
 // Patience is about how long the held records take to file. A shorter pause in ingest is not worth filing them early.
 func (f *Fold) Patience() time.Duration {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return time.Duration(f.held) * 10 * time.Microsecond
+	_, held := f.unfolded()
+	return time.Duration(held) * 10 * time.Microsecond
+}
+
+// setHeld needs the lock.
+func (f *Fold) setHeld(held int) {
+	f.AllHeld.Add(int64(held - f.held))
+	f.held = held
 }
 
 // keepHeld leaves only the held records in the packs of a round that was written.
@@ -79,12 +85,14 @@ func (f *Fold) keepHeld(r *round) {
 	for _, p := range r.offers {
 		f.waiting, p.records = f.waiting-len(p.records), nil
 	}
-	f.held = 0
+	held := 0
 	for _, arrivals := range r.held {
-		f.held += len(arrivals)
 		for _, record := range arrivals {
-			p := f.offered[packID{record.At.Volume, record.At.Pack}]
-			f.waiting, p.records = f.waiting+1, append(p.records, *record)
+			if p := f.offered[packID{record.At.Volume, record.At.Pack}]; p != nil { // a repair may have dropped it
+				held, p.records = held+1, append(p.records, *record)
+			}
 		}
 	}
+	f.waiting += held
+	f.setHeld(held)
 }

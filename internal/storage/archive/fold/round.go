@@ -119,7 +119,8 @@ func (r *round) readPack(ctx context.Context, stored *content.Pack) (_ *pack, da
 func (r *round) add(record *packs.Record) {
 	if r.numbers == nil {
 		const usualRecords = 4
-		r.numbers = make(map[otlp.TraceID]int, r.fold.Waiting()/usualRecords)
+		fresh, held := r.fold.unfolded()
+		r.numbers = make(map[otlp.TraceID]int, (fresh+held)/usualRecords)
 	}
 	// A stream may have thousands of turns, which must not all fall in one write.
 	const streamEvents = 64

@@ -18,8 +18,6 @@ const (
 	purgeDelay   = 10 * time.Second
 	// quietAfter is the pause in ingest that a repack for size alone waits for, unless there is a backlog.
 	quietAfter = 5 * time.Second
-	// It also waits for a pause in reads, though not for ever.
-	readPause, readPatience = 100 * time.Millisecond, time.Minute
 	// rawBacklog is in full volumes. Three times as many of any size are one too.
 	rawBacklog = 12
 	// A volume is worth repacking when less than this share of it is live.
@@ -40,7 +38,7 @@ type plan struct {
 	retention   state.Retention
 	now         int64
 	volumeBytes int64
-	// quiet says that nothing is being appended or read.
+	// quiet says that nothing is being appended, and that reads are in no burst.
 	quiet bool
 	// compact asks for everything at once.
 	compact bool

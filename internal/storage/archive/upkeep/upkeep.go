@@ -171,8 +171,7 @@ func (u *Upkeep) plan(ctx context.Context, compact bool) (p plan, err error) {
 	}
 	_, lastWrite := u.Writer.Status()
 	p.retention, p.now, p.volumeBytes, p.compact = u.Keeper.Retention(p.state), u.Keeper.Now(), int64(u.Writer.VolumeBytes), compact
-	idle := min(time.Since(lastWrite), u.Keeper.Clock().Sub(u.Opened))
-	p.quiet = idle >= quietAfter && u.Fold.SinceRead() >= readPause || idle >= readPatience
+	p.quiet = min(time.Since(lastWrite), u.Keeper.Clock().Sub(u.Opened)) >= quietAfter && !u.Fold.Reads.InBurst()
 	if p.state.Repairing() == nil {
 		p.volumes, err = u.Keeper.Volumes(ctx, p.state)
 	}
@@ -266,7 +265,7 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 			}
 			looked, canWait = time.Now(), !compact && !p.mustRepack() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
 		}
-		if _, lastWrite := u.Writer.Status(); !canWait || min(time.Since(lastWrite), u.Fold.SinceRead()) > pause {
+		if _, lastWrite := u.Writer.Status(); !canWait || min(time.Since(lastWrite), u.Fold.Reads.Since()) > pause {
 			return nil
 		}
 		return wait.For(ctx, pause)
