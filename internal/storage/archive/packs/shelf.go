@@ -89,6 +89,14 @@ func (s *Shelf) Offer(blocks []Block) {
 	}
 }
 
+// Forget empties the cache of a volume that was dropped.
+func (s *Shelf) Forget(volume content.VolumeID) {
+	isOfIt := func(key sectionKey) bool { return key.space == s.Space && key.at.Volume == volume }
+	s.Cache.stored.RemoveIf(isOfIt)
+	s.Cache.recipes.RemoveIf(isOfIt)
+	s.Cache.decoded.RemoveIf(isOfIt)
+}
+
 // Recipes returns a block's.
 func (s *Shelf) Recipes(ctx context.Context, at content.Location) (*content.Recipes, error) {
 	found, err := s.section(ctx, at, recipesSection, func(pack *content.Pack) (section, int, error) {

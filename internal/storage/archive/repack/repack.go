@@ -140,6 +140,9 @@ func (r *Repacker) DropGarbage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, v := range garbage {
+		r.Directory.Shelf.Forget(v.ID)
+	}
 	return r.Lease.Update(ctx, func(s *state.State, _ *store.Batch) error {
 		for _, v := range garbage {
 			if v.Retired.Urgent || v.Retired.Erasures != s.Erasures {
