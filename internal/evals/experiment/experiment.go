@@ -291,9 +291,10 @@ func (s *Service) Begin(ctx context.Context, instance string, request Request) (
 
 // baselineID refuses, before a run is paid for, a baseline that it could not be compared with.
 func (s *Service) baselineID(ctx context.Context, instance string, spec Spec, datasetID string) (string, error) {
-	if spec.Bar.Baseline == "" {
+	switch spec.Bar.Baseline {
+	case "":
 		return "", nil
-	} else if spec.Bar.Baseline == spec.Name {
+	case spec.Name:
 		return "", refusal.Invalid("a run cannot be its own baseline")
 	}
 	baseline, err := s.Get(ctx, instance, spec.Bar.Baseline)
