@@ -93,6 +93,7 @@ func costOf(b *testing.B, r recording, parts int) (microsPerSpan, saving float64
 	const senders = 8
 	s := lenstest.Start(b)
 	var cpu time.Duration
+	left := len(r.requests)
 	for part := range slices.Chunk(r.requests, (len(r.requests)+parts-1)/parts) {
 		if cpu > 0 {
 			s.Restart()
@@ -110,7 +111,9 @@ func costOf(b *testing.B, r recording, parts int) (microsPerSpan, saving float64
 			})
 		}
 		require.NoError(b, sending.Wait())
-		get(b, s.API+ownAPI+"/search?q=nowherewritten", s.Key)
+		if left -= len(part); left == 0 { // has all of it filed and indexed
+			get(b, s.API+ownAPI+"/search?q=nowherewritten", s.Key)
+		}
 		s.Stop()
 		cpu += s.CPU()
 	}

@@ -104,6 +104,8 @@ type Batch struct {
 	// Unsynced lets a batch of derived keys return before it is on the disk. It outlives the process all the
 	// same. A power cut may lose it whole, but only together with every write that came after it.
 	Unsynced bool
+	// Handover marks what a stop leaves of ingest that goes on. The engine then closes without compacting.
+	Handover bool
 }
 
 // Put sets a key.

@@ -41,6 +41,9 @@ type Fold struct {
 	done  uint64
 	state *state.State
 
+	takingOver sync.Mutex
+	tookOver   bool
+
 	mu      sync.Mutex
 	offered map[packID]*pack
 	// waiting counts their records, and held those that the last round left.
@@ -78,10 +81,15 @@ func (f *Fold) Offer(blocks []packs.Block, facts []*dialect.Facts) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.offer(packID{blocks[0].At.Volume, blocks[0].At.Pack}, p)
+}
+
+// offer needs the lock.
+func (f *Fold) offer(id packID, p *pack) {
 	if f.offered == nil {
 		f.offered = map[packID]*pack{}
 	}
-	f.offered[packID{blocks[0].At.Volume, blocks[0].At.Pack}], f.waiting = p, f.waiting+len(facts)
+	f.offered[id], f.waiting = p, f.waiting+len(p.records)
 }
 
 func (f *Fold) offerOf(id packID) *pack {
@@ -126,7 +134,8 @@ func (f *Fold) HoldBack(ctx context.Context) error {
 	return f.own(ctx, underLoad, aheadRecords)
 }
 
-// Own folds this process's packs. It leaves those of other processes to them, unless a read needs them sooner.
+// Own folds this process's packs, and the volumes that upkeep has sealed. It leaves other processes' packs to
+// them, unless a read needs them sooner.
 func (f *Fold) Own(ctx context.Context) error { return f.own(ctx, whole, 0) }
 
 // Ended is Own while ingest goes on. It leaves out the turns that are about to grow.
@@ -138,6 +147,7 @@ type manner uint8
 const (
 	whole manner = iota
 	underLoad
+	stopping
 	repairing
 )
 
@@ -149,7 +159,7 @@ func (f *Fold) own(ctx context.Context, m manner, atLeast int) error {
 	if fresh, _ := f.unfolded(); fresh < atLeast {
 		return nil
 	}
-	_, err := f.fold(ctx, m, func(v state.Volume) bool { return f.offerOf(packID{v.ID, v.Packs}) != nil })
+	_, err := f.fold(ctx, m, func(v state.Volume) bool { return v.Written > 0 || f.offerOf(packID{v.ID, v.Packs}) != nil })
 	if errors.Is(err, state.ErrRebuilding) {
 		return nil
 	}
@@ -187,6 +197,9 @@ func (f *Fold) fold(ctx context.Context, m manner, wanted func(state.Volume) boo
 	var ends map[content.VolumeID]uint32
 	for {
 		s, err := keeper.Get(ctx)
+		if err == nil {
+			err = f.takeOver(ctx, keeper.ContentCutoff(s))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -208,13 +221,14 @@ func (f *Fold) fold(ctx context.Context, m manner, wanted func(state.Volume) boo
 		if len(r.advances) == 0 {
 			return s, nil
 		}
-		if m == underLoad && !r.hasOthers {
-			r.hold()
+		holds := m == underLoad || m == stopping
+		if holds && !r.hasOthers {
+			r.hold(m)
 		}
 		if err := r.commit(ctx); err != nil && !errors.Is(err, errOvertaken) {
 			return nil, keeper.WantRepair(ctx, err)
 		} else if err == nil {
-			if f.keepHeld(&r); m == underLoad {
+			if f.keepHeld(&r); holds {
 				return s, nil
 			}
 		}

@@ -22,11 +22,15 @@ const (
 
 // hold takes out of the round the turns that are about to grow, since filing a turn twice costs more than twice as
 // much. The volumes then advance only to the first pack that has a record of theirs.
-func (r *round) hold() {
+func (r *round) hold(m manner) {
 	_, own := r.fold.unfolded()
 	records, since := int(r.fold.AllHeld.Load())-own, r.holdsSince()
+	settled := r.newest
+	if m == underLoad {
+		settled -= overtaking
+	}
 	for i, arrivals := range slices.Backward(r.turns) {
-		if records+len(arrivals) <= heldRecords && arrivals[0].Arrived >= since && goesOn(arrivals, r.newest) {
+		if records+len(arrivals) <= heldRecords && arrivals[0].Arrived >= since && goesOn(arrivals, settled) {
 			r.held, records, r.turns[i] = append(r.held, arrivals), records+len(arrivals), nil
 		}
 	}
@@ -55,11 +59,12 @@ func (r *round) holdsSince() int64 {
 	return since
 }
 
-func goesOn(arrivals filing.Arrivals, now int64) bool {
+// goesOn takes a turn for ended if it has a root, and nothing of it came after a time.
+func goesOn(arrivals filing.Arrivals, settled int64) bool {
 	if dialect.IsStream(arrivals[0].Turn) {
 		return false
 	}
-	return arrivals[len(arrivals)-1].Arrived > now-overtaking || !slices.ContainsFunc(arrivals, mayBeRoot)
+	return arrivals[len(arrivals)-1].Arrived > settled || !slices.ContainsFunc(arrivals, mayBeRoot)
 }
 
 func mayBeRoot(r *packs.Record) bool {

@@ -13,6 +13,12 @@ import (
 
 // Record is a stored span or log record. It holds no pack, so it is cheap to keep.
 type Record struct {
+	Placed
+	shelf *Shelf
+}
+
+// Placed is where a record is, and what is known without loading it.
+type Placed struct {
 	content.Header
 	At    content.Location
 	Index int32
@@ -22,14 +28,15 @@ type Record struct {
 	Start int64
 	// Facts are known without loading it only just after it was appended.
 	Facts *dialect.Facts
-
-	shelf *Shelf
 }
+
+// RecordOf names one that is on this shelf.
+func (s *Shelf) RecordOf(placed Placed) Record { return Record{placed, s} }
 
 // Record names one of a block's.
 func (s *Shelf) Record(at content.Location, records *content.Records, index int, expiredBefore int64) Record {
 	header := records.Header(index)
-	return Record{Header: *header, At: at, Index: int32(index), Expired: header.Arrived < expiredBefore, Start: records.Start(index), shelf: s}
+	return s.RecordOf(Placed{Header: *header, At: at, Index: int32(index), Expired: header.Arrived < expiredBefore, Start: records.Start(index)})
 }
 
 // Key is the same for all copies of a record.

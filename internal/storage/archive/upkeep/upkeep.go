@@ -66,15 +66,17 @@ func (u *Upkeep) Tend(ctx context.Context, thorough bool) error {
 }
 
 // sealOld seals the volumes that have lived long enough, or whose writer has stopped.
-func (u *Upkeep) sealOld(ctx context.Context, s *state.State, _ bool) error {
-	writing, _ := u.Writer.Status()
-	return u.seal(ctx, state.Volumes(s.Open).Where(func(v state.Volume) bool {
+func (u *Upkeep) sealOld(ctx context.Context, s *state.State, thorough bool) error {
+	writing, lastWrite := u.Writer.Status()
+	old := state.Volumes(s.Open).Where(func(v state.Volume) bool {
 		abandoned := u.Keeper.Engine.Exclusive() && v.ID != writing && v.ID.Born() < u.Opened.UnixMilli()
 		return abandoned || v.ID.Born() < u.Keeper.Cutoff(volumeLife)
-	}))
+	})
+	// While ingest goes on, its own fold will pass the seals, and file no running turn for that.
+	return u.seal(ctx, old, thorough || time.Since(lastWrite) > time.Second)
 }
 
-func (u *Upkeep) seal(ctx context.Context, volumes state.Volumes) error {
+func (u *Upkeep) seal(ctx context.Context, volumes state.Volumes, catchUp bool) error {
 	if len(volumes) == 0 {
 		return nil
 	}
@@ -93,7 +95,7 @@ func (u *Upkeep) seal(ctx context.Context, volumes state.Volumes) error {
 		}
 		return nil
 	})
-	if err == nil {
+	if err == nil && catchUp {
 		_, err = u.Fold.CatchUp(ctx)
 	}
 	return err
@@ -149,7 +151,7 @@ func (u *Upkeep) Stop(ctx context.Context) error {
 	u.tending.Lock()
 	defer u.tending.Unlock()
 	// The next process would have to read back what this one still has in memory.
-	saveErr := errors.Join(u.Writer.Stop(ctx), u.Fold.Own(ctx))
+	saveErr := errors.Join(u.Writer.Stop(ctx), u.Fold.Stop(ctx))
 	s, err := u.Keeper.Get(ctx)
 	if err == nil && u.Keeper.Engine.Exclusive() && s.Repairing() == nil {
 		err = u.trimLog(ctx, s, true)
@@ -234,7 +236,7 @@ func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progre
 		if did = err == nil && u.wantsRepack(p); !did {
 			return err
 		}
-		if err := u.seal(ctx, p.state.Open); err != nil {
+		if err := u.seal(ctx, p.state.Open, true); err != nil {
 			return err
 		}
 		if p, err = u.plan(ctx, compact); err != nil {

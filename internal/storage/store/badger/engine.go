@@ -48,6 +48,7 @@ type Engine struct {
 	calls      sync.WaitGroup
 	background sync.WaitGroup
 	closing    chan struct{}
+	handedOver atomic.Bool
 
 	// upkeep admits one cut, flush or purge at a time, since each stops Badger's compactors.
 	upkeep   wait.Lock
@@ -161,6 +162,9 @@ func (e *Engine) emptyJournal() error {
 		return fmt.Errorf("left %s to be recovered at the next start: %w", e.dir, err)
 	}
 	err := e.rewriteSpare(func(size int64) int64 { return size / 4 })
+	if !e.handedOver.Load() && e.index.isLoose() {
+		err = errors.Join(err, e.flush(e.index))
+	}
 	if closeErr := errors.Join(e.packs.db.Close(), e.index.db.Close()); closeErr != nil {
 		return errors.Join(err, closeErr)
 	}

@@ -58,8 +58,7 @@ func openIndex(dir string, logger *zap.Logger) (*tree, error) {
 		WithBlockCacheSize(24 << 20).
 		WithBaseTableSize(1 << 20).
 		WithBaseLevelSize(48 << 20).
-		WithNumLevelZeroTables(8). // their keys lie all over the level below, which each compaction rewrites
-		WithCompactL0OnClose(true))
+		WithNumLevelZeroTables(8)) // their keys lie all over the level below, which each compaction rewrites
 	if err != nil {
 		return nil, err
 	}
@@ -132,6 +131,11 @@ func (t *tree) measure() {
 		total += level.Size
 	}
 	t.bytes.Store(total)
+}
+
+// isLoose reports that its memtables or its first level hold something, in which old versions of keys take room.
+func (t *tree) isLoose() bool {
+	return t.sortedVersion() < t.written || t.db.Levels()[0].NumTables > 0
 }
 
 // sortedVersion is a version up to which all is in sorted files. Badger flushes its memtables in order.

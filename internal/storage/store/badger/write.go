@@ -51,6 +51,9 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 	select {
 	case e.requests <- req:
 		<-req.done
+		if batch.Handover {
+			e.handedOver.Store(true)
+		}
 		return req.err
 	case <-ctx.Done():
 		return heldBack(ctx)
