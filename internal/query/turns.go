@@ -73,7 +73,9 @@ func (in *Instance) assemble(ctx context.Context, turnID string) (*assembled, er
 		}
 		in.service.turns.Remove(key)
 	}
-	stored, err := in.archive.Turn(ctx, id)
+	reading, done := context.WithCancel(ctx)
+	defer done()
+	stored, err := in.archive.WholeTurn(reading, id)
 	if err != nil {
 		return nil, publicError(err)
 	}

@@ -29,14 +29,23 @@ type Turn struct {
 	// HasLogs says that some records are log records, which must be joined to their spans.
 	HasLogs bool
 
-	in      *Instance
-	mu      sync.Mutex
-	current map[packs.Key]*packs.Record // set once a repack may have moved the records
+	in         *Instance
+	readsAhead bool
+	mu         sync.Mutex
+	current    map[packs.Key]*packs.Record // set once a repack may have moved the records
 }
 
 // Turn returns one turn, or ErrNotFound.
 func (in *Instance) Turn(ctx context.Context, id otlp.TraceID) (*Turn, error) {
-	t := &Turn{ID: id, in: in}
+	return (&Turn{ID: id, in: in}).open(ctx)
+}
+
+// WholeTurn is Turn for a caller who loads every record. Until ctx ends, another core decompresses some of them.
+func (in *Instance) WholeTurn(ctx context.Context, id otlp.TraceID) (*Turn, error) {
+	return (&Turn{ID: id, in: in, readsAhead: true}).open(ctx)
+}
+
+func (t *Turn) open(ctx context.Context) (*Turn, error) {
 	records, err := t.find(ctx)
 	if err != nil {
 		return nil, err
@@ -74,6 +83,9 @@ func (t *Turn) find(ctx context.Context) ([]*packs.Record, error) {
 			return nil, ErrNotFound
 		}
 		t.Ref, t.Twins = l.Ref(), l.Twins
+		if t.readsAhead {
+			go t.in.directory.ReadAhead(ctx, l)
+		}
 		records, lost, err := t.in.directory.Records(ctx, l, expiredBefore)
 		switch {
 		case err != nil || lost == nil:

@@ -114,6 +114,27 @@ func (d *Directory) Records(ctx context.Context, l *Listing, expiredBefore int64
 	return records, lost, nil
 }
 
+// ReadAhead fills the cache from a turn's end, for a reader who comes from its start. What fails here fails for that reader too.
+func (d *Directory) ReadAhead(ctx context.Context, l *Listing) {
+	const fewest, most = 3, 64 // more would push each other out of the cache
+	if len(l.Locations) < fewest {
+		return
+	}
+	for _, withText := range []bool{false, true} {
+		for _, at := range slices.Backward(l.Locations[:min(len(l.Locations), most)]) {
+			block, err := d.Shelf.Records(ctx, at)
+			if err != nil || ctx.Err() != nil {
+				return
+			}
+			for i := range block.Len() {
+				if withText && l.Holds(block.Header(i), block.Start(i)) {
+					d.Shelf.WarmText(ctx, at, block.Bodies(i))
+				}
+			}
+		}
+	}
+}
+
 // Owners gathers the turns that some records belong to.
 type Owners struct {
 	turns []otlp.TraceID
