@@ -52,15 +52,17 @@ func (f *Fold) Stop(ctx context.Context) error {
 		}
 		handed = append(handed, handedPack{id.volume, id.number, p.counts, records})
 	}
+	waiting := f.waiting
 	f.mu.Unlock()
 	if handed == nil {
 		return nil
 	}
-	var w packed.ValueWriter
+	const recordBytes = 256
+	w := packed.ValueWriter{Bytes: make([]byte, 0, waiting*recordBytes)}
 	w.Write(&handoverLayout)
 	w.Write(&handed)
 	batch := store.Batch{Unsynced: true, Sheddable: true, Handover: true}
-	batch.Put(f.handoverKey(), w.Bytes)
+	batch.Put(f.handoverKey(), content.Compress(w.Bytes))
 	return f.Shelf.Engine.Write(ctx, &batch)
 }
 
@@ -96,8 +98,9 @@ func (f *Fold) takeOver(ctx context.Context, expiredBefore int64) error {
 }
 
 func decodeHandover(value []byte) (handed []handedPack) {
-	r := packed.ValueReader{Reader: packed.NewReader(value)}
-	if r.Uvarint() != handoverLayout {
+	plain, err := content.Decompress(value)
+	r := packed.ValueReader{Reader: packed.NewReader(plain)}
+	if err != nil || r.Uvarint() != handoverLayout {
 		return nil
 	}
 	if r.Read(&handed); r.Failed() || r.More() {
