@@ -128,3 +128,45 @@ func TestExpiredContentLeavesOnlyWhatIsKept(t *testing.T) {
 	assert.Contains(t, stored(), "stays in full")
 	assert.Contains(t, stored(), `"team"`)
 }
+
+func TestCompactOnAStoppedStoreAppliesTheLastRetention(t *testing.T) {
+	t.Parallel()
+	c := startAPI(t, "--content-retention", "2s")
+	c.send(chatTurn(1, "s", 0, "crew.thought", "she has diabetes"))
+	c.server.Stop()
+	time.Sleep(2 * time.Second)
+	runOnStore(t, "compact", "--data", c.server.Data)
+	assert.Empty(t, filesDecodingTo(t, c.server.Data, "diabetes"))
+}
+
+func TestCompactFinishesALateErasureOrSaysThatItCannot(t *testing.T) {
+	t.Parallel()
+	const session, unfinished = "the-erased-session", "An erasure is not finished"
+	for name, compact := range map[string]func(*testing.T, *apiClient) (finished bool){
+		"running": func(_ *testing.T, c *apiClient) bool {
+			c.ok(http.MethodPost, "/api/v1/compact", nil)
+			c.server.Kill()
+			return true
+		},
+		"stopped": func(t *testing.T, c *apiClient) bool {
+			c.server.Stop()
+			return assert.NotContains(t, runOnStore(t, "compact", "--data", c.server.Data), unfinished)
+		},
+		"killed": func(t *testing.T, c *apiClient) bool {
+			c.server.Kill()
+			return !strings.Contains(runOnStore(t, "compact", "--data", c.server.Data), unfinished)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := startAPI(t)
+			call := chatTurn(1, "", 0)
+			call.id, call.parent = 2, 1
+			c.send(call, chatTurn(2, session, 0))
+			c.ok(http.MethodDelete, c.v1+"/sessions/"+session, nil)
+			c.send(plainSpan{turn: 1, id: 1, attributes: map[string]any{"session.id": session}})
+			c.problem(http.StatusNotFound, http.MethodGet, c.v1+"/turns/"+turnNumbered(1), nil)
+			finished := compact(t, c)
+			assert.Equal(t, finished, len(filesDecodingTo(t, c.server.Data, session)) == 0)
+		})
+	}
+}

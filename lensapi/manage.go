@@ -50,7 +50,7 @@ func (s *server) storage(r *http.Request) (storage, error) {
 }
 
 func (s *server) compact(r *http.Request) (storage, error) {
-	if err := s.app.Archive.Compact(r.Context(), nil); err != nil {
+	if err := s.app.Compact(r.Context()); err != nil {
 		return storage{}, err
 	}
 	return s.storage(r)

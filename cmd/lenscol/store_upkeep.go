@@ -22,6 +22,8 @@ type upkeep struct {
 	data, uri string
 	bar       progress
 	out       io.Writer
+	// expires has the last server's retention apply.
+	expires bool
 
 	// These are set while the store is open.
 	engine  store.Engine
@@ -38,7 +40,10 @@ func upkeepCommand(use, short string, do func(*upkeep, context.Context) error) *
 }
 
 func newCompactCommand() *cobra.Command {
-	return upkeepCommand("compact", "Repack a stopped store, and clear what was erased or has expired from its files", changing((*upkeep).compact))
+	return upkeepCommand("compact", "Repack a stopped store, and clear what was erased or has expired from its files", func(u *upkeep, ctx context.Context) error {
+		u.expires = true
+		return changing((*upkeep).compact)(u, ctx)
+	})
 }
 
 // changing runs do on a whole store that is open for writing.
@@ -60,9 +65,12 @@ func (u *upkeep) withArchive(ctx context.Context, engine store.Engine, how acces
 	if err != nil {
 		return err
 	}
-	u.engine = engine
+	if u.engine = engine; !u.expires {
+		defaults.Retention = archive.Retention{}
+	}
 	u.archive, err = archive.Open(ctx, engine, archive.Options{
-		Manual: true, ReadOnly: how == reads, Removal: defaults.Removal, Amend: scores.Amend(db), Readers: app.Readers, Upgrading: u.bar.show,
+		Manual: true, ReadOnly: how == reads, Retention: defaults.Retention, Removal: defaults.Removal,
+		Amend: scores.Amend(db), Readers: app.Readers, Upgrading: u.bar.show,
 	})
 	if u.bar.clear(); err != nil {
 		return err
@@ -85,8 +93,13 @@ func (u *upkeep) compact(ctx context.Context) error {
 		return err
 	}
 	after, err := u.engine.Status(ctx)
-	if err == nil {
-		fmt.Fprintf(u.out, "Compacted: %s on disk, from %s.\n", humanize.Bytes(uint64(after.DiskBytes)), humanize.Bytes(uint64(before.DiskBytes)))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(u.out, "Compacted: %s on disk, from %s.\n", humanize.Bytes(uint64(after.DiskBytes)), humanize.Bytes(uint64(before.DiskBytes)))
+	erasing, err := u.archive.IsErasing(ctx)
+	if erasing {
+		fmt.Fprintln(u.out, "An erasure is not finished: its sessions' ids, scores and tasks stay until a server has run for a minute.")
 	}
 	return err
 }

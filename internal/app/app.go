@@ -190,8 +190,18 @@ func (a *App) openKeyring(config Config) (err error) {
 	return nil
 }
 
+// Compact also clears what was erased or has expired outside the archive.
+func (a *App) Compact(ctx context.Context) error {
+	return errors.Join(a.holders.Sweep(ctx), a.Archive.Compact(ctx, nil))
+}
+
 // Close stops the jobs, and then the archive.
 func (a *App) Close() (err error) {
+	if a.holders != nil && a.Engine.Exclusive() { // a command on the stopped store could not finish an erasure
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		_ = a.holders.Sweep(ctx) // the next start does what is left
+	}
 	if a.Evals != nil {
 		a.Evals.Close()
 	}

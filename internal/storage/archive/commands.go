@@ -43,6 +43,18 @@ func (a *Archive) Compact(ctx context.Context, progress Progress) error {
 	return errors.Join(err, a.reclaim(ctx, true))
 }
 
+// IsErasing reports that some change log still names an erased session, as its readers have not passed that.
+func (a *Archive) IsErasing(ctx context.Context) (erasing bool, err error) {
+	err = a.eachInstance(ctx, func(in *Instance) error {
+		s, err := in.keeper.Get(ctx)
+		if err == nil && !erasing {
+			erasing, err = in.Log().BlankErased(ctx, new(store.Batch), s.Trimmed, s.Logged)
+		}
+		return err
+	})
+	return erasing, err
+}
+
 func (in *Instance) compact(ctx context.Context, progress Progress) error {
 	s, err := in.keeper.Get(ctx)
 	if err == nil && repair.Needed(in.keeper, s) {

@@ -114,9 +114,10 @@ func (d *Directory) Records(ctx context.Context, l *Listing, expiredBefore int64
 	return records, lost, nil
 }
 
-// ReadAhead fills the cache from a turn's end, for a reader who comes from its start. What fails here fails for that reader too.
+// ReadAhead fills the cache backwards from a turn's last block, or its 64th, for a reader who comes from its start. What fails here fails for that reader too.
 func (d *Directory) ReadAhead(ctx context.Context, l *Listing) {
-	const fewest, most = 3, 64 // more would push each other out of the cache
+	defer func() { _ = recover() }() // it runs on its own, and would end the process
+	const fewest, most = 3, 64       // more would push each other out of the cache
 	if len(l.Locations) < fewest {
 		return
 	}

@@ -51,7 +51,7 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 	select {
 	case e.requests <- req:
 		<-req.done
-		if batch.Handover {
+		if batch.Handover && req.err == nil {
 			e.handedOver.Store(true)
 		}
 		return req.err
