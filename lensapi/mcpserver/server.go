@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -21,15 +22,18 @@ const instructions = `lenscol stores what LLM agents saw, did and spent. A sessi
 // Handler serves the tools over streamable HTTP, and keeps no state between requests. The caller
 // must have authenticated each request, and named its instance with auth.WithInstance.
 func Handler(a *app.App, version string) http.Handler {
-	server := mcp.NewServer(&mcp.Implementation{Name: "lenscol", Version: version}, &mcp.ServerOptions{Instructions: instructions})
-	t := tools{server, a.Queries}
-	addTools(t)
-	addSavedTools(t, a.Saved)
-	addPromptTools(t, a.Prompts)
-	addEvalTools(t, a.Evals)
-	addAlertTools(t, a.Alerts)
+	// The tools' schemas would take a good part of the time to start.
+	server := sync.OnceValue(func() *mcp.Server {
+		t := tools{mcp.NewServer(&mcp.Implementation{Name: "lenscol", Version: version}, &mcp.ServerOptions{Instructions: instructions}), a.Queries}
+		addTools(t)
+		addSavedTools(t, a.Saved)
+		addPromptTools(t, a.Prompts)
+		addEvalTools(t, a.Evals)
+		addAlertTools(t, a.Alerts)
+		return t.server
+	})
 	// Every request carries a key, so a name that is rebound to this host gains nothing, and a proxy's Host can pass.
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server() },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})
 	return http.NewCrossOriginProtection().Handler(handler)
 }

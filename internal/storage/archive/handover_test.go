@@ -33,6 +33,12 @@ func stoppedMidTurn(t *testing.T) store.Engine {
 	require.NoError(t, a.Instance("default").UnderLoad(t.Context(), records))
 	require.NoError(t, a.Close())
 	require.True(t, isHandedOver(t, engine))
+	var shards store.Size
+	require.NoError(t, engine.Scan(t.Context(), store.Range{Prefix: store.SpaceOf("default").Key(store.TableWords)}, func(key, value []byte) error {
+		shards.Add(key, value)
+		return nil
+	}))
+	require.Positive(t, shards.Bytes, "the next process need not index the volume again")
 	return engine
 }
 
@@ -83,6 +89,9 @@ func TestWhatAStopHandedOverIsNotNeeded(t *testing.T) {
 			require.Equal(t, []int64{2, 2}, []int64{usage.Turns, usage.Records})
 			require.Equal(t, "Is it running?", promptOf(t, in, runningTurn))
 			require.False(t, isHandedOver(t, engine))
+			found, _ := must(in.Candidates(t.Context(), "running")).Refs()
+			require.Len(t, found, 1)
+			require.Equal(t, runningTurn, found[0].ID)
 		})
 	}
 }

@@ -171,11 +171,7 @@ func (x *Index) shardKey(id content.VolumeID, shard int) []byte {
 
 // Store gives a sealed volume its stored index.
 func (x *Index) Store(ctx context.Context, lease state.Lease, v state.Volume) error {
-	var shards [][]byte
-	if err := x.withLive(ctx, v, func(live *liveIndex) { shards = live.postings.Shards() }); err != nil {
-		return err
-	}
-	if err := x.WriteShards(ctx, &v, shards); err != nil {
+	if err := x.Write(ctx, &v); err != nil {
 		return err
 	}
 	err := lease.Update(ctx, func(s *state.State, batch *store.Batch) error {
@@ -188,6 +184,16 @@ func (x *Index) Store(ctx context.Context, lease state.Lease, v state.Volume) er
 		delete(x.live, v.ID)
 	}
 	return err
+}
+
+// Write is WriteShards for all the packs of a volume that takes no more, folded or not.
+func (x *Index) Write(ctx context.Context, v *state.Volume) error {
+	var shards [][]byte
+	whole := state.Volume{ID: v.ID, Packs: max(v.Packs, v.Written)}
+	if err := x.withLive(ctx, whole, func(live *liveIndex) { shards = live.postings.Shards() }); err != nil {
+		return err
+	}
+	return x.WriteShards(ctx, v, shards)
 }
 
 // WriteShards stores an index, and notes that in a description which the caller then writes.

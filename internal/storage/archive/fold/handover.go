@@ -31,16 +31,16 @@ func (f *Fold) handoverKey() []byte { return f.Shelf.Space.Key(store.TableRunnin
 
 // Stop files the turns that have ended, and hands the records of the others to the store's next process, which
 // would otherwise file them again. Where other processes run, it files them all.
-func (f *Fold) Stop(ctx context.Context) error {
+func (f *Fold) Stop(ctx context.Context) (handedOver bool, err error) {
 	if !f.Shelf.Engine.Exclusive() {
-		return f.Own(ctx)
+		return false, f.Own(ctx)
 	}
 	if err := f.own(ctx, stopping, 0); err != nil {
-		return err
+		return false, err
 	}
 	s, err := f.Filer.Keeper.Get(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	f.forget(s)
 	var handed []handedPack
@@ -55,7 +55,7 @@ func (f *Fold) Stop(ctx context.Context) error {
 	waiting := f.waiting
 	f.mu.Unlock()
 	if handed == nil {
-		return nil
+		return false, nil
 	}
 	const recordBytes = 256
 	w := packed.ValueWriter{Bytes: make([]byte, 0, waiting*recordBytes)}
@@ -63,7 +63,7 @@ func (f *Fold) Stop(ctx context.Context) error {
 	w.Write(&handed)
 	batch := store.Batch{Unsynced: true, Sheddable: true, Handover: true}
 	batch.Put(f.handoverKey(), content.Compress(w.Bytes))
-	return f.Shelf.Engine.Write(ctx, &batch)
+	return true, f.Shelf.Engine.Write(ctx, &batch)
 }
 
 // takeOver holds what the last stop handed over. A pack that it leaves out is read back, as after a kill.

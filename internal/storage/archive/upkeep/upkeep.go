@@ -2,6 +2,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -151,12 +152,37 @@ func (u *Upkeep) Stop(ctx context.Context) error {
 	u.tending.Lock()
 	defer u.tending.Unlock()
 	// The next process would have to read back what this one still has in memory.
-	saveErr := errors.Join(u.Writer.Stop(ctx), u.Fold.Stop(ctx))
+	saveErr := u.Writer.Stop(ctx)
+	handedOver, err := u.Fold.Stop(ctx)
+	if handedOver && err == nil {
+		err = u.indexOpen(ctx)
+	}
+	saveErr = errors.Join(saveErr, err)
 	s, err := u.Keeper.Get(ctx)
 	if err == nil && u.Keeper.Engine.Exclusive() && s.Repairing() == nil {
 		err = u.trimLog(ctx, s, true)
 	}
 	return errors.Join(saveErr, err)
+}
+
+// indexOpen seals the open volumes and stores their word indexes, without waiting for their last packs to be folded.
+func (u *Upkeep) indexOpen(ctx context.Context) error {
+	s, err := u.Keeper.Get(ctx)
+	if err != nil {
+		return err
+	}
+	unindexed := func(v state.Volume) bool { return !wordindex.IsStored(v) }
+	if err := cmp.Or(u.Index.Warm(ctx), u.seal(ctx, state.Volumes(s.Open).Where(unindexed), false)); err != nil {
+		return err
+	}
+	return u.Keeper.Update(ctx, func(s *state.State, _ *store.Batch) (err error) {
+		for i := range s.Open {
+			if v := &s.Open[i]; err == nil && unindexed(*v) {
+				err = u.Index.Write(ctx, v)
+			}
+		}
+		return err
+	})
 }
 
 func (u *Upkeep) forgetOwners(ctx context.Context, s *state.State, _ bool) error {
