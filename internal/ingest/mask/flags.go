@@ -2,6 +2,7 @@ package mask
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -58,15 +59,25 @@ func (s *search) login(from int) {
 	}
 }
 
-// These match a command up to the flag by which it takes a password.
+// command matches one up to the flag by which it takes a password. Each match holds one of the words, which are
+// far quicker to rule out.
+type command struct {
+	words   []string
+	pattern *regexp.Regexp
+}
+
 var (
-	takesPasswordNext   = regexp.MustCompile(`(sshpass -p|((docker|podman|az|oc) login|mongo(sh|dump|restore))( [^\n\\;|&]*)? -p|redis-cli( [^\n\\;|&]*)? -a)$`)
-	takesLoginJoined    = regexp.MustCompile(`curl( [^\n\\;|&]*)? -u$`)
-	takesPasswordJoined = regexp.MustCompile(`(sshpass|(mysql|mariadb)[a-z-]*( [^\n\\;|&]*)?) -p$`)
+	takesPasswordNext = command{
+		[]string{"sshpass", " login", "mongo", "redis-cli"},
+		regexp.MustCompile(`(sshpass -p|((docker|podman|az|oc) login|mongo(sh|dump|restore))( [^\n\\;|&]*)? -p|redis-cli( [^\n\\;|&]*)? -a)$`),
+	}
+	takesLoginJoined    = command{[]string{"curl"}, regexp.MustCompile(`curl( [^\n\\;|&]*)? -u$`)}
+	takesPasswordJoined = command{[]string{"sshpass", "mysql", "mariadb"}, regexp.MustCompile(`(sshpass|(mysql|mariadb)[a-z-]*( [^\n\\;|&]*)?) -p$`)}
 )
 
-func (s *search) follows(command *regexp.Regexp, end int) bool {
-	return command.MatchString(s.text[max(0, end-reach):end])
+func (s *search) follows(c command, end int) bool {
+	before := s.text[max(0, end-reach):end]
+	return slices.ContainsFunc(c.words, func(word string) bool { return strings.Contains(before, word) }) && c.pattern.MatchString(before)
 }
 
 var (
