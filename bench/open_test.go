@@ -150,7 +150,7 @@ func BenchmarkTwoProcesses(b *testing.B) {
 	require.NoError(b, err)
 	defer database.Stop()
 	w := workload{"support ×20, 4,000 open", "support", "genai", 20, 4000}
-	var figures [2][3]float64
+	var figures [2][4]float64
 	for i := range figures {
 		uri := database.URI(fmt.Sprint("processes", i+1))
 		var servers []*lenstest.Server
@@ -158,16 +158,16 @@ func BenchmarkTwoProcesses(b *testing.B) {
 			servers = append(servers, lenstest.StartEnv(b, []string{"LENS_API_KEY=the-key-of-this-benchmark"}, "--mongodb", uri))
 		}
 		sent := replayThrough(b, w, servers)
-		get(b, servers[0].API+ownAPI+"/search?q=nowherewritten", servers[0].Key)
+		_, wait := get(b, servers[0].API+ownAPI+"/search?q=nowherewritten", servers[0].Key)
 		for _, s := range servers {
 			s.Stop()
 		}
 		stopped := sent.WireBytes / documentBytes(b, uri)
 		servers[0].Run("compact", "--mongodb", uri)
-		figures[i] = [...]float64{sent.Spans / sent.Seconds, stopped, sent.WireBytes / documentBytes(b, uri)}
+		figures[i] = [...]float64{sent.Spans / sent.Seconds, sent.Spans / (sent.Seconds + wait/1000), stopped, sent.WireBytes / documentBytes(b, uri)}
 	}
 	var t table
-	for i, name := range []string{"spans/s acknowledged", "wire ÷ keys and values after a stop", "the same after `compact`"} {
+	for i, name := range []string{"spans/s acknowledged", "spans/s until the last is searchable", "wire ÷ keys and values after a stop", "the same after `compact`"} {
 		t.add("MongoDB, "+w.name+": "+name, figures[0][i], figures[1][i], figures[1][i]/figures[0][i])
 	}
 	t.print("one process", "two", "ratio")

@@ -128,10 +128,15 @@ func (f *Fold) Due(sinceLast time.Duration) bool {
 
 // HoldBack returns when there is room for more records.
 func (f *Fold) HoldBack(ctx context.Context) error {
-	if fresh, _ := f.unfolded(); fresh < aheadRecords {
+	fresh, held := f.unfolded()
+	room := aheadRecords
+	if !f.Shelf.Engine.Exclusive() { // a round takes far longer there, so a burst also gets the room that held records leave
+		room += heldRecords - held
+	}
+	if fresh < room {
 		return nil
 	}
-	return f.own(ctx, underLoad, aheadRecords)
+	return f.own(ctx, underLoad, room)
 }
 
 // Own folds this process's packs, and the volumes that upkeep has sealed. It leaves other processes' packs to
