@@ -36,7 +36,7 @@ type Order struct {
 	// Urgent picks those that hold what was erased or has expired.
 	Urgent func(state.Volume) bool
 	Effort content.Effort
-	// Pause is called after each pack, and may hold the work up.
+	// Pause is called after each pack and while the turns are listed, and may hold the work up.
 	Pause    func(context.Context) error
 	Progress state.Progress
 }
@@ -49,6 +49,7 @@ type job struct {
 	// volumes are those that were sealed when it began.
 	volumes state.Volumes
 	target  *target
+	steps   int
 }
 
 // Run repacks, and drops what is no longer needed.

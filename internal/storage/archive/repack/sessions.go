@@ -78,15 +78,24 @@ func (j *job) sessions(ctx context.Context) ([]*session, error) {
 				byID[s.id], sessions = s, append(sessions, s)
 			}
 			s.turns, s.last = append(s.turns, turns[i]), max(s.last, turns[i].last)
+			j.step(ctx)
 		}
 	}
 	slices.SortStableFunc(sessions, func(a, b *session) int { return cmp.Compare(a.last, b.last) })
 	for some := range slices.Chunk(sessions, atOnce) {
-		if err := j.gather(ctx, some); err != nil {
+		if err := cmp.Or(j.gather(ctx, some), j.Pause(ctx)); err != nil {
 			return nil, err
 		}
 	}
 	return sessions, nil
+}
+
+// step pauses now and then while the turns are listed. A pause that fails here fails again after the first pack.
+func (j *job) step(ctx context.Context) {
+	const stepsForPause = 4000
+	if j.steps++; j.steps%stepsForPause == 0 {
+		_ = j.Pause(ctx)
+	}
 }
 
 func compareStart(a, b *turn) int { return a.Compare(b.Ref) }
@@ -98,7 +107,10 @@ func (j *job) inSources(at content.Location) bool { return j.Sources.Find(at.Vol
 func (j *job) liveTurns(ctx context.Context) (turns []*turn, _ error) {
 	var ids []otlp.TraceID
 	for _, v := range j.Sources {
-		more, _, err := j.Directory.TurnsIn(ctx, v, nil)
+		more, damaged, err := j.Directory.TurnsIn(ctx, v, func(*content.Header) bool { j.step(ctx); return true })
+		if damaged { // with no filter, it also asks the listings
+			more, _, err = j.Directory.TurnsIn(ctx, v, nil)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +118,7 @@ func (j *job) liveTurns(ctx context.Context) (turns []*turn, _ error) {
 	}
 	named := map[content.VolumeID]int{}
 	err := j.Directory.Each(ctx, ids, func(l *directory.Listing) {
-		if slices.ContainsFunc(l.Locations, j.inSources) {
+		if j.step(ctx); slices.ContainsFunc(l.Locations, j.inSources) {
 			turns = append(turns, turnOf(l))
 		}
 		for _, at := range l.Locations {
