@@ -65,9 +65,10 @@ func (u *upkeep) withArchive(ctx context.Context, engine store.Engine, how acces
 	if err != nil {
 		return err
 	}
-	if u.engine = engine; !u.expires {
+	if !u.expires {
 		defaults.Retention = archive.Retention{}
 	}
+	u.engine = engine
 	u.archive, err = archive.Open(ctx, engine, archive.Options{
 		Manual: true, ReadOnly: how == reads, Retention: defaults.Retention, Removal: defaults.Removal,
 		Amend: scores.Amend(db), Readers: app.Readers, Upgrading: u.bar.show,

@@ -180,18 +180,22 @@ func (d *Directory) Turns(ctx context.Context, o *Owners) ([]otlp.TraceID, error
 	return o.turns, nil
 }
 
-// TurnsIn returns the turns of the chosen records of a volume, and whether a lost block was left out.
-func (d *Directory) TurnsIn(ctx context.Context, v state.Volume, chosen func(*content.Header) bool) (ids []otlp.TraceID, damaged bool, err error) {
-	var owners Owners
-	damaged, err = d.Shelf.EachBlock(ctx, v, func(b packs.Block) error {
-		for i := range b.Records.Len() {
-			if chosen == nil || chosen(b.Records.Header(i)) {
-				owners.Add(b.Records, i)
-			}
-		}
-		return nil
+// TurnsIn returns the turns of the chosen records of a volume. It leaves out a lost block.
+func (d *Directory) TurnsIn(ctx context.Context, v state.Volume, chosen func(*content.Header) bool) ([]otlp.TraceID, error) {
+	owners, _, err := d.ownersIn(ctx, v, chosen)
+	if err != nil {
+		return nil, err
+	}
+	return d.Turns(ctx, owners)
+}
+
+// AllTurnsIn returns every turn of a volume, also those of a lost block. It calls step for each record that it reads.
+func (d *Directory) AllTurnsIn(ctx context.Context, v state.Volume, step func()) ([]otlp.TraceID, error) {
+	owners, damaged, err := d.ownersIn(ctx, v, func(*content.Header) bool {
+		step()
+		return true
 	})
-	if err == nil && damaged && chosen == nil { // only the listings know who was in it
+	if err == nil && damaged { // only the listings know who was in it
 		err = d.Scan(ctx, func(l *Listing) {
 			if !owners.seen[l.ID] && slices.ContainsFunc(l.Locations, func(at content.Location) bool { return at.Volume == v.ID }) {
 				owners.turns = append(owners.turns, l.ID)
@@ -199,8 +203,20 @@ func (d *Directory) TurnsIn(ctx context.Context, v state.Volume, chosen func(*co
 		})
 	}
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	ids, err = d.Turns(ctx, &owners)
-	return ids, damaged, err
+	return d.Turns(ctx, owners)
+}
+
+func (d *Directory) ownersIn(ctx context.Context, v state.Volume, chosen func(*content.Header) bool) (owners *Owners, damaged bool, err error) {
+	owners = new(Owners)
+	damaged, err = d.Shelf.EachBlock(ctx, v, func(b packs.Block) error {
+		for i := range b.Records.Len() {
+			if chosen(b.Records.Header(i)) {
+				owners.Add(b.Records, i)
+			}
+		}
+		return nil
+	})
+	return owners, damaged, err
 }

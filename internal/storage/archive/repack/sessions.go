@@ -107,10 +107,7 @@ func (j *job) inSources(at content.Location) bool { return j.Sources.Find(at.Vol
 func (j *job) liveTurns(ctx context.Context) (turns []*turn, _ error) {
 	var ids []otlp.TraceID
 	for _, v := range j.Sources {
-		more, damaged, err := j.Directory.TurnsIn(ctx, v, func(*content.Header) bool { j.step(ctx); return true })
-		if damaged { // with no filter, it also asks the listings
-			more, _, err = j.Directory.TurnsIn(ctx, v, nil)
-		}
+		more, err := j.Directory.AllTurnsIn(ctx, v, func() { j.step(ctx) })
 		if err != nil {
 			return nil, err
 		}

@@ -105,7 +105,7 @@ func (r *Repairer) sweep(ctx context.Context) error {
 }
 
 func (r *Repairer) sweepVolume(ctx context.Context, v state.Volume, then state.Sweep) error {
-	ids, _, err := r.Directory.TurnsIn(ctx, v, nil)
+	ids, err := r.Directory.AllTurnsIn(ctx, v, func() {})
 	if err == nil {
 		err = r.Refresh(ctx, ids, func(l *directory.Listing) bool { return l.Locations[0].Volume == v.ID })
 	}

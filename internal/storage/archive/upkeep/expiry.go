@@ -133,7 +133,7 @@ func (u *Upkeep) eachArrived(ctx context.Context, s *state.State, from, to int64
 			continue
 		}
 		var ids []otlp.TraceID
-		ids, _, err = u.Directory.TurnsIn(ctx, v, func(h *content.Header) bool { return h.Arrived >= from && h.Arrived < to })
+		ids, err = u.Directory.TurnsIn(ctx, v, func(h *content.Header) bool { return h.Arrived >= from && h.Arrived < to })
 		if err == nil && len(ids) > 0 {
 			err = visit(ids)
 		}
