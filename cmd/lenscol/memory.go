@@ -18,7 +18,7 @@ func tuneMemory() {
 
 // softLimit leaves the rest of 1 GiB to the program and its mapped files. It gives way a little to a large
 // live heap, which would otherwise be collected without a pause.
-func softLimit(live uint64) int64 { return int64(min(max(live+live/3, 768<<20), 896<<20)) }
+func softLimit(live uint64) uint64 { return min(max(live+live/3, 768<<20), 896<<20) }
 
 // pace is what the last collection left.
 type pace struct {
@@ -33,18 +33,38 @@ type pace struct {
 // the room that the heap has had, it may also grow enough to keep collections a quarter of a second apart.
 func paceCollector(last pace) {
 	const leastGarbage, mostExtra, spacing, step = 32 << 20, 32 << 20, 250 * time.Millisecond, 5
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
-	metrics.Read(heap)
-	live, scanned := max(heap[0].Value.Uint64(), leastGarbage/2), heap[1].Value.Uint64()
+	live, scanned := max(bytesOf("/gc/heap/live"), leastGarbage/2), bytesOf("/gc/scan/heap")
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
 	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, last.room-min(live, last.room)))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
 		debug.SetGCPercent(int(percent))
 	}
-	if limit := softLimit(live); limit != debug.SetMemoryLimit(-1) {
+	garbage = live * percent / 100
+	room := max(last.room, live+garbage)
+	if limit := int64(min(limitFor(room), softLimit(live))); limit != debug.SetMemoryLimit(-1) {
 		debug.SetMemoryLimit(limit)
 	}
-	garbage = live * percent / 100
-	runtime.AddCleanup(new(*byte), paceCollector, pace{percent, garbage, max(last.room, live+garbage), time.Now()})
+	runtime.AddCleanup(new(*byte), paceCollector, pace{percent, garbage, room, time.Now()})
+}
+
+// limitFor keeps the heap near its room. The percentage alone cannot: it is applied to what the next collection
+// finds live, which may be twice as much.
+func limitFor(room uint64) uint64 {
+	const step = 32 << 20
+	besides := bytesOf("/memory/classes/heap/unused", "/memory/classes/heap/stacks", "/memory/classes/metadata/other", "/memory/classes/metadata/mspan/inuse", "/memory/classes/other")
+	return (room + room/16 + besides + step) / step * step
+}
+
+// bytesOf adds up some of the runtime's metrics.
+func bytesOf(names ...string) (sum uint64) {
+	samples := make([]metrics.Sample, len(names))
+	for i, name := range names {
+		samples[i].Name = name + ":bytes"
+	}
+	metrics.Read(samples)
+	for _, s := range samples {
+		sum += s.Value.Uint64()
+	}
+	return sum
 }
