@@ -101,7 +101,12 @@ func (p plan) hasRaw() bool { return slices.ContainsFunc(p.volumes.Live(), state
 // mustRepack reports that something must leave the files, or that raw volumes are piling up.
 func (p plan) mustRepack() bool {
 	count, size := p.sealedRaw()
-	return count >= 3*rawBacklog || size >= rawBacklog*p.volumeBytes || slices.ContainsFunc(p.volumes, func(v state.Volume) bool {
+	return count >= 3*rawBacklog || size >= rawBacklog*p.volumeBytes || p.hasDeadline()
+}
+
+// hasDeadline reports that something must leave the files.
+func (p plan) hasDeadline() bool {
+	return slices.ContainsFunc(p.volumes, func(v state.Volume) bool {
 		if v.IsRetired() {
 			return v.Retired.Urgent && repack.IsPinned(v, p.volumes)
 		}

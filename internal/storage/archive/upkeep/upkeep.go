@@ -275,27 +275,43 @@ func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progre
 }
 
 // between returns what a repack does after each pack. It stores the index of volumes that were sealed meanwhile,
-// as it holds the lease. If nothing is waiting for it, it gives way to reads and to ingest.
+// as it holds the lease. If nothing is waiting for it, it slows down for reads and for ingest, and stops for a burst of
+// reads. A backlog only does the last, and only while it is not growing.
 func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool) func(context.Context) error {
 	const pause = 30 * time.Millisecond // several times as long as a pack takes
-	var canWait bool
+	var canWait, backlog bool
 	var looked time.Time
-	return func(ctx context.Context) error {
-		if time.Since(looked) > time.Second {
-			p, err := u.plan(ctx, false)
-			for _, v := range p.unindexed() {
-				if err == nil && sources.Find(v.ID) == nil {
-					err = u.Index.Store(ctx, lease, v)
-				}
-			}
-			if err != nil {
-				return err
-			}
-			looked, canWait = time.Now(), !compact && !p.mustRepack() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
-		}
-		if _, lastWrite := u.Writer.Status(); !canWait || min(time.Since(lastWrite), u.Fold.Reads.Since()) > pause {
+	look := func(ctx context.Context) error {
+		if time.Since(looked) < time.Second {
 			return nil
 		}
-		return wait.For(ctx, pause)
+		p, err := u.plan(ctx, false)
+		for _, v := range p.unindexed() {
+			if err == nil && sources.Find(v.ID) == nil {
+				err = u.Index.Store(ctx, lease, v)
+			}
+		}
+		if err == nil {
+			looked, backlog = time.Now(), p.mustRepack()
+			canWait = !compact && !p.hasDeadline() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
+		}
+		return err
+	}
+	return func(ctx context.Context) error {
+		for {
+			if err := look(ctx); err != nil || !canWait {
+				return err
+			}
+			_, lastWrite := u.Writer.Status()
+			if time.Since(lastWrite) > time.Second && u.Fold.Reads.InBurst() {
+				if err := wait.For(ctx, pause); err != nil {
+					return err
+				}
+			} else if backlog || min(time.Since(lastWrite), u.Fold.Reads.Since()) > pause {
+				return nil
+			} else {
+				return wait.For(ctx, pause)
+			}
+		}
 	}
 }
