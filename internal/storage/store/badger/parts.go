@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	badgerdb "github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/pb"
 
 	"github.com/lenscol/lenscol/internal/storage/store/keyrange"
 )
@@ -102,12 +103,13 @@ func (t *tree) findSplitKeys() {
 	}
 }
 
-// treeWriter gives a tree changes in as few transactions as Badger takes, each with a version of its own.
+// treeWriter gives a tree changes in as few batches as Badger takes, each with a version of its own. A loader keeps
+// their order, where a transaction would shuffle them and make each miss the processor's cache.
 // The first error ends its work. Its user holds Engine.applying.
 type treeWriter struct {
 	*tree
 	before      view
-	txn         *badgerdb.Txn
+	batch       *badgerdb.KVLoader
 	count, size int64
 	err         error
 }
@@ -146,7 +148,7 @@ func (w *treeWriter) set(key, value []byte) {
 // put deletes the key if the cell has no value. replaces says that an older cell may exist,
 // and marks the new one's file for Reclaim.
 func (w *treeWriter) put(key []byte, c cell, replaces bool) {
-	const overhead = 64 // more than Badger counts for an entry, or for the mark that ends a transaction
+	const overhead = 64 // more than Badger counts for an entry, so that it never splits a batch
 	size := int64(len(key) + len(c.value) + overhead)
 	if w.count+2 >= w.db.MaxBatchCount() || w.size+size+overhead >= w.db.MaxBatchSize() {
 		w.commit()
@@ -154,27 +156,25 @@ func (w *treeWriter) put(key []byte, c cell, replaces bool) {
 	if w.err != nil {
 		return
 	}
-	if w.txn == nil {
-		w.txn = w.db.NewTransactionAt(w.written, true)
+	if w.batch == nil {
+		w.batch = w.db.NewKVLoader(1)
 	}
 	w.count, w.size = w.count+1, w.size+size
+	var meta byte
 	if c.value == nil {
-		w.err = w.txn.Delete(key)
-		return
+		meta, c.kind = bitDelete, kindWhole
+	} else if replaces {
+		meta = bitDiscard
 	}
-	next := badgerdb.NewEntry(key, c.value).WithMeta(c.kind)
-	if replaces {
-		next = next.WithDiscard()
-	}
-	w.err = w.txn.SetEntry(next)
+	w.err = w.batch.Set(&pb.KV{Key: key, Value: c.value, Version: w.written + 1, Meta: []byte{meta}, UserMeta: []byte{c.kind}})
 }
 
 func (w *treeWriter) commit() {
-	if w.txn != nil && w.err == nil {
+	if w.batch != nil && w.err == nil {
 		w.written++
-		w.err = w.txn.CommitAt(w.written, nil)
+		w.err = w.batch.Finish()
 	}
-	w.txn, w.count, w.size = nil, 0, 0
+	w.batch, w.count, w.size = nil, 0, 0
 }
 
 func (w *treeWriter) finish() error {
