@@ -29,13 +29,13 @@ type pace struct {
 }
 
 // paceCollector runs after each collection. Go lets garbage grow as large as the whole heap, but most of
-// ours is text, which costs a collection nothing. So garbage may grow to a little more than the part with pointers. Within
+// ours is text, which costs a collection nothing. So garbage may grow to a few times the part with pointers. Within
 // the room that the heap has had, it may also grow enough to keep collections a quarter of a second apart.
 func paceCollector(last pace) {
-	const leastGarbage, mostExtra, spacing, step = 32 << 20, 32 << 20, 250 * time.Millisecond, 5
+	const leastGarbage, mostExtra, spacing, step = 32 << 20, 96 << 20, 250 * time.Millisecond, 5
 	live, scanned := max(bytesOf("/gc/heap/live"), leastGarbage/2), bytesOf("/gc/scan/heap")
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
-	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, last.room-min(live, last.room)))
+	garbage := max(scanned+min(3*scanned, mostExtra), leastGarbage, min(spaced, last.room-min(live, last.room)))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
 		debug.SetGCPercent(int(percent))
