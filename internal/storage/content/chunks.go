@@ -39,9 +39,15 @@ func (s *Secret) appendChunks(chunks []chunk, raw []byte, body span, leaves []le
 	if body.len() < shortestShared {
 		return chunks
 	}
+	return s.appendChunksFrom(chunks, raw, body, leaves, chunk{span: span{to: body.from}})
+}
+
+// appendChunksFrom appends the chunks of a body that follow one.
+func (s *Secret) appendChunksFrom(chunks []chunk, raw []byte, body span, leaves []leaf, last chunk) []chunk {
 	cuts := cutter{text: raw[body.from:body.to], start: body.from, leaves: leaves}
 	var chain [2 * len(Address{})]byte
-	for from := body.from; from < body.to; {
+	copy(chain[:], last.prefix[:])
+	for from := last.to; from < body.to; {
 		c := chunk{span: span{from, body.from + cuts.next(from-body.from)}}
 		c.address = s.address(raw[c.from:c.to])
 		// Chunks' addresses are secret and random, so a plain hash is enough to chain them.
@@ -71,6 +77,9 @@ var landmarks = [...]landmark{
 	{'\\', 1024, beforeEscapedLine},
 	{'.', 2048, afterSentence},
 }
+
+// cutReach is how far past a cut the text has a say in it.
+const cutReach = 24
 
 // afterObject finds the end of a JSON object, alike whether its list ends there or goes on. It passes over
 // JSON inside a string, whose quotes are escaped.

@@ -404,3 +404,24 @@ func FuzzRoundTrip(f *testing.F) {
 		}
 	})
 }
+
+func TestBodiesThatStartAlikeAreCutAsEachAlone(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for name, shape := range shapes {
+		var records []*otlp.Record
+		history := []string{strings.Repeat("Be brief. {\"a\":1},\n", 80)}
+		for call := range 60 {
+			// The history grows, goes back, or changes in its midst.
+			history = append(history[:max(1, len(history)-random.IntN(5)/3*random.IntN(4))], message(random))
+			if at := random.IntN(len(history)); random.IntN(4) == 0 {
+				history[at] = history[at][:len(history[at])/2] + "}" + history[at][len(history[at])/2:]
+			}
+			records = append(records, parse(t, func(span ptrace.Span) { shape(call, history, span) }))
+		}
+		together := content.Outliner{IsSearchable: func(string) bool { return true }}
+		for _, r := range records {
+			alone := content.Outliner{IsSearchable: together.IsSearchable}
+			require.Equal(t, alone.Outline(r), together.Outline(r), name)
+		}
+	}
+}

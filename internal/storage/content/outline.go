@@ -1,9 +1,12 @@
 package content
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 )
@@ -50,10 +53,20 @@ type Outliner struct {
 	parts  []part
 	chunks []chunk
 	leaves []leaf
+	// alike holds, by a hash of its start, the latest long body that has no leaves.
+	alike [256]cutBody
+}
+
+type cutBody struct {
+	text   []byte
+	chunks []chunk
 }
 
 // Reset lets the outliner reuse its memory.
-func (o *Outliner) Reset() { o.parts, o.chunks, o.leaves = o.parts[:0], o.chunks[:0], o.leaves[:0] }
+func (o *Outliner) Reset() {
+	o.parts, o.chunks, o.leaves = o.parts[:0], o.chunks[:0], o.leaves[:0]
+	clear(o.alike[:])
+}
 
 // Outline finds a record's bodies.
 func (o *Outliner) Outline(r *otlp.Record) Outline {
@@ -75,12 +88,34 @@ func (o *Outliner) Outline(r *otlp.Record) Outline {
 	for i := range parts {
 		if p := &parts[i]; p.field == isBody {
 			p.leaves = leavesIn(leaves, p.span)
-			first := len(o.chunks)
-			o.chunks = o.Secret.appendChunks(o.chunks, r.Raw, p.span, p.leaves)
-			p.chunks = o.chunks[first:]
+			o.cut(r.Raw, p)
 		}
 	}
 	return Outline{raw: r.Raw, parts: parts}
+}
+
+// cut gives a body its chunks. The calls of one request often start with the same instructions or history, and
+// comparing those is several times faster than cutting and hashing them again.
+func (o *Outliner) cut(raw []byte, body *part) {
+	const shortest, hashed = 1024, 256
+	first, text := len(o.chunks), raw[body.from:body.to]
+	if len(text) < shortest || len(body.leaves) > 0 {
+		o.chunks = o.Secret.appendChunks(o.chunks, raw, body.span, body.leaves)
+		body.chunks = o.chunks[first:]
+		return
+	}
+	earlier, last := &o.alike[xxh3.Hash(text[:hashed])%uint64(len(o.alike))], chunk{span: span{to: body.from}}
+	for _, c := range earlier.chunks {
+		from, to := last.to-body.from, last.to-body.from+c.len()
+		if !bytes.Equal(earlier.text[from:min(to+cutReach, len(earlier.text))], text[from:min(to+cutReach, len(text))]) {
+			break
+		}
+		last = chunk{span{body.from + from, body.from + to}, c.address, c.prefix}
+		o.chunks = append(o.chunks, last)
+	}
+	o.chunks = o.Secret.appendChunksFrom(o.chunks, raw, body.span, nil, last)
+	body.chunks = o.chunks[first:]
+	*earlier = cutBody{text, body.chunks}
 }
 
 // inOrder sorts parts, and joins those that overlap.
