@@ -117,10 +117,8 @@ func (d *Directory) Records(ctx context.Context, l *Listing, expiredBefore int64
 // ReadAhead fills the cache backwards from a turn's last block, or its 64th, for a reader who comes from its start. What fails here fails for that reader too.
 func (d *Directory) ReadAhead(ctx context.Context, l *Listing) {
 	defer func() { _ = recover() }() // it runs on its own, and would end the process
-	const fewest, most = 3, 64       // more would push each other out of the cache
-	if len(l.Locations) < fewest {
-		return
-	}
+	const most = 64                  // more would push each other out of the cache
+	warmer := content.Warmer{Library: d.Shelf.Library(ctx)}
 	for _, withText := range []bool{false, true} {
 		for _, at := range slices.Backward(l.Locations[:min(len(l.Locations), most)]) {
 			block, err := d.Shelf.Records(ctx, at)
@@ -128,8 +126,11 @@ func (d *Directory) ReadAhead(ctx context.Context, l *Listing) {
 				return
 			}
 			for i := range block.Len() {
-				if withText && l.Holds(block.Header(i), block.Start(i)) {
-					d.Shelf.WarmText(ctx, at, block.Bodies(i))
+				if !withText || !l.Holds(block.Header(i), block.Start(i)) {
+					continue
+				}
+				for _, body := range block.Bodies(i) {
+					warmer.Warm(at.Body(body))
 				}
 			}
 		}

@@ -137,21 +137,6 @@ func (s *Shelf) Page(ctx context.Context, at content.Location, number int) (*con
 	return found.page, err
 }
 
-// WarmText puts the pages with some bodies' own text in the cache.
-func (s *Shelf) WarmText(ctx context.Context, at content.Location, bodies []uint32) {
-	recipes, err := s.Recipes(ctx, at)
-	if err != nil {
-		return
-	}
-	for _, body := range bodies {
-		for _, e := range recipes.Extents(body) {
-			if e.Kind == content.OwnText {
-				_, _ = s.Page(ctx, at, int(e.Page))
-			}
-		}
-	}
-}
-
 // Library gives bodies while ctx lasts. It is not safe for concurrent use.
 func (s *Shelf) Library(ctx context.Context) content.Library { return &library{ctx: ctx, shelf: s} }
 
