@@ -79,6 +79,8 @@ func (w *ValueWriter) write(v reflect.Value) {
 				w.write(v.Field(i))
 			}
 		}
+	case isID(v.Type()):
+		w.Bytes = append(w.Bytes, v.Bytes()...)
 	default:
 		w.uvarint(uint64(v.Len()))
 		for i := range v.Len() {
@@ -86,6 +88,9 @@ func (w *ValueWriter) write(v reflect.Value) {
 		}
 	}
 }
+
+// isID reports an array of bytes, which is written as it is.
+func isID(t reflect.Type) bool { return t.Kind() == reflect.Array && t.Elem().Kind() == reflect.Uint8 }
 
 // ValueReader reads what one ValueWriter wrote.
 type ValueReader struct {
@@ -121,6 +126,9 @@ func (r *ValueReader) read(v reflect.Value) {
 				r.read(v.Field(i))
 			}
 		}
+	case isID(v.Type()):
+		id := v.Bytes()
+		copy(id, r.Bytes(len(id)))
 	default:
 		length := min(r.Count(), r.Len())
 		if kind == reflect.Slice {
@@ -148,6 +156,9 @@ func (r *ValueReader) readPointer(v reflect.Value) {
 // Layout describes a type, down to its last field. It panics on one that a ValueWriter cannot write.
 func Layout(t reflect.Type) string {
 	const mostFields = 64
+	if isID(t) {
+		return fmt.Sprint(t.Len(), " bytes")
+	}
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array:
 		return t.Kind().String() + " " + Layout(t.Elem())

@@ -149,8 +149,8 @@ func cutBracket(text string) (tag string, ok bool) {
 	for _, bracket := range [...]string{">", `\u003e`, `\u003E`, "&gt;", `\u0026gt;`} {
 		if tag, ok = strings.CutSuffix(text, bracket); ok {
 			tag = strings.TrimRight(tag, `\`)
-			if open := strings.LastIndex(tag, `\u003`); strings.HasPrefix(bracket, `\u003`) && open >= 0 {
-				tag = tag[min(len(tag), open+len(bracket)):]
+			if strings.HasPrefix(bracket, `\u003`) && strings.Contains(tag, `\u003`) {
+				tag = tag[min(len(tag), strings.LastIndex(tag, `\u003`)+len(bracket)):]
 			}
 			return tag, tag != ""
 		}

@@ -93,6 +93,7 @@ func (a *Addresses) put(address Address, source Source) {
 func (a *Addresses) save(known Known) { a.recent.unsaved = append(a.recent.unsaved, known) }
 
 func (a *Addresses) appendWorthSaving(worth, unsaved []Known) []Known {
+	worth = slices.Grow(worth, len(unsaved))
 	for _, known := range unsaved {
 		body := known.Source.Body
 		resent := a.wasResent(body) || known.Within > 0 && a.wasResent(body.Location().Body(known.Within))
@@ -133,6 +134,8 @@ func (a *Addresses) Learn(stored []Known) {
 func (a *Addresses) Resume(unsaved []Known) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.reserve(len(unsaved))
+	a.recent.unsaved = slices.Grow(a.recent.unsaved, 2*len(unsaved))
 	for _, known := range unsaved {
 		a.put(known.Address, known.Source)
 		a.save(known)

@@ -65,9 +65,7 @@ func (t *table) put(address Address, source Source) {
 	if volume > 0xffff {
 		return
 	}
-	if t.used >= len(t.buckets)*bucketSlots/4 && len(t.buckets) < t.most {
-		t.grow()
-	}
+	t.reserve(1)
 	t.insert(&slot{address, source.Body.Block, source.Body.Body, source.Offset, uint16(volume), source.tier, source.Tip}, t.epoch)
 }
 
@@ -89,8 +87,15 @@ func (t *table) insert(s *slot, epoch uint8) {
 	t.buckets[number][oldest], signs[oldest].tag, signs[oldest].epoch = *s, tag, epoch
 }
 
-func (t *table) grow() {
-	t.rebuild(min(max(8*len(t.buckets), 32), t.most), func(BodyID) bool { return true })
+// reserve makes room for more entries. A quarter full, a bucket is seldom full.
+func (t *table) reserve(more int) {
+	buckets := len(t.buckets)
+	for t.used+more > buckets*bucketSlots/4 && buckets < t.most {
+		buckets = min(max(8*buckets, 32), t.most)
+	}
+	if buckets > len(t.buckets) {
+		t.rebuild(buckets, func(BodyID) bool { return true })
+	}
 }
 
 // rebuild keeps the chosen entries, in that many buckets.

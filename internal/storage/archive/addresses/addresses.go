@@ -49,16 +49,26 @@ func check(address content.Address, value []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(address[:]), crc32.IEEETable, value)
 }
 
-func encode(known content.Known) []byte {
-	source := known.Source
+func appendSource(value []byte, source content.Source) []byte {
 	offset := uint64(source.Offset) << 1
 	if source.Tip {
 		offset |= 1
 	}
-	value := source.Body.Volume.Bytes()
+	value = binary.BigEndian.AppendUint64(value, uint64(source.Body.Volume))
 	for _, number := range [...]uint64{uint64(source.Body.Block), uint64(source.Body.Body), offset} {
 		value = binary.AppendUvarint(value, number)
 	}
+	return value
+}
+
+func readSource(r *packed.Reader) content.Source {
+	body := content.BodyID{Volume: content.VolumeID(r.Uint64()), Block: uint32(r.Count()), Body: uint32(r.Count())}
+	offset := r.Uvarint()
+	return content.Source{Body: body, Offset: uint32(offset >> 1), Tip: offset&1 == 1}
+}
+
+func encode(known content.Known) []byte {
+	value := appendSource(make([]byte, 0, 24), known.Source)
 	return binary.BigEndian.AppendUint32(value, check(known.Address, value))
 }
 
@@ -67,11 +77,7 @@ func decode(address content.Address, value []byte) (source content.Source, ok bo
 	if end < 0 || binary.BigEndian.Uint32(value[end:]) != check(address, value[:end]) {
 		return source, false
 	}
-	r := packed.NewReader(value)
-	source.Body = content.BodyID{Volume: content.VolumeID(r.Uint64()), Block: uint32(r.Count()), Body: uint32(r.Count())}
-	offset := r.Uvarint()
-	source.Offset, source.Tip = uint32(offset>>1), offset&1 == 1
-	return source, true
+	return readSource(new(packed.NewReader(value))), true
 }
 
 // LookUp returns the sources that a raw volume of that generation may copy from.

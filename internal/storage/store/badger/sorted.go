@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/dgraph-io/badger/v4/fb"
@@ -89,7 +90,7 @@ func eachBlock(file io.ReaderAt, index *fb.TableIndex, from int, visit func(stor
 	var stored []byte
 	var block fb.BlockOffset
 	for i := from; i < index.OffsetsLength() && index.Offsets(&block, i); i++ {
-		stored = append(stored[:0], make([]byte, block.Len())...)
+		stored = slices.Grow(stored[:0], int(block.Len()))[:block.Len()]
 		if _, err := file.ReadAt(stored, int64(block.Offset())); err != nil {
 			return err
 		}
@@ -103,11 +104,11 @@ var blockDecoder = sync.OnceValue(func() *zstd.Decoder {
 	return decoder
 })
 
-// openBlock returns a block without its checksum.
-func (l *layout) openBlock(stored []byte) (block []byte, state condition) {
+// openBlock returns a block without its checksum. It decompresses into the buffer.
+func (l *layout) openBlock(stored, buffer []byte) (block []byte, state condition) {
 	if l.compression == options.ZSTD {
 		var err error
-		if stored, err = blockDecoder().DecodeAll(stored, nil); err != nil {
+		if stored, err = blockDecoder().DecodeAll(stored, buffer[:0]); err != nil {
 			return nil, broken
 		}
 	}
@@ -178,8 +179,10 @@ func (l *layout) checkSorted(path string, everyBlock bool) (sortedFile, error) {
 	if !everyBlock {
 		from = index.OffsetsLength() - 1
 	}
+	var block []byte
 	err = eachBlock(file, index, from, func(stored []byte) {
-		_, state := l.openBlock(stored)
+		var state condition
+		block, state = l.openBlock(stored, block)
 		checked.state = max(checked.state, state)
 	})
 	return checked, err
@@ -192,7 +195,7 @@ func (l *layout) salvage(path string) (certain, doubtful []version, err error) {
 		return nil, nil, err
 	}
 	keep := func(stored []byte) {
-		switch block, state := l.openBlock(bytes.Clone(stored)); state {
+		switch block, state := l.openBlock(bytes.Clone(stored), nil); state {
 		case sound:
 			certain = append(certain, versionsIn(block)...)
 		case bruised:
