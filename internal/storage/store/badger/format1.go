@@ -177,6 +177,9 @@ func readLog(path string) (versions []version, whole bool, err error) {
 			finished, whole = len(versions), !failed
 		default:
 			versions = append(versions, version{rest[at:keyEnd], y.ValueStruct{Meta: rest[0], UserMeta: rest[1], Value: rest[keyEnd:end]}})
+			if rest[0]&bitTxn == 0 { // an upgrade that was cut short wrote it, in no transaction
+				finished, whole = len(versions), !failed
+			}
 		}
 		rest = rest[end+4:]
 	}

@@ -35,7 +35,11 @@ func killedFormat1(t *testing.T) (dir string, entries []store.Entry) {
 		require.NoError(t, err)
 		for _, table := range []store.Table{store.TableAuth, store.TablePacks, store.TableSessions} {
 			for _, change := range []store.Entry{set(table, round, []byte("old")), set(table, 10+round, storetest.Noise(1, 500)), set(table, 5*(1-round), nil)} {
-				require.NoError(t, e.apply(run{&change}))
+				if table == store.TableSessions { // as an upgrade writes
+					require.NoError(t, e.apply(run{&change}))
+				} else {
+					commitAsFormat1(t, e, change)
+				}
 			}
 		}
 		if round == 1 {
@@ -69,6 +73,21 @@ func killedFormat1(t *testing.T) (dir string, entries []store.Entry) {
 		}
 	}
 	return dir, entries
+}
+
+func commitAsFormat1(t *testing.T, e *Engine, change store.Entry) {
+	to := e.index
+	if isPack(change.Key) {
+		to = e.packs
+	}
+	txn := to.db.NewTransactionAt(to.written, true)
+	if change.Value == nil {
+		require.NoError(t, txn.Delete(change.Key))
+	} else {
+		require.NoError(t, txn.Set(change.Key, change.Value))
+	}
+	to.written++
+	require.NoError(t, txn.CommitAt(to.written, nil))
 }
 
 func TestAKilledFormat1FolderOpensWhole(t *testing.T) {
