@@ -113,9 +113,14 @@ func (r *rig) compareRates(title string, targets []target) {
 	// The first round warms each up, and is not counted.
 	for round := range *rounds + 1 {
 		for i, t := range targets {
+			// What lenscol does in the background must neither slow the others, nor get done in their time.
+			resume := func() {}
+			if t.process != r.server.Process {
+				resume = r.server.Suspend()
+			}
 			before, start, used := r.served.Load(), time.Now(), t.cpu()
 			completed := t.load(r.b)
-			if t.process == r.server.Process {
+			if resume(); t.process == r.server.Process {
 				// The turns' summaries are part of the work, so the clock runs until they are all there.
 				r.requireRecorded(completed)
 			}

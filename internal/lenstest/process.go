@@ -72,6 +72,12 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// Suspend keeps the process from running until resume is called.
+func (p *Process) Suspend() (resume func()) {
+	_ = p.cmd.Process.Signal(syscall.SIGSTOP) // it may have ended already
+	return func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
+}
+
 // Stop sends SIGTERM, and fails the test unless the process then ends well.
 func (p *Process) Stop() {
 	p.t.Helper()

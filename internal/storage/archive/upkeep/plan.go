@@ -20,6 +20,8 @@ const (
 	quietAfter = 5 * time.Second
 	// rawBacklog is in full volumes. Three times as many of any size are one too.
 	rawBacklog = 12
+	// A repack gives way to ingest until the backlog is this long.
+	longBacklog = 4 * rawBacklog
 	// A volume is worth repacking when less than this share of it is live.
 	leastLive = 0.7
 	// smallVolumes of under an eighth of the full size are merged.
@@ -99,9 +101,11 @@ func (p plan) gaining() state.Volumes {
 func (p plan) hasRaw() bool { return slices.ContainsFunc(p.volumes.Live(), state.Volume.IsRaw) }
 
 // mustRepack reports that something must leave the files, or that raw volumes are piling up.
-func (p plan) mustRepack() bool {
+func (p plan) mustRepack() bool { return p.hasBacklog(rawBacklog) || p.hasDeadline() }
+
+func (p plan) hasBacklog(volumes int) bool {
 	count, size := p.sealedRaw()
-	return count >= 3*rawBacklog || size >= rawBacklog*p.volumeBytes || p.hasDeadline()
+	return count >= 3*volumes || size >= int64(volumes)*p.volumeBytes
 }
 
 // hasDeadline reports that something must leave the files.

@@ -276,11 +276,12 @@ func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progre
 
 // between returns what a repack does after each pack. It stores the index of volumes that were sealed meanwhile,
 // as it holds the lease. If nothing is waiting for it, it slows down for reads and for ingest, and stops for a burst of
-// reads. A backlog only does the last, and only while it is not growing.
+// reads. With a long backlog it only does the last, and only while it is not growing.
 func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool) func(context.Context) error {
-	const pause = 30 * time.Millisecond // several times as long as a pack takes
+	const pause, longestPause, restToWork = 30 * time.Millisecond, 500 * time.Millisecond, 4
 	var canWait, backlog bool
 	var looked time.Time
+	resumed := time.Now()
 	look := func(ctx context.Context) error {
 		if time.Since(looked) < time.Second {
 			return nil
@@ -292,12 +293,14 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 			}
 		}
 		if err == nil {
-			looked, backlog = time.Now(), p.mustRepack()
+			looked, backlog = time.Now(), p.hasBacklog(longBacklog)
 			canWait = !compact && !p.hasDeadline() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
 		}
 		return err
 	}
 	return func(ctx context.Context) error {
+		worked := time.Since(resumed)
+		defer func() { resumed = time.Now() }()
 		for {
 			if err := look(ctx); err != nil || !canWait {
 				return err
@@ -310,7 +313,7 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 			} else if backlog || min(time.Since(lastWrite), u.Fold.Reads.Since()) > pause {
 				return nil
 			} else {
-				return wait.For(ctx, pause)
+				return wait.For(ctx, min(max(restToWork*worked, pause), longestPause))
 			}
 		}
 	}
