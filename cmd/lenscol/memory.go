@@ -20,6 +20,9 @@ func tuneMemory() {
 // live heap, which would otherwise be collected without a pause.
 func softLimit(live uint64) uint64 { return min(max(live+live/3, 768<<20), 896<<20) }
 
+// busyRoom is what a heap with many pointers may grow to, as each collection of it costs more.
+const busyRoom = 400 << 20
+
 // pace is what the last collection left.
 type pace struct {
 	percent, garbage uint64
@@ -29,19 +32,20 @@ type pace struct {
 }
 
 // paceCollector runs after each collection. Go lets garbage grow as large as the whole heap, but most of
-// ours is text, which costs a collection nothing. So garbage may grow to a few times the part with pointers. Within
-// the room that the heap has had, it may also grow enough to keep collections a quarter of a second apart.
+// ours is text, which costs a collection nothing. So garbage may grow to a little more than the part with pointers. Within
+// the room that the heap has had, it may also grow enough to keep collections some way apart.
 func paceCollector(last pace) {
-	const leastGarbage, mostExtra, spacing, step = 32 << 20, 96 << 20, 250 * time.Millisecond, 5
+	const leastGarbage, mostExtra, spacing, step = 32 << 20, 32 << 20, 400 * time.Millisecond, 5
 	live, scanned := max(bytesOf("/gc/heap/live"), leastGarbage/2), bytesOf("/gc/scan/heap")
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
-	garbage := max(scanned+min(3*scanned, mostExtra), leastGarbage, min(spaced, last.room-min(live, last.room)))
+	room := max(last.room, min(live+4*scanned, busyRoom))
+	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, room-min(live, room)))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
 		debug.SetGCPercent(int(percent))
 	}
 	garbage = live * percent / 100
-	room := max(last.room, live+garbage)
+	room = max(last.room, live+garbage)
 	if limit := int64(min(limitFor(room), softLimit(live))); limit != debug.SetMemoryLimit(-1) {
 		debug.SetMemoryLimit(limit)
 	}
