@@ -20,7 +20,7 @@ func tuneMemory() {
 // live heap, which would otherwise be collected without a pause.
 func softLimit(live uint64) uint64 { return min(max(live+live/3, 768<<20), 896<<20) }
 
-// busyRoom is what a heap with many pointers may grow to, as each collection of it costs more.
+// busyRoom bounds the room that a large heap gets for its collections costing more.
 const busyRoom = 400 << 20
 
 // pace is what the last collection left.
@@ -38,7 +38,7 @@ func paceCollector(last pace) {
 	const leastGarbage, mostExtra, spacing, step = 32 << 20, 32 << 20, 400 * time.Millisecond, 5
 	live, scanned := max(bytesOf("/gc/heap/live"), leastGarbage/2), bytesOf("/gc/scan/heap")
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
-	room := max(last.room, min(live+4*scanned, busyRoom))
+	room := max(last.room, min(live+live/2, busyRoom))
 	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, room-min(live, room)))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
