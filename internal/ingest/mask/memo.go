@@ -3,6 +3,8 @@ package mask
 import (
 	"hash/maphash"
 	"sync/atomic"
+
+	"github.com/lenscol/lenscol/internal/base/cpucache"
 )
 
 // memo remembers which blocks of text hold no credential. Each model call resends its history, and hashing a
@@ -27,9 +29,10 @@ const (
 )
 
 func newMemo() *memo {
+	clean := cpucache.MakeTable[atomic.Uint64](2 * levelBlocks)
 	return &memo{
 		[2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-		[2]level{{4 << 10, make([]atomic.Uint64, levelBlocks)}, {512, make([]atomic.Uint64, levelBlocks)}},
+		[2]level{{4 << 10, clean[:levelBlocks]}, {512, clean[levelBlocks:]}},
 	}
 }
 

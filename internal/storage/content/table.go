@@ -3,6 +3,8 @@ package content
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/lenscol/lenscol/internal/base/cpucache"
 )
 
 // table maps addresses to sources in fixed memory. A full bucket forgets the entry that was used longest ago.
@@ -101,7 +103,7 @@ func (t *table) reserve(more int) {
 // rebuild keeps the chosen entries, in that many buckets.
 func (t *table) rebuild(buckets int, keep func(BodyID) bool) {
 	old, oldSigns := t.buckets, t.signs
-	t.buckets, t.signs, t.used = make([]bucket, buckets), make([]signs, buckets), 0
+	t.buckets, t.signs, t.used = cpucache.MakeTable[bucket](buckets), cpucache.MakeTable[signs](buckets), 0
 	for i := range old {
 		for j, sign := range oldSigns[i] {
 			if s := &old[i][j]; sign.epoch != 0 && keep(t.source(s).Body) {

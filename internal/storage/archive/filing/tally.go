@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lenscol/lenscol/internal/base/cpucache"
 	"github.com/lenscol/lenscol/internal/base/lru"
 	"github.com/lenscol/lenscol/internal/ingest/otlp"
 	"github.com/lenscol/lenscol/internal/model/dialect"
@@ -101,6 +102,7 @@ func (w *write) countAll() error {
 
 // countEach also summarises each turn while its facts are in the processor's cache.
 func (w *write) countEach(edits []*edit) error {
+	fetchFacts(edits)
 	for _, e := range edits {
 		if err := w.count(e); err != nil {
 			return err
@@ -110,6 +112,25 @@ func (w *write) countEach(edits []*edit) error {
 		}
 	}
 	return nil
+}
+
+// fetchFacts brings back into the processor's cache what has waited for the fold.
+func fetchFacts(edits []*edit) {
+	var fetcher cpucache.Fetcher
+	for _, e := range edits {
+		for _, r := range e.arrivals {
+			cpucache.Fetch(&fetcher, r.Facts)
+		}
+	}
+	for _, e := range edits {
+		for _, r := range e.arrivals {
+			if r.Facts != nil {
+				fetcher.Text(string(r.Facts.Labels))
+				fetcher.Text(r.Facts.Session)
+			}
+		}
+	}
+	runtime.KeepAlive(fetcher)
 }
 
 // count brings a turn's tally up to date.

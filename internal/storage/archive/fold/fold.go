@@ -20,7 +20,7 @@ import (
 
 const (
 	// roundRecords is how many new ones are worth a round.
-	roundRecords = 16_000
+	roundRecords = 32_000
 	// aheadRecords is how far ingest may run ahead. With the held records, it bounds memory and how long a read waits.
 	aheadRecords = 48_000
 )
