@@ -63,6 +63,10 @@ type edit struct {
 	// rematched says that its twins in other turns have changed since it was summarised.
 	rematched bool
 
+	// setAside says that it could not be summarised.
+	setAside bool
+
+	// tally is nil once nothing more is needed of it.
 	tally *tally
 	// counted are the records that this write added to the tally.
 	counted []*packs.Record

@@ -49,10 +49,15 @@ var idleTallies = sync.Pool{New: func() any { return new(tally) }}
 // releaseTallies lets later writes use those of short turns.
 func (w *write) releaseTallies() {
 	for _, e := range w.edits {
-		if t := e.tally; t != nil && t.arrived == nil {
-			t.Reset()
-			idleTallies.Put(t)
-		}
+		e.releaseTally()
+	}
+}
+
+func (e *edit) releaseTally() {
+	if t := e.tally; t != nil && t.arrived == nil {
+		t.Reset()
+		idleTallies.Put(t)
+		e.tally = nil
 	}
 }
 
@@ -109,6 +114,12 @@ func (w *write) countEach(edits []*edit) error {
 		}
 		if err := w.summarise(e); err != nil {
 			return err
+		}
+		// No other turn has a say in most summaries, and the next turn then finds the tally in the cache too.
+		if sightings, err := w.sightingsOf(e); err != nil {
+			return err
+		} else if sightings == nil && e.stays() && len(e.listing.Twins) == 0 {
+			e.releaseTally()
 		}
 	}
 	return nil
@@ -306,7 +317,8 @@ func (w *write) orSetAside(e *edit, work func() error) error {
 	}
 	s.Session, s.Agent = cmp.Or(s.Session, e.id.String()), cmp.Or(s.Agent, dialect.Unknown)
 	s.Thread = s.Session
-	e.tally, e.entry, e.visible = nil, &catalog.Entry{Summary: s, Arrived: e.listing.Last / 1000}, true
+	e.tally, e.setAside = nil, true
+	e.entry, e.visible = &catalog.Entry{Summary: s, Arrived: e.listing.Last / 1000}, true
 	return nil
 }
 
@@ -315,7 +327,7 @@ func (w *write) keepRunning(e *edit) {
 	l := e.listing
 	wanted := len(e.arrivals) > 0 || l.Running.Count > 0
 	ended, records := e.entry.Outcome != turn.OutcomeUnset, e.entry.Spans
-	wanted = wanted && e.tally != nil && (!ended || l.Ended && records >= longEndedTurn) && l.Newest > w.Keeper.Cutoff(runningFor)
+	wanted = wanted && !e.setAside && (!ended || l.Ended && records >= longEndedTurn) && l.Newest > w.Keeper.Cutoff(runningFor)
 	if l.Ended = ended; e.reread || !wanted {
 		w.Directory.DropRunning(w.batch, l)
 	}
