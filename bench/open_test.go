@@ -66,18 +66,12 @@ func record(b *testing.B, w workload, firstCopy int) (r recording) {
 	return r
 }
 
-func chain(recordings ...recording) (all recording) {
-	for _, r := range recordings {
-		all.requests, all.spans, all.bytes = append(all.requests, r.requests...), all.spans+r.spans, all.bytes+r.bytes
-	}
-	return all
-}
-
 // interleave keeps the conversations of all the recordings open at once.
-func interleave(recordings ...recording) recording {
-	all := chain(recordings...)
-	count := len(all.requests)
-	all.requests = nil
+func interleave(recordings ...recording) (all recording) {
+	count := 0
+	for _, r := range recordings {
+		count, all.spans, all.bytes = count+len(r.requests), all.spans+r.spans, all.bytes+r.bytes
+	}
 	for i := 0; len(all.requests) < count; i++ {
 		for _, r := range recordings {
 			if i < len(r.requests) {
@@ -88,10 +82,10 @@ func interleave(recordings ...recording) recording {
 	return all
 }
 
-// costOf sends a recording in that many parts, with a restart between them.
-func costOf(b *testing.B, r recording, parts int) (microsPerSpan, saving float64) {
+// costOf sends a recording in that many parts, with a restart between them. It returns the stopped server too.
+func costOf(b *testing.B, r recording, parts int) (microsPerSpan float64, s *lenstest.Server) {
 	const senders = 8
-	s := lenstest.Start(b)
+	s = lenstest.Start(b)
 	var cpu time.Duration
 	left := len(r.requests)
 	for part := range slices.Chunk(r.requests, (len(r.requests)+parts-1)/parts) {
@@ -117,8 +111,12 @@ func costOf(b *testing.B, r recording, parts int) (microsPerSpan, saving float64
 		s.Stop()
 		cpu += s.CPU()
 	}
+	return float64(cpu.Microseconds()) / r.spans, s
+}
+
+func (r recording) savingIn(b *testing.B, s *lenstest.Server) float64 {
 	s.Run("compact", "--data", s.Data)
-	return float64(cpu.Microseconds()) / r.spans, r.bytes / lenstest.DiskBytes(b, s.Data)
+	return r.bytes / lenstest.DiskBytes(b, s.Data)
 }
 
 // BenchmarkOpen shows what more open conversations, or restarts in their midst, do to the cost of a span.
@@ -127,17 +125,18 @@ func BenchmarkOpen(b *testing.B) {
 	for _, w := range []workload{openChats, openRuns} {
 		b.Run(w.corpus, func(b *testing.B) {
 			three := []recording{record(b, w, 0), record(b, w, w.copies), record(b, w, 2*w.copies)}
-			cpu, saving := costOf(b, three[0], 1)
-			compare := func(name string, r recording, parts int) {
-				otherCPU, otherSaving := costOf(b, r, parts)
-				t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu)
-				t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
+			for run := range *runs {
+				cpu, s := costOf(b, three[0], 1)
+				compare := func(name string, r recording, parts int) {
+					otherCPU, other := costOf(b, r, parts)
+					if t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu); run == *runs-1 { // sizes hardly vary
+						saving, otherSaving := three[0].savingIn(b, s), r.savingIn(b, other)
+						t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
+					}
+				}
+				compare("a restart every tenth", three[0], 10)
+				compare("three workloads at once", interleave(three...), 1)
 			}
-			compare("a restart every tenth", three[0], 10)
-			// The first shows what a store of that size costs, with no more conversations open.
-			compare("three workloads in turn", chain(three...), 1)
-			compare("three workloads in turn, with a restart every tenth", chain(three...), 10)
-			compare("three workloads at once", interleave(three...), 1)
 		})
 	}
 	t.print("as it is", "changed", "ratio")
