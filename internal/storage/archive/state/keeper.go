@@ -28,9 +28,10 @@ type Keeper struct {
 
 	updating wait.Lock
 	// leased is held with the lease, as its term means nothing within a process.
-	leased sync.Mutex
-	latest atomic.Pointer[decoded]
-	sealed atomic.Pointer[sealedList]
+	leased        sync.Mutex
+	awaitingLease atomic.Int32
+	latest        atomic.Pointer[decoded]
+	sealed        atomic.Pointer[sealedList]
 }
 
 type decoded struct {

@@ -31,7 +31,9 @@ type Lease struct {
 
 // WithLease takes the lease and keeps it while work runs, or fails with ErrLeaseHeld.
 func (k *Keeper) WithLease(ctx context.Context, work func(Lease) error) error {
+	k.awaitingLease.Add(1)
 	k.leased.Lock()
+	k.awaitingLease.Add(-1)
 	defer k.leased.Unlock()
 	l := Lease{k, rand.Text()}
 	// A write that is cancelled may land all the same, and nobody would give that lease up.
@@ -60,6 +62,9 @@ func (k *Keeper) WithLease(ctx context.Context, work func(Lease) error) error {
 		return nil
 	}))
 }
+
+// IsAwaited reports that other work of this process waits for it.
+func (l Lease) IsAwaited() bool { return l.keeper.awaitingLease.Load() > 0 }
 
 func (l Lease) extend(s *State) error {
 	if s.Lease.Holder != l.holder {

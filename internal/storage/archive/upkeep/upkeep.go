@@ -302,7 +302,7 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 		worked := time.Since(resumed)
 		defer func() { resumed = time.Now() }()
 		for {
-			if err := look(ctx); err != nil || !canWait {
+			if err := look(ctx); err != nil || !canWait || lease.IsAwaited() {
 				return err
 			}
 			_, lastWrite := u.Writer.Status()
