@@ -129,7 +129,8 @@ func BenchmarkOpen(b *testing.B) {
 				cpu, s := costOf(b, three[0], 1)
 				compare := func(name string, r recording, parts int) {
 					otherCPU, other := costOf(b, r, parts)
-					if t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu); run == *runs-1 { // sizes hardly vary
+					t.add(w.name+", "+name+": CPU for a span, µs", cpu, otherCPU, otherCPU/cpu)
+					if run == *runs-1 { // sizes hardly vary
 						saving, otherSaving := three[0].savingIn(b, s), r.savingIn(b, other)
 						t.add(w.name+", "+name+": wire ÷ disk after `compact`", saving, otherSaving, otherSaving/saving)
 					}

@@ -120,7 +120,8 @@ func (r *rig) compareRates(title string, targets []target) {
 			}
 			before, start, used := r.served.Load(), time.Now(), t.cpu()
 			completed := t.load(r.b)
-			if resume(); t.process == r.server.Process {
+			resume()
+			if t.process == r.server.Process {
 				// The turns' summaries are part of the work, so the clock runs until they are all there.
 				r.requireRecorded(completed)
 			}

@@ -8,20 +8,20 @@ import (
 	"time"
 )
 
-// tuneMemory sets the garbage collector's pace, and has it work harder as the heap nears what the default
-// limits need at most. The operator's own GOGC or GOMEMLIMIT turns it off.
+// tuneMemory sets the garbage collector's pace, and a memory limit that follows the heap's size.
+// The operator's own GOGC or GOMEMLIMIT turns it off.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		paceCollector(pace{percent: 100, room: 320 << 20})
 	}
 }
 
-// softLimit leaves the rest of 1 GiB to the program and its mapped files. It gives way a little to a large
+// softLimit is the highest limit. It leaves the rest of 1 GiB to the program and its mapped files. It gives way a little to a large
 // live heap, which would otherwise be collected without a pause.
 func softLimit(live uint64) uint64 { return min(max(live+live/3, 768<<20), 896<<20) }
 
-// busyRoom bounds the room that a large heap gets for its collections costing more.
-const busyRoom = 400 << 20
+// A large heap costs more to collect, so its garbage may grow to half of it, while both fit in busyHeap.
+const busyHeap = 400 << 20
 
 // pace is what the last collection left.
 type pace struct {
@@ -38,14 +38,14 @@ func paceCollector(last pace) {
 	const leastGarbage, mostExtra, spacing, step = 32 << 20, 32 << 20, 400 * time.Millisecond, 5
 	live, scanned := max(bytesOf("/gc/heap/live"), leastGarbage/2), bytesOf("/gc/scan/heap")
 	spaced := last.garbage * uint64(spacing) / uint64(max(time.Since(last.at), time.Millisecond))
-	room := max(last.room, min(live+live/2, busyRoom))
-	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, room-min(live, room)))
+	spare := max(last.room, min(live+live/2, busyHeap), live) - live
+	garbage := max(scanned+min(scanned, mostExtra), leastGarbage, min(spaced, spare))
 	percent := min(max(100*garbage/live/step*step, 10), 400)
 	if percent != last.percent { // each change stops the world
 		debug.SetGCPercent(int(percent))
 	}
 	garbage = live * percent / 100
-	room = max(last.room, live+garbage)
+	room := max(last.room, live+garbage)
 	if limit := int64(min(limitFor(room), softLimit(live))); limit != debug.SetMemoryLimit(-1) {
 		debug.SetMemoryLimit(limit)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/lenscol/lenscol/internal/storage/archive"
 	"github.com/lenscol/lenscol/internal/storage/records"
 	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger"
 )
 
 // upkeep is a command's work on a store that it opens itself.
@@ -42,7 +43,11 @@ func upkeepCommand(use, short string, do func(*upkeep, context.Context) error) *
 func newCompactCommand() *cobra.Command {
 	return upkeepCommand("compact", "Repack a stopped store, and clear what was erased or has expired from its files", func(u *upkeep, ctx context.Context) error {
 		u.expires = true
-		return changing((*upkeep).compact)(u, ctx)
+		err := changing((*upkeep).compact)(u, ctx)
+		if errors.Is(err, badger.ErrLocked) {
+			return fmt.Errorf("%w. A running server compacts on POST /api/v1/compact", err)
+		}
+		return err
 	})
 }
 

@@ -1,7 +1,10 @@
 // Package cpucache spares the processor some of its waiting for memory.
 package cpucache
 
-import "unsafe"
+import (
+	"runtime"
+	"unsafe"
+)
 
 // MakeTable is make, for a table that is read at random. It asks the kernel for huge pages: in small ones, nearly
 // every look-up would also miss the cache of page addresses.
@@ -16,10 +19,10 @@ func MakeTable[T any](length int) []T {
 
 // Fetcher reads values ahead of their use. In a tight loop the processor waits for many at once, where the real work would
 // wait for each in turn.
-type Fetcher struct {
-	// sum keeps the compiler from leaving the reads out.
-	sum byte
-}
+type Fetcher struct{ sum byte }
+
+// Done must follow the reads, or the compiler leaves them out.
+func (f *Fetcher) Done() { runtime.KeepAlive(f.sum) }
 
 const lineBytes = 64
 

@@ -79,7 +79,7 @@ func (w *ValueWriter) write(v reflect.Value) {
 				w.write(v.Field(i))
 			}
 		}
-	case isID(v.Type()):
+	case isByteArray(v.Type()):
 		w.Bytes = append(w.Bytes, v.Bytes()...)
 	default:
 		w.uvarint(uint64(v.Len()))
@@ -89,8 +89,10 @@ func (w *ValueWriter) write(v reflect.Value) {
 	}
 }
 
-// isID reports an array of bytes, which is written as it is.
-func isID(t reflect.Type) bool { return t.Kind() == reflect.Array && t.Elem().Kind() == reflect.Uint8 }
+// isByteArray reports one, such as an id, which is written as it is.
+func isByteArray(t reflect.Type) bool {
+	return t.Kind() == reflect.Array && t.Elem().Kind() == reflect.Uint8
+}
 
 // ValueReader reads what one ValueWriter wrote.
 type ValueReader struct {
@@ -126,7 +128,7 @@ func (r *ValueReader) read(v reflect.Value) {
 				r.read(v.Field(i))
 			}
 		}
-	case isID(v.Type()):
+	case isByteArray(v.Type()):
 		id := v.Bytes()
 		copy(id, r.Bytes(len(id)))
 	default:
@@ -156,7 +158,7 @@ func (r *ValueReader) readPointer(v reflect.Value) {
 // Layout describes a type, down to its last field. It panics on one that a ValueWriter cannot write.
 func Layout(t reflect.Type) string {
 	const mostFields = 64
-	if isID(t) {
+	if isByteArray(t) {
 		return fmt.Sprint(t.Len(), " bytes")
 	}
 	switch t.Kind() {

@@ -115,10 +115,12 @@ func (w *write) countEach(edits []*edit) error {
 		if err := w.summarise(e); err != nil {
 			return err
 		}
-		// No other turn has a say in most summaries, and the next turn then finds the tally in the cache too.
-		if sightings, err := w.sightingsOf(e); err != nil {
+		sightings, err := w.sightingsOf(e)
+		if err != nil {
 			return err
-		} else if sightings == nil && e.stays() && len(e.listing.Twins) == 0 {
+		}
+		// A summary in which no other turn can have a say is final. The next turn reuses its tally's memory while that is warm.
+		if isFinal := sightings == nil && e.stays() && len(e.listing.Twins) == 0; isFinal {
 			e.releaseTally()
 		}
 	}
@@ -141,7 +143,7 @@ func fetchFacts(edits []*edit) {
 			}
 		}
 	}
-	runtime.KeepAlive(fetcher)
+	fetcher.Done()
 }
 
 // count brings a turn's tally up to date.

@@ -31,7 +31,7 @@ func (r *Reads) Since() time.Duration {
 	return time.Since(r.last)
 }
 
-// InBurst reports that they are coming without a pause, and have not for long. Waiting for its end cannot take for ever.
+// InBurst reports that they are coming without a pause, and have not for long.
 func (r *Reads) InBurst() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -275,46 +275,45 @@ func (u *Upkeep) Repack(ctx context.Context, compact bool, progress state.Progre
 }
 
 // between returns what a repack does after each pack. It stores the index of volumes that were sealed meanwhile,
-// as it holds the lease. If nothing is waiting for it, it slows down for reads and for ingest, and stops for a burst of
-// reads. With a long backlog it only does the last, and only while it is not growing.
+// as it holds the lease. If nothing is waiting for it, it gives way to reads and to ingest.
 func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool) func(context.Context) error {
-	const pause, longestPause, restToWork = 30 * time.Millisecond, 500 * time.Millisecond, 4
-	var canWait, backlog bool
+	var canWait, hasLongBacklog bool
+	var rests rests
 	var looked time.Time
 	resumed := time.Now()
-	look := func(ctx context.Context) error {
-		if time.Since(looked) < time.Second {
-			return nil
-		}
-		p, err := u.plan(ctx, false)
-		for _, v := range p.unindexed() {
-			if err == nil && sources.Find(v.ID) == nil {
-				err = u.Index.Store(ctx, lease, v)
+	return func(ctx context.Context) (err error) {
+		worked := time.Since(resumed)
+		defer func() { resumed = time.Now() }()
+		for again := true; again && err == nil; {
+			if time.Since(looked) > time.Second {
+				p, err := u.indexSealed(ctx, lease, sources)
+				if err != nil {
+					return err
+				}
+				looked, hasLongBacklog = time.Now(), p.hasBacklog(longBacklog)
+				canWait = !compact && !p.hasDeadline() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
 			}
-		}
-		if err == nil {
-			looked, backlog = time.Now(), p.hasBacklog(longBacklog)
-			canWait = !compact && !p.hasDeadline() && len(p.state.Erased) == 0 && !repair.Needed(u.Keeper, p.state)
+			if !canWait || lease.IsAwaited() {
+				return nil
+			}
+			_, lastWrite := u.Writer.Status()
+			var rest time.Duration
+			rest, again = rests.after(worked, load{time.Since(lastWrite), u.Fold.Reads.Since(), u.Fold.Reads.InBurst(), hasLongBacklog})
+			if rest > 0 {
+				err = wait.For(ctx, rest)
+			}
 		}
 		return err
 	}
-	return func(ctx context.Context) error {
-		worked := time.Since(resumed)
-		defer func() { resumed = time.Now() }()
-		for {
-			if err := look(ctx); err != nil || !canWait || lease.IsAwaited() {
-				return err
-			}
-			_, lastWrite := u.Writer.Status()
-			if time.Since(lastWrite) > time.Second && u.Fold.Reads.InBurst() {
-				if err := wait.For(ctx, pause); err != nil {
-					return err
-				}
-			} else if backlog || min(time.Since(lastWrite), u.Fold.Reads.Since()) > pause {
-				return nil
-			} else {
-				return wait.For(ctx, min(max(restToWork*worked, pause), longestPause))
-			}
+}
+
+// indexSealed stores the word index of each volume that has none and is no source.
+func (u *Upkeep) indexSealed(ctx context.Context, lease state.Lease, sources state.Volumes) (plan, error) {
+	p, err := u.plan(ctx, false)
+	for _, v := range p.unindexed() {
+		if err == nil && sources.Find(v.ID) == nil {
+			err = u.Index.Store(ctx, lease, v)
 		}
 	}
+	return p, err
 }

@@ -92,7 +92,6 @@ func (w *Writer) append(ctx context.Context, records []prepared) error {
 		return err
 	}
 	outliner := outliners.Get().(*content.Outliner)
-	outliner.Reset()
 	outliner.Secret = m.secret
 	outlines := make([]content.Outline, len(records))
 	for i, r := range records {
@@ -106,6 +105,7 @@ func (w *Writer) append(ctx context.Context, records []prepared) error {
 	if err == nil {
 		c, err = w.enqueue(ctx, records, outlines)
 	}
+	outliner.Reset() // or the pool would keep the request's bytes
 	if outliners.Put(outliner); err != nil {
 		return err
 	}

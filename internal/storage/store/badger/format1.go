@@ -148,7 +148,7 @@ func logsIn(dir string) (paths []string, err error) {
 	return paths, err
 }
 
-// readLog returns the finished transactions of one of Badger's logs. It is not whole if a transaction
+// readLog returns what is finished in one of Badger's logs. It is not whole if a transaction
 // ends after an entry that fails its checksum: Badger would drop all from that entry on.
 func readLog(path string) (versions []version, whole bool, err error) {
 	const logHeaderBytes = 20
