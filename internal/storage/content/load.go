@@ -110,10 +110,7 @@ func (b *builder) appendValue(dst []byte, id BodyID) (_ []byte, lost bool, err e
 	if err != nil {
 		return nil, false, err
 	}
-	start, size := len(dst), 0
-	for i := range extents {
-		size += int(extents[i].Length)
-	}
+	start, size := len(dst), lengthOf(extents)
 	built, err := b.appendExtents(dst, id, extents, span{0, size})
 	if errors.Is(err, ErrDamaged) {
 		dst = append(dst, make([]byte, size)...)

@@ -36,6 +36,14 @@ type Extent struct {
 	Kind ExtentKind
 }
 
+// lengthOf is that of the body which the extents make.
+func lengthOf(extents []Extent) (length int) {
+	for i := range extents {
+		length += int(extents[i].Length)
+	}
+	return length
+}
+
 // Recipes says what each of a block's bodies is made of.
 type Recipes struct {
 	extents []Extent

@@ -26,10 +26,7 @@ func (w *Warmer) warm(id BodyID, want span) {
 	}
 	w.seen[id] = true
 	extents, _ := w.Library.Extents(id) // the reader meets any error again
-	at := 0
-	for i := range extents {
-		at += int(extents[i].Length)
-	}
+	at := lengthOf(extents)
 	for i, e := range slices.Backward(extents) {
 		at -= int(e.Length)
 		from, to, offset := max(want.from-at, 0), min(want.to-at, int(e.Length)), int(e.Offset)

@@ -224,12 +224,7 @@ func (u *Upkeep) Rebuild(ctx context.Context, progress state.Progress) error {
 		if err := (&repair.Repairer{Filer: u.Filer, Fold: u.Fold, Lease: lease, Progress: progress}).Run(ctx); err != nil {
 			return err
 		}
-		p, err := u.plan(ctx, false)
-		for _, v := range p.unindexed() {
-			if err == nil {
-				err = u.Index.Store(ctx, lease, v)
-			}
-		}
+		_, err := u.indexSealed(ctx, lease, nil)
 		return err
 	}))
 }
