@@ -1,6 +1,7 @@
 package content_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -109,7 +110,7 @@ func (s *shelf) restart(capacity int) {
 		s.save(true)
 	}
 	s.addresses = content.NewAddresses(capacity)
-	s.encoder = content.NewEncoder(content.NewVolumeID(rand.Int64N(1<<40)), 0, content.Fine, s.secret, s.addresses)
+	s.encoder = content.NewEncoder(content.NewVolumeID(int64(len(s.packs))), 0, content.Fine, s.secret, s.addresses)
 }
 
 func (s *shelf) save(all bool) {
@@ -120,6 +121,8 @@ func (s *shelf) save(all bool) {
 
 func (s *shelf) lookUp(wanted []content.Address) (found []content.Known, _ error) {
 	s.lookUps++
+	// They are wanted in a map's order, and the order of learning decides which a small memory forgets.
+	slices.SortFunc(wanted, func(a, b content.Address) int { return bytes.Compare(a[:], b[:]) })
 	for _, address := range wanted {
 		if source, ok := s.saved[address]; ok {
 			found = append(found, content.Known{Address: address, Source: source})
