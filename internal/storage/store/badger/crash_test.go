@@ -29,7 +29,7 @@ const (
 
 var stepKey = storetest.Key(store.TableVolumes, 0)
 
-// packOf is in several parts at every third step.
+// packOf is long at two steps in three.
 func packOf(step int) store.Entry {
 	return store.Entry{Key: storetest.Key(store.TablePacks, step), Value: storetest.Noise(byte(step), 100+step%3*700<<10)}
 }

@@ -29,7 +29,11 @@ func damageable(t *testing.T, seed uint64) (closed, killed string, entries []sto
 		for range 60 {
 			change := store.Entry{Key: storetest.Key(tables[random.IntN(len(tables))], random.IntN(20))}
 			if random.IntN(3) > 0 {
-				change.Value = fmt.Appendf(storetest.Noise(byte(random.Int()), 300), "%020d", random.Int64())
+				size := 300
+				if isPack(change.Key) && random.IntN(6) == 0 {
+					size = longBytes
+				}
+				change.Value = fmt.Appendf(storetest.Noise(byte(random.Int()), size), "%020d", random.Int64())
 			}
 			storetest.Write(t, engine, change)
 		}
@@ -198,6 +202,10 @@ func TestAFileCutShortKeepsThePacksBeforeTheCut(t *testing.T) {
 func TestARepairThatWasCutShortIsFinished(t *testing.T) {
 	for moved := range storeParts() {
 		dir, _, packs := packsInOneFile(t)
+		packs = append(packs, longPack(len(packs)))
+		engine := open(t, dir)
+		storetest.Write(t, engine, packs[len(packs)-1])
+		require.NoError(t, engine.Close())
 		repaired := filepath.Join(t.TempDir(), repairedFolder)
 		badgertest.Copy(t, dir, repaired)
 		require.NoError(t, os.Rename(repaired, filepath.Join(dir, repairedFolder)))

@@ -3,7 +3,8 @@
 // A commit is one append to the journal, and is read from memory until the journal file is full. A checkpoint
 // then gives the last change to each key to one of two Badger databases, called trees, and the file is removed
 // once Badger has it in sorted files. Packs have a tree to themselves, without compression. Every other table
-// is in the index tree, which is compressed, and whose compactions never copy a pack.
+// is in the index tree, which is compressed, and whose compactions never copy a pack. A long pack has a file of
+// its own, and only a reference to it goes through the journal and the tree.
 //
 // The spare holds a second copy of what cannot be derived. Badger deletes files that it does not know and
 // panics on some damage, so a survey reads the folder first, and ReadOnly and Repair do without Badger.
@@ -53,6 +54,9 @@ type Engine struct {
 	// upkeep admits one cut, flush or purge at a time, since each stops Badger's compactors.
 	upkeep   wait.Lock
 	dropping atomic.Bool
+
+	// filing is shared from the writing of a long pack's file to its commit, so that a sweep does not take it for dead.
+	filing sync.RWMutex
 
 	writing     sync.Mutex
 	journal     *journal

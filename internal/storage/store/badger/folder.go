@@ -37,7 +37,7 @@ func holdsStore(dir string) bool {
 }
 
 func storeParts() []string {
-	return []string{indexLayout.name, packsLayout.name, journalFolder, spareFile, formatFile}
+	return []string{indexLayout.name, packsLayout.name, longFolder, journalFolder, spareFile, formatFile}
 }
 
 func exists(path string) bool {
@@ -116,4 +116,16 @@ func syncFile(path string) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
+}
+
+// listFolder takes a missing folder for an empty one.
+func listFolder(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,13 +45,10 @@ func journalPath(dir string, number int) string {
 }
 
 func journalNumbers(dir string) (numbers []int, err error) {
-	files, err := os.ReadDir(filepath.Join(dir, journalFolder))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	for _, file := range files {
+	names, err := listFolder(filepath.Join(dir, journalFolder))
+	for _, name := range names {
 		var number int
-		if _, err := fmt.Sscanf(file.Name(), "%d.log", &number); err == nil && filepath.Base(journalPath(dir, number)) == file.Name() {
+		if _, err := fmt.Sscanf(name, "%d.log", &number); err == nil && filepath.Base(journalPath(dir, number)) == name {
 			numbers = append(numbers, number)
 		}
 	}

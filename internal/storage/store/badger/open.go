@@ -44,6 +44,7 @@ func Open(dir string, opts Options) (*Engine, error) {
 	}
 	e.background.Go(e.runWriter)
 	e.tidy(e.boundMapped)
+	e.sweepSoon(nil)
 	return e, nil
 }
 
@@ -71,6 +72,9 @@ func (e *Engine) start() (err error) {
 		if err := errors.Join(os.MkdirAll(dir, 0o700), clearScratch(dir, s.format1)); err != nil {
 			return err
 		}
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Join(e.dir, longFolder), 0o700), syncFolder(e.dir)); err != nil {
+		return err
 	}
 	// What a crash left of these would outlive an erasure.
 	if err := errors.Join(os.RemoveAll(filepath.Join(e.dir, repairingFolder)), os.RemoveAll(filepath.Join(e.dir, spareFile+unfinishedSuffix))); err != nil {

@@ -13,6 +13,7 @@ import (
 
 // snapshot is the store at one moment: the trees, and over them the commits that they do not hold yet.
 type snapshot struct {
+	dir             string
 	index, packs    view
 	earlier, latest recent
 }
@@ -26,6 +27,15 @@ func (s snapshot) treeOf(key []byte) view {
 
 // get returns a copy of a key's value, or nil.
 func (s snapshot) get(key []byte) ([]byte, error) {
+	value, err := s.held(key)
+	if err != nil {
+		return nil, err
+	}
+	return s.follow(key, value)
+}
+
+// held is get, but gives a long pack's reference.
+func (s snapshot) held(key []byte) ([]byte, error) {
 	change := s.latest.find(key)
 	if change == nil {
 		change = s.earlier.find(key)
@@ -88,6 +98,10 @@ func (s snapshot) scan(r store.Range, interrupted func() error, visit func(key, 
 			if err := interrupted(); err != nil || value == nil {
 				return err
 			}
+			value, err := s.follow(key, value)
+			if err != nil {
+				return err
+			}
 			return visit(key, value)
 		})
 		if errors.Is(err, store.Stop) {
@@ -144,7 +158,7 @@ func (e *Engine) snapshot(readsPacks bool) (s snapshot, release func()) {
 	defer e.mu.Unlock()
 	e.reads++
 	listed := e.readers.PushBack(reader{e.reads, e.index.visible, e.packs.visible, readsPacks})
-	return snapshot{e.index.at(e.index.visible), e.packs.at(e.packs.visible), e.earlier, e.latest}, func() {
+	return snapshot{e.dir, e.index.at(e.index.visible), e.packs.at(e.packs.visible), e.earlier, e.latest}, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.readers.Remove(listed)

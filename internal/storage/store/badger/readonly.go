@@ -53,7 +53,7 @@ func readFolder(dir string) (*ReadOnly, error) {
 		r.index.close()
 		return nil, err
 	}
-	r.snapshot = snapshot{index: view{&indexLayout, r.index}, packs: view{&packsLayout, r.packs}}
+	r.snapshot = snapshot{dir: dir, index: view{&indexLayout, r.index}, packs: view{&packsLayout, r.packs}}
 	for _, file := range s.journal {
 		for _, commit := range file.commits {
 			r.snapshot.latest = r.snapshot.latest.with(commit.changes())
@@ -72,13 +72,20 @@ func (r *ReadOnly) Check(ctx context.Context) error {
 	}
 	// Compaction gives damage that it copies a new checksum.
 	var differ, surplus int
+	var damage []Damage
 	err := r.eachSpared(func(want *store.Entry) error {
-		have, err := r.snapshot.get(want.Key)
+		have, err := r.snapshot.held(want.Key)
 		if have == nil || !bytes.Equal(spared(run{{Key: want.Key, Value: have}})[0].Value, want.Value) {
 			differ++
 		}
 		if have != nil {
 			surplus--
+		}
+		if long := referenceIn(want.Key, want.Value); long != nil && err == nil {
+			var pack []byte
+			if pack, err = r.snapshot.follow(want.Key, long); !bytes.Equal(fingerprint(pack), long.fingerprint()) {
+				damage = append(damage, Damage{long.path(r.survey.dir, want.Key), "fails its checksum"})
+			}
 		}
 		return errors.Join(err, ctx.Err())
 	})
@@ -90,7 +97,10 @@ func (r *ReadOnly) Check(ctx context.Context) error {
 	}
 	if err == nil && differ+surplus > 0 {
 		problem := fmt.Sprintf("differs from the other files in %d packs or records", differ+surplus)
-		return &DamageError{[]Damage{{filepath.Join(r.survey.dir, spareFile), problem}}}
+		damage = append(damage, Damage{filepath.Join(r.survey.dir, spareFile), problem})
+	}
+	if err == nil && len(damage) > 0 {
+		return &DamageError{damage}
 	}
 	return err
 }
@@ -98,12 +108,8 @@ func (r *ReadOnly) Check(ctx context.Context) error {
 // eachSpared visits what the spare would hold after a start. It needs a sound spare.
 func (r *ReadOnly) eachSpared(visit func(*store.Entry) error) error {
 	var later recent
-	for _, file := range r.survey.journal {
-		for _, commit := range file.commits {
-			if commit.commit() > r.survey.spare.commit {
-				later = later.with(spared(commit.changes()))
-			}
-		}
+	for _, commit := range r.survey.unspared() {
+		later = later.with(spared(commit.changes()))
 	}
 	for _, change := range later.all() {
 		if change.Value != nil {

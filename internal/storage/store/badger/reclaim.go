@@ -44,6 +44,7 @@ func (e *Engine) Drop(ctx context.Context, prefixes ...[]byte) error {
 	if len(cuts) == 0 {
 		return nil
 	}
+	defer e.sweepSoon(cuts...)
 	return e.withUpkeep(ctx, func() error { return e.cutPacks(ctx, cuts) })
 }
 
@@ -114,6 +115,9 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 		return err
 	}
 	if err := e.awaitReaders(ctx, anyReader); err != nil {
+		return err
+	}
+	if err := e.sweep(ctx, nil); err != nil {
 		return err
 	}
 	for _, t := range []*tree{e.packs, e.index} { // packs first, to make room

@@ -93,11 +93,11 @@ func TestDroppedPacksFreeTheirSpace(t *testing.T) {
 	engine := open(t, t.TempDir())
 	doomed := storetest.Key(store.TablePacks, 1)[:1+8+8]
 	for i := range byte(40) {
-		storetest.Write(t, engine, store.Entry{Key: append(bytes.Clone(doomed), 0, 0, 0, 0, i), Value: storetest.Noise(i, int(i)*40<<10)})
+		storetest.Write(t, engine, store.Entry{Key: append(bytes.Clone(doomed), 0, 0, 0, 0, i), Value: storetest.Noise(i, int(i)*6<<10)})
 	}
 	kept := store.Entry{Key: storetest.Key(store.TablePacks, 2), Value: []byte("kept")}
 	storetest.Write(t, engine, kept)
-	require.Greater(t, diskBytes(t, engine), int64(30<<20))
+	require.Greater(t, diskBytes(t, engine), int64(4<<20))
 
 	require.NoError(t, engine.Drop(t.Context(), doomed))
 	treeBytes, err := allocatedBytes(engine.packs.dir)
@@ -111,7 +111,7 @@ func TestDroppedPacksFreeTheirSpace(t *testing.T) {
 func TestReclaimCopiesNoLivePack(t *testing.T) {
 	engine := open(t, t.TempDir())
 	for i := range 40 {
-		storetest.Write(t, engine, store.Entry{Key: storetest.Key(store.TablePacks, i), Value: storetest.Noise(byte(i), 500<<10)})
+		storetest.Write(t, engine, store.Entry{Key: storetest.Key(store.TablePacks, i), Value: storetest.Noise(byte(i), 200<<10)})
 	}
 	require.NoError(t, engine.Reclaim(t.Context()))
 	before := engine.packs.db.Tables()

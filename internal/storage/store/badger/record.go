@@ -32,11 +32,7 @@ func newRecord(body []byte) record {
 // recordOf encodes changes, each as its key and then its value, after their lengths.
 // A value's length is raised by one, so that zero can stand for a deletion.
 func recordOf(changes run) record {
-	size := headerBytes
-	for _, change := range changes {
-		size += len(change.Key) + len(change.Value) + 7
-	}
-	r := make(record, headerBytes, size)
+	r := make(record, headerBytes, changes.bytes())
 	for _, change := range changes {
 		r = append(binary.AppendUvarint(r, uint64(len(change.Key))), change.Key...)
 		if change.Value == nil {
@@ -46,6 +42,15 @@ func recordOf(changes run) record {
 		}
 	}
 	return r.summed()
+}
+
+// bytes is the most that their record takes.
+func (r run) bytes() (size int64) {
+	const lengthsBytes = 7
+	for _, change := range r {
+		size += int64(len(change.Key) + len(change.Value) + lengthsBytes)
+	}
+	return headerBytes + size
 }
 
 func (r record) summed() record {

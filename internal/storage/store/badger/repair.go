@@ -89,7 +89,7 @@ func copyIfDamaged(ctx context.Context, dir string, marks []store.Entry, progres
 	}
 	salvage.Damage = damage.Files
 
-	total := from.survey.spare.end
+	total := from.survey.spare.end + from.survey.longBytes
 	for _, file := range from.survey.packs.files {
 		total += file.size
 	}
@@ -138,8 +138,19 @@ func (r *ReadOnly) copySpared(add func(key, value []byte) error) (lostPacks int,
 		if !isPack(want.Key) {
 			return add(want.Key, want.Value)
 		}
+		if r.survey.lostLong[string(want.Key)] {
+			lostPacks++
+			return nil
+		}
+		if referenceIn(want.Key, want.Value) != nil {
+			pack, err := r.snapshot.follow(want.Key, want.Value)
+			if err != nil {
+				return err
+			}
+			return add(want.Key, pack)
+		}
 		for _, s := range places {
-			pack, err := s.get(want.Key)
+			pack, err := s.held(want.Key)
 			if err != nil {
 				return err
 			}

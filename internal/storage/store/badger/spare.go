@@ -19,7 +19,7 @@ const (
 )
 
 // spare is a log of all that a repair cannot derive: a second copy of each table of truth, and each pack's
-// fingerprint. It has deletions too, so nothing comes back when the file that held a tombstone is lost.
+// fingerprint or reference. It has deletions too, so nothing comes back when the file that held a tombstone is lost.
 // It is rewritten only from itself, so that damage to a tree cannot spread to it.
 //
 // It has a record for each synced commit, which also shows how far the journal must reach.
@@ -48,7 +48,7 @@ func fingerprint(pack []byte) []byte {
 func spared(changes run) (kept run) {
 	for _, change := range changes {
 		switch table := store.Table(change.Key[0]); {
-		case table == store.TablePacks && change.Value != nil:
+		case table == store.TablePacks && change.Value != nil && referenceIn(change.Key, change.Value) == nil:
 			kept = append(kept, &store.Entry{Key: change.Key, Value: fingerprint(change.Value)})
 		case !table.Derived():
 			kept = append(kept, change)
@@ -57,7 +57,7 @@ func spared(changes run) (kept run) {
 	return kept
 }
 
-func measureSpare(path string) (extent spareExtent, err error) {
+func measureSpare(path string, visit func(record)) (extent spareExtent, err error) {
 	file, size, err := openSized(path)
 	if err != nil {
 		return extent, err
@@ -68,6 +68,7 @@ func measureSpare(path string) (extent spareExtent, err error) {
 			extent.rewritten += int64(len(r))
 		}
 		extent.commit = r.commit()
+		visit(r)
 		return nil
 	})
 	return extent, err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,9 @@ type survey struct {
 	// spare is the zero value unless the spare is sound.
 	spare        spareExtent
 	index, packs surveyedTree
+	// lostLong has the keys of long packs whose files are missing or cut short, and longBytes is the size of the others.
+	lostLong  map[string]bool
+	longBytes int64
 }
 
 type surveyedTree struct {
@@ -121,7 +125,8 @@ func (s *survey) readJournal() error {
 }
 
 func (s *survey) readSpare(path string) error {
-	extent, err := measureSpare(path)
+	long := longFiles{}
+	extent, err := measureSpare(path, long.apply)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		s.note(path, isMissing)
@@ -131,12 +136,51 @@ func (s *survey) readSpare(path string) error {
 		s.note(path, failsChecksum)
 	default:
 		s.spare = extent
+		if err := s.findLong(long); err != nil {
+			return err
+		}
 	}
 	if n := len(s.journal); n > 0 && s.journal[n-1].preamble != nil && s.spare.commit > s.lastCommit() {
 		last := s.journal[n-1].number
 		s.note(journalPath(s.dir, last), fmt.Sprintf("%s, or %s is missing", failsChecksum, filepath.Base(journalPath(s.dir, last+1))))
 	}
 	return nil
+}
+
+// findLong looks for the files that the spare and the later commits refer to.
+func (s *survey) findLong(long longFiles) error {
+	for _, commit := range s.unspared() {
+		long.apply(commit)
+	}
+	s.lostLong = map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(long)) {
+		path := long[key].path(s.dir, []byte(key))
+		switch info, err := os.Stat(path); {
+		case errors.Is(err, fs.ErrNotExist):
+			s.note(path, isMissing)
+		case err != nil:
+			return err
+		case info.Size() != long[key].size():
+			s.note(path, failsChecksum)
+		default:
+			s.longBytes += info.Size()
+			continue
+		}
+		s.lostLong[key] = true
+	}
+	return nil
+}
+
+// unspared returns the journal's commits that the spare lacks.
+func (s *survey) unspared() (commits []record) {
+	for _, file := range s.journal {
+		for _, commit := range file.commits {
+			if commit.commit() > s.spare.commit {
+				commits = append(commits, commit)
+			}
+		}
+	}
+	return commits
 }
 
 func (s *survey) readTree(l *layout, everyBlock bool) (t surveyedTree, err error) {

@@ -36,7 +36,42 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 	}
 	defer e.calls.Done()
 
-	req := &request{conditions: batch.Conditions, journaled: recordOf(runOf(batch.Changes)), done: make(chan struct{})}
+	changes := runOf(batch.Changes)
+	if err := e.disk.admit(changes.bytes(), batch.Sheddable, e.index.bytes.Load()); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(changes, isLong) {
+		return e.submitWithFiles(ctx, batch, changes)
+	}
+	return e.submit(ctx, batch, changes)
+}
+
+// submitWithFiles puts a reference in the place of each long pack.
+func (e *Engine) submitWithFiles(ctx context.Context, batch *store.Batch, changes run) (err error) {
+	e.filing.RLock()
+	defer e.filing.RUnlock()
+	var keys [][]byte
+	defer func() {
+		if err != nil && e.failed() == nil {
+			e.sweepSoon(keys...)
+		}
+	}()
+	for i, change := range changes {
+		if !isLong(change) {
+			continue
+		}
+		keys = append(keys, bytes.Clone(change.Key))
+		reference, err := writeLong(e.dir, change.Key, change.Value)
+		if err != nil {
+			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		}
+		changes[i] = &store.Entry{Key: change.Key, Value: reference}
+	}
+	return e.submit(ctx, batch, changes)
+}
+
+func (e *Engine) submit(ctx context.Context, batch *store.Batch, changes run) error {
+	req := &request{conditions: batch.Conditions, journaled: recordOf(changes), done: make(chan struct{})}
 	req.changes = req.journaled.changes()
 	for _, condition := range batch.Conditions {
 		if _, changed := req.changes.search(condition.Key); !changed {
@@ -45,9 +80,6 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 	}
 	truth := spared(req.changes)
 	req.spared, req.unsynced = recordOf(truth), batch.Unsynced && len(truth) == 0
-	if err := e.disk.admit(int64(len(req.journaled)), batch.Sheddable, e.index.bytes.Load()); err != nil {
-		return err
-	}
 	select {
 	case e.requests <- req:
 		<-req.done
