@@ -428,3 +428,27 @@ func TestBodiesThatStartAlikeAreCutAsEachAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestHasteAtMostDoublesAPack(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var prose, log strings.Builder
+	for line := 0; prose.Len() < 200_000; line++ {
+		fmt.Fprintf(&prose, "%x ", random.ExpFloat64())
+		fmt.Fprintf(&log, "request %d was answered by the nearest of the replicas; ", line)
+	}
+	for text, hurried := range map[*strings.Builder]bool{&prose: true, &log: false} {
+		s, record := newShelf(), parse(t, withText(text.String()))
+		at, outliner := s.encoder.Next(), content.Outliner{Secret: s.secret, IsSearchable: func(string) bool { return true }}
+		s.encoder.Add(content.Header{Turn: record.TraceID, ID: record.SpanID}, record, outliner.Outline(record))
+		plain := s.encoder.Finish()
+		usual, inHaste := plain.Compress(content.Making{}), plain.CompressInHaste(content.Making{})
+		require.Equal(t, hurried, !bytes.Equal(usual, inHaste))
+		require.Less(t, len(inHaste), 2*len(usual))
+
+		b, err := s.open(at, inHaste)
+		require.NoError(t, err)
+		loaded, _, err := s.load(b)
+		require.NoError(t, err)
+		require.Equal(t, record.Raw, loaded.Raw)
+	}
+}

@@ -22,6 +22,9 @@ var (
 
 // Encoder writes the packs of one volume. It is not safe for concurrent use.
 type Encoder struct {
+	// InHaste has it save the addresses of only histories' tips and long text.
+	InHaste bool
+
 	grain     Grain
 	addresses *Addresses
 	finder    pieceFinder

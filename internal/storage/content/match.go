@@ -5,6 +5,8 @@ const (
 	shortestAlone = 256
 	// shortestForeign is the shortest copy for which a read of a group must fetch another block.
 	shortestForeign = 1024
+	// shortestInHaste is the shortest chunk or piece whose address is saved in haste.
+	shortestInHaste = 32 << 10
 	// shortBody is the length below which a body that is all new is remembered only as a whole.
 	shortBody = 2048
 	// learnedPrefixes is how many of a body's prefixes get an address. The next call may rewrite its last messages.
@@ -101,6 +103,9 @@ func (e *Encoder) learn(id BodyID, body *part, runs []run) {
 		shortest = shortestMedia
 	} else if len(runs) > 1 { // a history that is not resent as it was, which only its chunks can find
 		shortest = shortestShared
+	}
+	if e.InHaste {
+		shortest = shortestInHaste
 	}
 	remember := func(address Address, source Source, length int) {
 		if e.addresses.put(address, source); length >= shortest {

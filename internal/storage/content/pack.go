@@ -24,6 +24,7 @@ const (
 	sectionNumbers
 	// sectionPages is the page of media, and the pages of text follow it.
 	sectionPages
+	sectionText
 )
 
 // PlainBlock is a block before compression.
@@ -97,7 +98,21 @@ func Decompress(frame []byte) ([]byte, error) {
 var scratches = sync.Pool{New: func() any { return new([]byte) }}
 
 // Compress returns the pack as it is stored: a directory with its checksum, then a frame for each section.
-func (p PlainPack) Compress(making Making) []byte {
+func (p PlainPack) Compress(making Making) []byte { return p.compress(making, false) }
+
+// CompressInHaste leaves the repeats in its text for a repack to find, unless a sample is then over twice as large.
+func (p PlainPack) CompressInHaste(making Making) []byte {
+	const sampleBytes = 16 << 10
+	var sample []byte
+	for _, block := range p {
+		for _, page := range block.sections[sectionText:] {
+			sample = append(sample, page[:min(len(page), sampleBytes-len(sample))]...)
+		}
+	}
+	return p.compress(making, len(sample) == sampleBytes && len(appendLiterals(nil, sample)) <= 2*len(Compress(sample)))
+}
+
+func (p PlainPack) compress(making Making, inHaste bool) []byte {
 	directory := []byte{byte(making.Effort) << 1, byte(len(p))}
 	if making.Borrows {
 		directory[0] |= 1
@@ -108,7 +123,7 @@ func (p PlainPack) Compress(making Making) []byte {
 		scratch := scratches.Get().(*[]byte)
 		defer scratches.Put(scratch)
 		compress := func() {
-			*scratch, lengths[i] = block.compress((*scratch)[:0], making.Effort)
+			*scratch, lengths[i] = block.compress((*scratch)[:0], making.Effort, inHaste)
 			frames[1+i] = *scratch
 		}
 		// Senders wait for a commit, so it takes every core. A repack leaves them to ingest.
@@ -125,14 +140,18 @@ func (p PlainPack) Compress(making Making) []byte {
 }
 
 // compress appends a block's frames, and also returns its part of the directory.
-func (b *PlainBlock) compress(frames []byte, effort Effort) (_, lengths []byte) {
+func (b *PlainBlock) compress(frames []byte, effort Effort, inHaste bool) (_, lengths []byte) {
 	lengths = binary.AppendUvarint(nil, uint64(len(b.sections)))
 	for number, section := range b.sections {
 		start, compressor := len(frames), compressors[effort]
 		if number == sectionPages {
 			compressor = compressors[Quick] // media are compressed already, or gain little
 		}
-		frames = compressor().EncodeAll(section, frames)
+		if inHaste && number >= sectionText {
+			frames = appendLiterals(frames, section)
+		} else {
+			frames = compressor().EncodeAll(section, frames)
+		}
 		lengths = binary.AppendUvarint(lengths, uint64(len(frames)-start))
 	}
 	return frames, lengths

@@ -14,7 +14,7 @@ const (
 type load struct {
 	sinceWrite, sinceRead time.Duration
 	readsInBurst          bool
-	longBacklog           bool
+	inHaste, longBacklog  bool
 }
 
 // rests says how a repack that nothing waits for gives way.
@@ -28,6 +28,8 @@ func (r *rests) after(worked time.Duration, l load) (rest time.Duration, again b
 	switch {
 	case l.readsInBurst && l.sinceWrite > time.Second && r.stood < burstPatience:
 		r.stood += shortestRest
+		return shortestRest, true
+	case l.inHaste && !l.longBacklog:
 		return shortestRest, true
 	case l.longBacklog || min(l.sinceWrite, l.sinceRead) > shortestRest:
 		return 0, false

@@ -19,6 +19,13 @@ func TestARepackStandsStillForAMinuteInAll(t *testing.T) {
 	require.Equal(t, time.Minute, stood)
 }
 
+func TestARepackStandsStillForHasteUntilItsBacklogIsLong(t *testing.T) {
+	for _, longBacklog := range []bool{false, true} {
+		_, again := new(rests).after(0, load{inHaste: true, longBacklog: longBacklog})
+		require.Equal(t, !longBacklog, again)
+	}
+}
+
 func TestARepackRestsBesideIngestUntilItsBacklogIsLong(t *testing.T) {
 	const worked = 20 * time.Millisecond
 	for l, want := range map[load]time.Duration{

@@ -293,7 +293,7 @@ func (u *Upkeep) between(lease state.Lease, sources state.Volumes, compact bool)
 			}
 			_, lastWrite := u.Writer.Status()
 			var rest time.Duration
-			rest, again = rests.after(worked, load{time.Since(lastWrite), u.Fold.Reads.Since(), u.Fold.Reads.InBurst(), hasLongBacklog})
+			rest, again = rests.after(worked, load{time.Since(lastWrite), u.Fold.Reads.Since(), u.Fold.Reads.InBurst(), u.Writer.InHaste(), hasLongBacklog})
 			if rest > 0 {
 				err = wait.For(ctx, rest)
 			}

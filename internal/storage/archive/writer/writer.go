@@ -41,6 +41,7 @@ type Writer struct {
 	// arrived never goes back, so that of two copies the later wins even if the clock is set back.
 	arrived   int64
 	lastWrite time.Time
+	haste     haste
 }
 
 type openVolume struct {
@@ -158,6 +159,7 @@ func (w *Writer) enqueue(ctx context.Context, records []prepared, outlines []con
 	}
 	c := w.queue[len(w.queue)-1]
 	w.arrived = max(w.arrived, w.Keeper.Now())
+	v.encoder.InHaste = w.haste.holds(time.Now())
 	for i, r := range records {
 		r.header.Arrived = w.arrived
 		v.encoder.Add(r.header, r.record, outlines[i])
@@ -182,10 +184,15 @@ func (w *Writer) finishPack() {
 		return
 	}
 	c := w.queue[len(w.queue)-1]
-	c.volume.bytes += c.volume.encoder.PackBytes()
-	c.number = c.volume.encoder.Next().Pack
-	c.plain = c.volume.encoder.Finish()
-	c.stored = sync.OnceValue(func() []byte { return c.plain.Compress(content.Making{Borrows: true}) })
+	encoder := c.volume.encoder
+	c.volume.bytes += encoder.PackBytes()
+	w.haste.add(time.Now(), encoder.PackBytes())
+	c.number, c.plain = encoder.Next().Pack, encoder.Finish()
+	compress := c.plain.Compress
+	if encoder.InHaste {
+		compress = c.plain.CompressInHaste
+	}
+	c.stored = sync.OnceValue(func() []byte { return compress(content.Making{Borrows: true}) })
 }
 
 // leave sends later records to another volume.
