@@ -7,8 +7,8 @@ import (
 	"github.com/lenscol/lenscol/internal/base/cpucache"
 )
 
-// table maps addresses to sources in fixed memory. A full bucket forgets the entry that was used longest ago.
-// A map would cost several cache misses for each of the dozen addresses that a span looks at.
+// table maps addresses to sources in fixed memory. Once it has stopped growing, a full bucket forgets the entry
+// that was used longest ago. A map would cost several cache misses for each of the dozen addresses that a span looks at.
 type table struct {
 	buckets []bucket
 	// signs are apart from their buckets, so that the processor's cache answers for most absent addresses.
@@ -83,8 +83,13 @@ func (t *table) insert(s *slot, epoch uint8) {
 			oldest = i
 		}
 	}
-	if signs[oldest].epoch == 0 {
+	switch {
+	case signs[oldest].epoch == 0:
 		t.used++
+	case len(t.buckets) < t.most && t.buckets[number][oldest].address != s.address:
+		t.reserve(len(t.buckets) * bucketSlots / 4)
+		t.insert(s, epoch)
+		return
 	}
 	t.buckets[number][oldest], signs[oldest].tag, signs[oldest].epoch = *s, tag, epoch
 }
