@@ -30,5 +30,5 @@ func (h *haste) holds(now time.Time) bool { return h.calmUntil.Sub(now) > hasteL
 func (w *Writer) InHaste() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.haste.holds(time.Now())
+	return w.haste.holds(w.Keeper.Clock())
 }

@@ -159,7 +159,7 @@ func (w *Writer) enqueue(ctx context.Context, records []prepared, outlines []con
 	}
 	c := w.queue[len(w.queue)-1]
 	w.arrived = max(w.arrived, w.Keeper.Now())
-	v.encoder.InHaste = w.haste.holds(time.Now())
+	v.encoder.InHaste = w.haste.holds(w.Keeper.Clock())
 	for i, r := range records {
 		r.header.Arrived = w.arrived
 		v.encoder.Add(r.header, r.record, outlines[i])
@@ -186,7 +186,7 @@ func (w *Writer) finishPack() {
 	c := w.queue[len(w.queue)-1]
 	encoder := c.volume.encoder
 	c.volume.bytes += encoder.PackBytes()
-	w.haste.add(time.Now(), encoder.PackBytes())
+	w.haste.add(w.Keeper.Clock(), encoder.PackBytes())
 	c.number, c.plain = encoder.Next().Pack, encoder.Finish()
 	compress := c.plain.Compress
 	if encoder.InHaste {
