@@ -24,7 +24,7 @@ func newBackupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Save every instance of a running server to a file",
 		Long: "Save every instance of a running server to a file, with its keys and router state. It needs the owner's key.\n\n" +
-			"Given --data and no --url, it reads the folder itself if no server has it open.",
+			"Given --data, and neither --url nor LENS_URL, it reads the folder itself if no server has it open.",
 		Args: cobra.ExactArgs(1),
 	}
 	flags := apiclient.AddFlags(cmd)

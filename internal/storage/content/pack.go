@@ -24,7 +24,6 @@ const (
 	sectionNumbers
 	// sectionPages is the page of media, and the pages of text follow it.
 	sectionPages
-	sectionText
 )
 
 // PlainBlock is a block before compression.
@@ -105,7 +104,7 @@ func (p PlainPack) CompressInHaste(making Making) []byte {
 	const sampleBytes = 16 << 10
 	var sample []byte
 	for _, block := range p {
-		for _, page := range block.sections[sectionText:] {
+		for _, page := range block.sections[sectionPages+1:] {
 			sample = append(sample, page[:min(len(page), sampleBytes-len(sample))]...)
 		}
 	}
@@ -147,7 +146,7 @@ func (b *PlainBlock) compress(frames []byte, effort Effort, inHaste bool) (_, le
 		if number == sectionPages {
 			compressor = compressors[Quick] // media are compressed already, or gain little
 		}
-		if inHaste && number >= sectionText {
+		if inHaste && number > sectionPages {
 			frames = appendLiterals(frames, section)
 		} else {
 			frames = compressor().EncodeAll(section, frames)

@@ -42,6 +42,7 @@ type Engine struct {
 	logger       *zap.Logger
 	index, packs *tree
 	spare        *spare
+	long         *longFiles
 	disk         disk
 	lock         io.Closer
 
@@ -54,9 +55,6 @@ type Engine struct {
 	// upkeep admits one cut, flush or purge at a time, since each stops Badger's compactors.
 	upkeep   wait.Lock
 	dropping atomic.Bool
-
-	// filing is shared from the writing of a long pack's file to its commit, so that a sweep does not take it for dead.
-	filing sync.RWMutex
 
 	writing     sync.Mutex
 	journal     *journal
@@ -165,7 +163,7 @@ func (e *Engine) emptyJournal() error {
 	if err := e.checkpointNow(); err != nil {
 		return fmt.Errorf("left %s to be recovered at the next start: %w", e.dir, err)
 	}
-	err := e.rewriteSpare(func(size int64) int64 { return size / 4 })
+	err := errors.Join(e.removeDead(context.Background()), e.rewriteSpare(func(size int64) int64 { return size / 4 }))
 	if !e.handedOver.Load() && e.index.isLoose() {
 		err = errors.Join(err, e.flush(e.index))
 	}

@@ -17,7 +17,8 @@ import (
 const (
 	formatFile = "FORMAT"
 	// folderFormat is stamped on a folder before anything is written that an earlier lenscol would misread.
-	folderFormat = max(2, store.FormatVersion)
+	// A folder of format 2 differs only in having no long packs.
+	folderFormat = max(3, store.FormatVersion)
 )
 
 var (
@@ -116,16 +117,4 @@ func syncFile(path string) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
-}
-
-// listFolder takes a missing folder for an empty one.
-func listFolder(dir string) (names []string, err error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names, err
 }

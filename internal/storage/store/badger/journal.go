@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,10 +46,13 @@ func journalPath(dir string, number int) string {
 }
 
 func journalNumbers(dir string) (numbers []int, err error) {
-	names, err := listFolder(filepath.Join(dir, journalFolder))
-	for _, name := range names {
+	files, err := os.ReadDir(filepath.Join(dir, journalFolder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, file := range files {
 		var number int
-		if _, err := fmt.Sscanf(name, "%d.log", &number); err == nil && filepath.Base(journalPath(dir, number)) == name {
+		if _, err := fmt.Sscanf(file.Name(), "%d.log", &number); err == nil && filepath.Base(journalPath(dir, number)) == file.Name() {
 			numbers = append(numbers, number)
 		}
 	}

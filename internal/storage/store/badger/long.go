@@ -2,103 +2,167 @@ package badger
 
 import (
 	"bytes"
-	"crypto/rand"
-	"encoding/binary"
-	"encoding/hex"
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
 
-// A long pack is written once, to a file of its own, where the journal, Badger's log and each level would copy it.
-const (
-	// longBytes keeps what the file system rounds up to under a hundredth, on average.
-	longBytes  = 256 << 10
-	longFolder = "long"
-	// volumeBytes of a key name the folder, and the rest must fit a file's name.
-	volumeBytes, longestLongKey = 1 + len(store.Space{}) + 8, 64
-)
+// longFiles writes and removes the files of long packs. It goes by the commits, as the spare has them, and never by
+// the tree, where one bruised block could hide thousands of references.
+type longFiles struct {
+	dir string
+	// folders is held to make a file or to remove an empty folder.
+	folders sync.Mutex
 
-// lostPack stands for a file that is gone or empty. It fails as any damaged pack does, where an empty one would be a seal.
-const lostPack = "lost"
-
-// reference stands for a long pack in the journal, the tree and the spare. It is a mark, the pack's size[4] and
-// fingerprint[8], and 8 random bytes, so that no file is written twice.
-type reference []byte
-
-const referenceMark, referenceBytes = "\xfflong", len(referenceMark) + 4 + 8 + 8
-
-func mayBeLong(key []byte) bool {
-	return isPack(key) && len(key) > volumeBytes && len(key) <= longestLongKey
+	mu   sync.Mutex
+	live references
+	// dead holds the paths that only reads in progress may still want.
+	dead map[string]bool
+	// removing is set while the background is at that.
+	removing bool
 }
 
-// referenceIn returns nil for any other value.
-func referenceIn(key, value []byte) reference {
-	if len(value) == referenceBytes && mayBeLong(key) && bytes.HasPrefix(value, []byte(referenceMark)) {
-		return value
+// openLongFiles removes what a crash left: files that were never committed, and those of deleted packs.
+func openLongFiles(dir string, live references) (*longFiles, error) {
+	f, wanted := &longFiles{dir: dir, live: references{}, dead: map[string]bool{}}, map[string]bool{}
+	for key, r := range live {
+		f.live[key] = r
+		wanted[r.path(dir, []byte(key))] = true
+	}
+	folder := filepath.Join(dir, longFolder)
+	if err := errors.Join(os.MkdirAll(folder, 0o700), syncFolder(dir)); err != nil {
+		return nil, err
+	}
+	var left []string
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && !wanted[path] {
+			left = append(left, path)
+		}
+		return err
+	})
+	return f, errors.Join(err, f.remove(left))
+}
+
+// write returns once the pack's file is durable.
+func (f *longFiles) write(key []byte, r reference, pack []byte) error {
+	path := r.path(f.dir, key)
+	file, err := f.create(path)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(pack)
+	volume := filepath.Dir(path)
+	return errors.Join(err, file.Sync(), file.Close(), syncFolder(volume), syncFolder(filepath.Dir(volume)))
+}
+
+func (f *longFiles) create(path string) (*os.File, error) {
+	f.folders.Lock()
+	defer f.folders.Unlock()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}
+
+// remove also takes the folders that it leaves empty.
+func (f *longFiles) remove(paths []string) (err error) {
+	volumes := map[string]bool{}
+	for _, path := range paths {
+		volumes[filepath.Dir(path)], err = true, errors.Join(err, os.RemoveAll(path))
+	}
+	f.folders.Lock()
+	defer f.folders.Unlock()
+	for folder := range volumes {
+		if filepath.Base(folder) != longFolder && (os.Remove(folder) == nil || !exists(folder)) { // Remove fails unless it is empty
+			folder = filepath.Dir(folder)
+		}
+		err = errors.Join(err, syncFolder(folder))
+	}
+	return err
+}
+
+// commit takes in changes that reads can see by now, and reports that the caller must start removing files.
+func (f *longFiles) commit(changes run) (start bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, change := range changes.within(allPacks) {
+		if old := f.live[string(change.Key)]; old != nil {
+			f.dead[old.path(f.dir, change.Key)] = true
+			start, f.removing = start || !f.removing, true
+		}
+		f.live.apply(*change)
+	}
+	return start
+}
+
+// removeDead removes the files of the packs that have been deleted or overwritten, once no read can want them.
+func (e *Engine) removeDead(ctx context.Context) error {
+	e.long.mu.Lock()
+	paths := slices.Collect(maps.Keys(e.long.dead))
+	e.long.mu.Unlock()
+	if len(paths) == 0 {
+		return nil
+	}
+	if err := e.awaitReaders(ctx, packsReader); err != nil {
+		return err
+	}
+	if err := e.long.remove(paths); err != nil {
+		return err
+	}
+	e.long.mu.Lock()
+	defer e.long.mu.Unlock()
+	for _, path := range paths {
+		delete(e.long.dead, path)
 	}
 	return nil
 }
 
-// isLong also takes a value that would pass for a reference.
-func isLong(change *store.Entry) bool {
-	return len(change.Value) >= longBytes && mayBeLong(change.Key) || referenceIn(change.Key, change.Value) != nil
+// keepRemoving leaves the rest to Close.
+func (e *Engine) keepRemoving() (err error) {
+	for more := true; more; {
+		err = e.removeDead(context.Background())
+		e.long.mu.Lock()
+		more = err == nil && len(e.long.dead) > 0
+		e.long.removing = more
+		e.long.mu.Unlock()
+	}
+	if errors.Is(err, errClosed) {
+		return nil
+	}
+	return err
 }
 
-func (r reference) size() int64         { return int64(binary.BigEndian.Uint32(r[len(referenceMark):])) }
-func (r reference) fingerprint() []byte { return r[len(referenceMark)+4:][:8] }
-
-func (r reference) path(dir string, key []byte) string {
-	return filepath.Join(dir, longFolder, hex.EncodeToString(key[:volumeBytes]), fmt.Sprintf("%x-%x", key[volumeBytes:], []byte(r[referenceBytes-8:])))
-}
-
-// writeLong returns once the pack's file is durable.
-func writeLong(dir string, key, pack []byte) (reference, error) {
-	var unique [8]byte
-	_, _ = rand.Read(unique[:]) // never fails
-	r := reference(slices.Concat(binary.BigEndian.AppendUint32([]byte(referenceMark), uint32(len(pack))), fingerprint(pack), unique[:]))
-	path := r.path(dir, key)
-	volume := filepath.Dir(path)
-	if err := os.MkdirAll(volume, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	_, err = file.Write(pack)
-	return r, errors.Join(err, file.Sync(), file.Close(), syncFolder(volume), syncFolder(filepath.Dir(volume)))
-}
-
-// follow returns the pack that a reference stands for, and any other value as it is.
-func (s snapshot) follow(key, value []byte) ([]byte, error) {
-	r := referenceIn(key, value)
-	if r == nil {
-		return value, nil
-	}
-	pack, err := os.ReadFile(r.path(s.dir, key))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(pack) == 0 {
-		return []byte(lostPack), nil
-	}
-	return pack, err
-}
-
-// longFiles are the long packs that some changes leave, by key.
-type longFiles map[string]reference
-
-func (files longFiles) apply(r record) {
-	for rest := r.body(); len(rest) > 0; {
-		var change store.Entry
-		change, rest = cutChange(rest)
-		if r := referenceIn(change.Key, change.Value); r != nil {
-			files[string(change.Key)] = slices.Clone(r)
-		} else if isPack(change.Key) {
-			delete(files, string(change.Key))
+// checkReferences fails if the tree has lost one under the prefix. Its pack would pass for lost, and a
+// repack would drop the rest of its volume, where a repair loses nothing.
+func (e *Engine) checkReferences(prefix []byte) error {
+	e.writing.Lock()
+	s, release := e.snapshot(true)
+	wanted := references{}
+	e.long.mu.Lock()
+	for key, r := range e.long.live {
+		if strings.HasPrefix(key, string(prefix)) {
+			wanted[key] = r
 		}
 	}
+	e.long.mu.Unlock()
+	e.writing.Unlock()
+	defer release()
+	for key, r := range wanted {
+		value, err := s.unfollowed([]byte(key))
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
+			return err
+		}
+		if !bytes.Equal(value, r) {
+			return &DamageError{[]Damage{{e.packs.dir, "has lost the place of a pack in " + longFolder}}}
+		}
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package badger
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
+	"github.com/lenscol/lenscol/internal/storage/store/badger/badgertest"
 	"github.com/lenscol/lenscol/internal/storage/store/storetest"
 )
 
@@ -44,7 +47,7 @@ func TestADroppedLongPackGoesAfterTheScanThatSeesIt(t *testing.T) {
 	require.NoError(t, engine.Scan(t.Context(), store.Range{}, func(_, value []byte) error {
 		if seen == 0 {
 			require.NoError(t, engine.Drop(t.Context(), packs[1].Key[:volumeBytes]))
-			time.Sleep(50 * time.Millisecond) // for a sweep that would not wait
+			time.Sleep(50 * time.Millisecond) // for a removal that would not wait
 		}
 		require.Equal(t, packs[seen].Value, value)
 		seen++
@@ -64,8 +67,7 @@ func TestAFileWithoutACommitIsRemoved(t *testing.T) {
 
 	require.NoError(t, engine.Close())
 	for _, key := range [][]byte{pack.Key, longPack(2).Key} { // as a kill before the commit leaves them
-		_, err := writeLong(engine.dir, key, secret)
-		require.NoError(t, err)
+		require.NoError(t, engine.long.write(key, newReference(secret), secret))
 	}
 	engine = open(t, engine.dir)
 	awaitLongFiles(t, engine.dir, 1)
@@ -88,4 +90,59 @@ func TestAStartIsRefusedWithoutALongPacksFile(t *testing.T) {
 	require.NoError(t, os.Remove(lost))
 	_, err := Open(engine.dir, Options{})
 	require.ErrorContains(t, err, lost+" is missing")
+}
+
+func TestAReadFailsOnceALongPacksFileIsLost(t *testing.T) {
+	engine, pack := open(t, t.TempDir()), longPack(1)
+	storetest.Write(t, engine, pack)
+	require.NoError(t, os.Remove(filesOfLongPacks(engine.dir)[0]))
+	require.ErrorIs(t, engine.Scan(t.Context(), store.Range{}, func(_, _ []byte) error { return nil }), store.ErrDamaged)
+	require.NoError(t, engine.Drop(t.Context(), pack.Key[:volumeBytes]))
+	require.Nil(t, storetest.Get(t, engine, pack.Key))
+}
+
+func TestABruisedBlockOfReferencesCostsNoLongPack(t *testing.T) {
+	// The keys of a block share the start of its first.
+	bruise := func(dir string, first []byte) {
+		for path, content := range badgertest.Contents(t, filepath.Join(dir, packsLayout.name)) {
+			if at := bytes.Index(content, first); filepath.Ext(path) == ".sst" {
+				file, err := os.OpenFile(path, os.O_WRONLY, 0)
+				require.NoError(t, err)
+				_, err = file.WriteAt([]byte{content[at+3] ^ 16}, int64(at+3))
+				require.NoError(t, errors.Join(err, file.Close()))
+			}
+		}
+	}
+	for _, whileOpen := range []bool{false, true} {
+		engine, packs := open(t, t.TempDir()), []store.Entry{longPack(1), longPack(2), longPack(3), {Key: longPack(4).Key, Value: []byte{}}}
+		storetest.Write(t, engine, packs...)
+		require.NoError(t, engine.Close())
+		if whileOpen {
+			engine = open(t, engine.dir)
+			bruise(engine.dir, packs[0].Key)
+			require.ErrorIs(t, engine.Drop(t.Context(), packs[1].Key[:volumeBytes]), store.ErrDamaged)
+			require.NoError(t, engine.Close())
+		} else {
+			bruise(engine.dir, packs[0].Key)
+		}
+		_, err := Open(engine.dir, Options{})
+		require.ErrorIs(t, err, store.ErrDamaged)
+
+		salvage, err := Repair(t.Context(), engine.dir, nil, func(_, _ int64) {})
+		require.NoError(t, err)
+		require.Zero(t, salvage.LostPacks)
+		storetest.RequireSame(t, packs, storetest.Scan(t, open(t, engine.dir), store.Range{}))
+	}
+}
+
+func TestAFolderWithoutLongPacksIsStampedAnew(t *testing.T) {
+	engine, pack := open(t, t.TempDir()), store.Entry{Key: longPack(1).Key, Value: []byte("short")}
+	storetest.Write(t, engine, pack)
+	require.NoError(t, engine.Close())
+	require.NoError(t, os.Remove(filepath.Join(engine.dir, longFolder)))
+	require.NoError(t, os.WriteFile(filepath.Join(engine.dir, formatFile), []byte("2\n"), 0o600))
+	require.Equal(t, pack.Value, storetest.Get(t, open(t, engine.dir), pack.Key))
+	format, err := readFormat(engine.dir)
+	require.NoError(t, err)
+	require.Equal(t, 3, format)
 }

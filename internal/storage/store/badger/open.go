@@ -44,7 +44,6 @@ func Open(dir string, opts Options) (*Engine, error) {
 	}
 	e.background.Go(e.runWriter)
 	e.tidy(e.boundMapped)
-	e.sweepSoon(nil)
 	return e, nil
 }
 
@@ -73,9 +72,6 @@ func (e *Engine) start() (err error) {
 			return err
 		}
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Join(e.dir, longFolder), 0o700), syncFolder(e.dir)); err != nil {
-		return err
-	}
 	// What a crash left of these would outlive an erasure.
 	if err := errors.Join(os.RemoveAll(filepath.Join(e.dir, repairingFolder)), os.RemoveAll(filepath.Join(e.dir, spareFile+unfinishedSuffix))); err != nil {
 		return err
@@ -86,10 +82,19 @@ func (e *Engine) start() (err error) {
 	if e.packs, err = openPacks(e.dir, e.logger); err != nil {
 		return err
 	}
+	if e.long, err = openLongFiles(e.dir, s.long); err != nil {
+		return err
+	}
 	if s.format1 {
 		return e.adopt(s)
 	}
-	return e.replay(s)
+	if err := e.replay(s); err != nil {
+		return err
+	}
+	if s.format < folderFormat {
+		err = stampFormat(e.dir)
+	}
+	return errors.Join(err, e.checkReferences(nil))
 }
 
 // adopt gives a format 1 folder its spare and journal. Until the stamp, it is still a format 1 folder.

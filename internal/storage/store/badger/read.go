@@ -13,9 +13,11 @@ import (
 
 // snapshot is the store at one moment: the trees, and over them the commits that they do not hold yet.
 type snapshot struct {
-	dir             string
 	index, packs    view
 	earlier, latest recent
+	dir             string
+	// skipsLost takes a long pack whose file is lost for absent, where it would be an error.
+	skipsLost bool
 }
 
 func (s snapshot) treeOf(key []byte) view {
@@ -27,15 +29,15 @@ func (s snapshot) treeOf(key []byte) view {
 
 // get returns a copy of a key's value, or nil.
 func (s snapshot) get(key []byte) ([]byte, error) {
-	value, err := s.held(key)
+	value, err := s.unfollowed(key)
 	if err != nil {
 		return nil, err
 	}
 	return s.follow(key, value)
 }
 
-// held is get, but gives a long pack's reference.
-func (s snapshot) held(key []byte) ([]byte, error) {
+// unfollowed is get, but gives a long pack's reference.
+func (s snapshot) unfollowed(key []byte) ([]byte, error) {
 	change := s.latest.find(key)
 	if change == nil {
 		change = s.earlier.find(key)
@@ -84,6 +86,16 @@ var allPacks = keyrange.Of(store.Range{Prefix: []byte{byte(store.TablePacks)}})
 
 // scan is Engine.Scan. interrupted is asked before each visit.
 func (s snapshot) scan(r store.Range, interrupted func() error, visit func(key, value []byte) error) error {
+	return s.scanUnfollowed(r, interrupted, func(key, value []byte) error {
+		value, err := s.follow(key, value)
+		if err != nil || value == nil {
+			return err
+		}
+		return visit(key, value)
+	})
+}
+
+func (s snapshot) scanUnfollowed(r store.Range, interrupted func() error, visit func(key, value []byte) error) error {
 	bounds := keyrange.Of(r)
 	stretches := slices.DeleteFunc([]keyrange.Bounds{
 		bounds.Within(keyrange.Bounds{To: allPacks.From}),
@@ -96,10 +108,6 @@ func (s snapshot) scan(r store.Range, interrupted func() error, visit func(key, 
 	for _, stretch := range stretches {
 		err := s.scanTree(stretch, r.Reverse, func(key, value []byte) error {
 			if err := interrupted(); err != nil || value == nil {
-				return err
-			}
-			value, err := s.follow(key, value)
-			if err != nil {
 				return err
 			}
 			return visit(key, value)
@@ -158,7 +166,7 @@ func (e *Engine) snapshot(readsPacks bool) (s snapshot, release func()) {
 	defer e.mu.Unlock()
 	e.reads++
 	listed := e.readers.PushBack(reader{e.reads, e.index.visible, e.packs.visible, readsPacks})
-	return snapshot{e.dir, e.index.at(e.index.visible), e.packs.at(e.packs.visible), e.earlier, e.latest}, func() {
+	return snapshot{index: e.index.at(e.index.visible), packs: e.packs.at(e.packs.visible), earlier: e.earlier, latest: e.latest, dir: e.dir}, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.readers.Remove(listed)

@@ -53,7 +53,7 @@ func readFolder(dir string) (*ReadOnly, error) {
 		r.index.close()
 		return nil, err
 	}
-	r.snapshot = snapshot{dir: dir, index: view{&indexLayout, r.index}, packs: view{&packsLayout, r.packs}}
+	r.snapshot = snapshot{dir: dir, skipsLost: true, index: view{&indexLayout, r.index}, packs: view{&packsLayout, r.packs}}
 	for _, file := range s.journal {
 		for _, commit := range file.commits {
 			r.snapshot.latest = r.snapshot.latest.with(commit.changes())
@@ -74,7 +74,7 @@ func (r *ReadOnly) Check(ctx context.Context) error {
 	var differ, surplus int
 	var damage []Damage
 	err := r.eachSpared(func(want *store.Entry) error {
-		have, err := r.snapshot.held(want.Key)
+		have, err := r.snapshot.unfollowed(want.Key)
 		if have == nil || !bytes.Equal(spared(run{{Key: want.Key, Value: have}})[0].Value, want.Value) {
 			differ++
 		}

@@ -44,7 +44,6 @@ func (e *Engine) Drop(ctx context.Context, prefixes ...[]byte) error {
 	if len(cuts) == 0 {
 		return nil
 	}
-	defer e.sweepSoon(cuts...)
 	return e.withUpkeep(ctx, func() error { return e.cutPacks(ctx, cuts) })
 }
 
@@ -54,6 +53,11 @@ func (e *Engine) Drop(ctx context.Context, prefixes ...[]byte) error {
 func (e *Engine) cutPacks(ctx context.Context, prefixes [][]byte) error {
 	if err := e.checkBeforeRewrite(ctx, e.packs, prefixes...); err != nil {
 		return err
+	}
+	for _, prefix := range prefixes {
+		if err := e.checkReferences(prefix); err != nil {
+			return e.fail(err)
+		}
 	}
 	e.dropping.Store(true)
 	defer e.dropping.Store(false)
@@ -86,10 +90,12 @@ func (e *Engine) deleteKeys(ctx context.Context, prefix []byte) error {
 	remaining := store.Range{Prefix: prefix}
 	for {
 		var batch store.Batch
-		err := e.Scan(ctx, remaining, func(key, _ []byte) error {
+		s, release := e.snapshot(true)
+		err := s.scanUnfollowed(remaining, func() error { return e.interrupted(ctx) }, func(key, _ []byte) error {
 			batch.Delete(bytes.Clone(key))
 			return store.StopIf(len(batch.Changes) == deleteBatch)
 		})
+		release()
 		if err == nil {
 			err = e.Write(ctx, &batch)
 		}
@@ -117,7 +123,7 @@ func (e *Engine) Reclaim(ctx context.Context) error {
 	if err := e.awaitReaders(ctx, anyReader); err != nil {
 		return err
 	}
-	if err := e.sweep(ctx, nil); err != nil {
+	if err := e.removeDead(ctx); err != nil {
 		return err
 	}
 	for _, t := range []*tree{e.packs, e.index} { // packs first, to make room

@@ -89,7 +89,10 @@ func copyIfDamaged(ctx context.Context, dir string, marks []store.Entry, progres
 	}
 	salvage.Damage = damage.Files
 
-	total := from.survey.spare.end + from.survey.longBytes
+	total := from.survey.spare.end
+	for _, r := range from.survey.long {
+		total += r.size()
+	}
 	for _, file := range from.survey.packs.files {
 		total += file.size
 	}
@@ -138,19 +141,19 @@ func (r *ReadOnly) copySpared(add func(key, value []byte) error) (lostPacks int,
 		if !isPack(want.Key) {
 			return add(want.Key, want.Value)
 		}
-		if r.survey.lostLong[string(want.Key)] {
-			lostPacks++
-			return nil
+		if bytes.Equal(want.Value, fingerprint(nil)) { // a seal
+			return add(want.Key, []byte{})
 		}
 		if referenceIn(want.Key, want.Value) != nil {
 			pack, err := r.snapshot.follow(want.Key, want.Value)
-			if err != nil {
+			if pack == nil {
+				lostPacks++
 				return err
 			}
 			return add(want.Key, pack)
 		}
 		for _, s := range places {
-			pack, err := s.held(want.Key)
+			pack, err := s.unfollowed(want.Key)
 			if err != nil {
 				return err
 			}

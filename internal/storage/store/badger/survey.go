@@ -17,7 +17,8 @@ const checkedPackBytes = 256 << 20
 
 // survey is what a folder holds, found without changing it.
 type survey struct {
-	dir string
+	dir    string
+	format int
 	// format1 folders have neither a journal nor a spare.
 	format1 bool
 
@@ -30,9 +31,8 @@ type survey struct {
 	// spare is the zero value unless the spare is sound.
 	spare        spareExtent
 	index, packs surveyedTree
-	// lostLong has the keys of long packs whose files are missing or cut short, and longBytes is the size of the others.
-	lostLong  map[string]bool
-	longBytes int64
+	// long is empty unless the spare is sound.
+	long references
 }
 
 type surveyedTree struct {
@@ -47,11 +47,11 @@ func (s *survey) note(path, problem string) {
 
 // surveyFolder needs the folder's lock. It fails only on what a repair cannot mend.
 func surveyFolder(dir string, everyPack bool) (*survey, error) {
-	s := &survey{dir: dir}
 	format, err := readFormat(dir)
 	if err != nil {
 		return nil, err
 	}
+	s := &survey{dir: dir, format: format}
 	if exists(filepath.Join(dir, repairedFolder)) {
 		return nil, errors.New("a repair of it has not finished: run lenscol repair again")
 	}
@@ -125,8 +125,8 @@ func (s *survey) readJournal() error {
 }
 
 func (s *survey) readSpare(path string) error {
-	long := longFiles{}
-	extent, err := measureSpare(path, long.apply)
+	long := references{}
+	extent, err := measureSpare(path, long.applyRecord)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		s.note(path, isMissing)
@@ -135,8 +135,8 @@ func (s *survey) readSpare(path string) error {
 	case extent.commit < max(s.preamble.Spared, firstCommit):
 		s.note(path, failsChecksum)
 	default:
-		s.spare = extent
-		if err := s.findLong(long); err != nil {
+		s.spare, s.long = extent, long
+		if err := s.findLong(); err != nil {
 			return err
 		}
 	}
@@ -148,25 +148,20 @@ func (s *survey) readSpare(path string) error {
 }
 
 // findLong looks for the files that the spare and the later commits refer to.
-func (s *survey) findLong(long longFiles) error {
+func (s *survey) findLong() error {
 	for _, commit := range s.unspared() {
-		long.apply(commit)
+		s.long.applyRecord(commit)
 	}
-	s.lostLong = map[string]bool{}
-	for _, key := range slices.Sorted(maps.Keys(long)) {
-		path := long[key].path(s.dir, []byte(key))
+	for _, key := range slices.Sorted(maps.Keys(s.long)) {
+		path := s.long[key].path(s.dir, []byte(key))
 		switch info, err := os.Stat(path); {
 		case errors.Is(err, fs.ErrNotExist):
 			s.note(path, isMissing)
 		case err != nil:
 			return err
-		case info.Size() != long[key].size():
+		case info.Size() != s.long[key].size():
 			s.note(path, failsChecksum)
-		default:
-			s.longBytes += info.Size()
-			continue
 		}
-		s.lostLong[key] = true
 	}
 	return nil
 }

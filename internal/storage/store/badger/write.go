@@ -3,6 +3,7 @@ package badger
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -48,24 +49,21 @@ func (e *Engine) Write(ctx context.Context, batch *store.Batch) error {
 
 // submitWithFiles puts a reference in the place of each long pack.
 func (e *Engine) submitWithFiles(ctx context.Context, batch *store.Batch, changes run) (err error) {
-	e.filing.RLock()
-	defer e.filing.RUnlock()
-	var keys [][]byte
+	var paths []string
 	defer func() {
-		if err != nil && e.failed() == nil {
-			e.sweepSoon(keys...)
+		if err != nil && e.failed() == nil { // or else the journal may have the commit
+			err = errors.Join(err, e.long.remove(paths))
 		}
 	}()
 	for i, change := range changes {
 		if !isLong(change) {
 			continue
 		}
-		keys = append(keys, bytes.Clone(change.Key))
-		reference, err := writeLong(e.dir, change.Key, change.Value)
-		if err != nil {
+		r := newReference(change.Value)
+		paths, changes[i] = append(paths, r.path(e.dir, change.Key)), &store.Entry{Key: change.Key, Value: r}
+		if err := e.long.write(change.Key, r, change.Value); err != nil {
 			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
 		}
-		changes[i] = &store.Entry{Key: change.Key, Value: reference}
 	}
 	return e.submit(ctx, batch, changes)
 }
@@ -155,8 +153,13 @@ func (e *Engine) commit(group []*request) error {
 		return e.fail(err)
 	}
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	e.latest = s.latest
+	e.mu.Unlock()
+	for _, req := range accepted {
+		if e.long.commit(req.changes) {
+			e.tidy(e.keepRemoving)
+		}
+	}
 	return nil
 }
 
