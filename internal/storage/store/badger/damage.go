@@ -30,6 +30,8 @@ func (d Damage) String() string {
 
 const (
 	isMissing     = "is missing"
+	isBruised     = "fails its checksum"
+	hasOtherSize  = "is not of the size that was written"
 	failsChecksum = "is cut short or fails its checksum"
 )
 

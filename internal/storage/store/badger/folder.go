@@ -30,7 +30,7 @@ var (
 
 // holdsStore reports whether a folder has any part of a store. One whose making was cut short has none.
 func holdsStore(dir string) bool {
-	if exists(filepath.Join(dir, formatFile)) {
+	if exists(filepath.Join(dir, formatFile)) || exists(filepath.Join(dir, longFolder)) {
 		return true
 	}
 	return !exists(filepath.Join(dir, formatFile+unfinishedSuffix)) &&

@@ -141,6 +141,10 @@ func readJournalFile(dir string, number int) (journalFile, error) {
 	return f, err
 }
 
+func (f journalFile) after(commit uint64) []record {
+	return slices.DeleteFunc(slices.Clone(f.commits), func(r record) bool { return r.commit() <= commit })
+}
+
 // strays returns the sound records that lie past damage.
 func (f journalFile) strays() (records []record) {
 	for rest := f.rest; len(rest) > 0; {

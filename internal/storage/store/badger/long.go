@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/lenscol/lenscol/internal/storage/store"
 )
@@ -30,25 +31,25 @@ type longFiles struct {
 	removing bool
 }
 
-// openLongFiles removes what a crash left: files that were never committed, and those of deleted packs.
-func openLongFiles(dir string, live references) (*longFiles, error) {
-	f, wanted := &longFiles{dir: dir, live: references{}, dead: map[string]bool{}}, map[string]bool{}
-	for key, r := range live {
-		f.live[key] = r
-		wanted[r.path(dir, []byte(key))] = true
+// removeStrays removes what a crash left: files that were never committed, and those of deleted packs.
+// It comes last in a start, when those deletions are durable. It makes the folder, which shows that the start got that far.
+func (f *longFiles) removeStrays() error {
+	wanted := map[string]bool{}
+	for key, r := range f.live {
+		wanted[r.path(f.dir, []byte(key))] = true
 	}
-	folder := filepath.Join(dir, longFolder)
-	if err := errors.Join(os.MkdirAll(folder, 0o700), syncFolder(dir)); err != nil {
-		return nil, err
+	folder := filepath.Join(f.dir, longFolder)
+	if err := errors.Join(os.MkdirAll(folder, 0o700), syncFolder(f.dir)); err != nil {
+		return err
 	}
-	var left []string
+	var strays []string
 	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && !wanted[path] {
-			left = append(left, path)
+			strays = append(strays, path)
 		}
 		return err
 	})
-	return f, errors.Join(err, f.remove(left))
+	return errors.Join(err, f.remove(strays))
 }
 
 // write returns once the pack's file is durable.
@@ -76,12 +77,13 @@ func (f *longFiles) create(path string) (*os.File, error) {
 func (f *longFiles) remove(paths []string) (err error) {
 	volumes := map[string]bool{}
 	for _, path := range paths {
-		volumes[filepath.Dir(path)], err = true, errors.Join(err, os.RemoveAll(path))
+		volumes[filepath.Dir(path)] = true
+		err = errors.Join(err, os.RemoveAll(path))
 	}
 	f.folders.Lock()
 	defer f.folders.Unlock()
 	for folder := range volumes {
-		if filepath.Base(folder) != longFolder && (os.Remove(folder) == nil || !exists(folder)) { // Remove fails unless it is empty
+		if filepath.Base(folder) != longFolder && (syscall.Rmdir(folder) == nil || !exists(folder)) { // Rmdir fails unless it is empty
 			folder = filepath.Dir(folder)
 		}
 		err = errors.Join(err, syncFolder(folder))
@@ -89,18 +91,30 @@ func (f *longFiles) remove(paths []string) (err error) {
 	return err
 }
 
-// commit takes in changes that reads can see by now, and reports that the caller must start removing files.
-func (f *longFiles) commit(changes run) (start bool) {
+// replace takes in changes that reads can see by now, and returns the paths of the packs that they end.
+func (f *longFiles) replace(changes run) (ended []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, change := range changes.within(allPacks) {
 		if old := f.live[string(change.Key)]; old != nil {
-			f.dead[old.path(f.dir, change.Key)] = true
-			start, f.removing = start || !f.removing, true
+			ended = append(ended, old.path(f.dir, change.Key))
 		}
 		f.live.apply(*change)
 	}
-	return start
+	return ended
+}
+
+// removeSoon leaves the files to the background, since a read such as a backup may want them for long.
+func (e *Engine) removeSoon(paths []string) {
+	e.long.mu.Lock()
+	defer e.long.mu.Unlock()
+	for _, path := range paths {
+		e.long.dead[path] = true
+	}
+	if len(paths) > 0 && !e.long.removing {
+		e.long.removing = true
+		e.tidy(e.keepRemoving)
+	}
 }
 
 // removeDead removes the files of the packs that have been deleted or overwritten, once no read can want them.
@@ -125,7 +139,7 @@ func (e *Engine) removeDead(ctx context.Context) error {
 	return nil
 }
 
-// keepRemoving leaves the rest to Close.
+// keepRemoving goes on until no file is dead. Close removes those that a read holds up until then.
 func (e *Engine) keepRemoving() (err error) {
 	for more := true; more; {
 		err = e.removeDead(context.Background())
@@ -140,8 +154,8 @@ func (e *Engine) keepRemoving() (err error) {
 	return err
 }
 
-// checkReferences fails if the tree has lost one under the prefix. Its pack would pass for lost, and a
-// repack would drop the rest of its volume, where a repair loses nothing.
+// checkReferences fails if the tree has lost one under the prefix. Its pack would pass for lost, and
+// go when its volume is dropped, where a repair finds it again.
 func (e *Engine) checkReferences(prefix []byte) error {
 	e.writing.Lock()
 	s, release := e.snapshot(true)
@@ -161,7 +175,7 @@ func (e *Engine) checkReferences(prefix []byte) error {
 			return err
 		}
 		if !bytes.Equal(value, r) {
-			return &DamageError{[]Damage{{e.packs.dir, "has lost the place of a pack in " + longFolder}}}
+			return &DamageError{[]Damage{{e.packs.dir, "no longer lists every file of " + filepath.Join(e.dir, longFolder)}}}
 		}
 	}
 	return nil

@@ -146,3 +146,41 @@ func TestAFolderWithoutLongPacksIsStampedAnew(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 3, format)
 }
+
+func TestNoLongPackIsRemovedForWantOfOtherFiles(t *testing.T) {
+	for name, harm := range map[string]func(dir string) error{
+		"format 1 and no journal": func(dir string) error {
+			return errors.Join(os.WriteFile(filepath.Join(dir, formatFile), []byte("1\n"), 0o600), os.RemoveAll(filepath.Join(dir, journalFolder)))
+		},
+		"an unfinished stamp": func(dir string) error {
+			return os.Rename(filepath.Join(dir, formatFile), filepath.Join(dir, formatFile+unfinishedSuffix))
+		},
+	} {
+		engine, pack := open(t, t.TempDir()), longPack(1)
+		storetest.Write(t, engine, pack)
+		require.NoError(t, errors.Join(engine.Close(), harm(engine.dir)))
+		_, err := Open(engine.dir, Options{})
+		require.ErrorIs(t, err, store.ErrDamaged, name)
+		_, err = Repair(t.Context(), engine.dir, nil, func(_, _ int64) {})
+		require.NoError(t, err, name)
+		require.Equal(t, pack.Value, storetest.Get(t, open(t, engine.dir), pack.Key), name)
+	}
+}
+
+func TestALostLongPackIsCountedWithoutTheSpare(t *testing.T) {
+	engine := open(t, t.TempDir())
+	storetest.Write(t, engine, longPack(1), longPack(2))
+	require.NoError(t, errors.Join(engine.Close(), os.Remove(filepath.Join(engine.dir, spareFile)), os.Remove(filesOfLongPacks(engine.dir)[0])))
+	salvage, err := Repair(t.Context(), engine.dir, nil, func(_, _ int64) {})
+	require.NoError(t, err)
+	require.Equal(t, 1, salvage.LostPacks)
+	storetest.RequireSame(t, []store.Entry{longPack(2)}, storetest.Scan(t, open(t, engine.dir), store.Range{}))
+}
+
+func TestALinkForTheLongFolderIsRefused(t *testing.T) {
+	engine := open(t, t.TempDir())
+	long := filepath.Join(engine.dir, longFolder)
+	require.NoError(t, errors.Join(engine.Close(), os.Remove(long), os.Symlink(t.TempDir(), long)))
+	_, err := Open(engine.dir, Options{})
+	require.ErrorContains(t, err, "link the whole data folder")
+}

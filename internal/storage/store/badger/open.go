@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -82,19 +83,23 @@ func (e *Engine) start() (err error) {
 	if e.packs, err = openPacks(e.dir, e.logger); err != nil {
 		return err
 	}
-	if e.long, err = openLongFiles(e.dir, s.long); err != nil {
-		return err
-	}
+	e.long = &longFiles{dir: e.dir, live: references{}, dead: map[string]bool{}}
+	maps.Copy(e.long.live, s.long)
 	if s.format1 {
-		return e.adopt(s)
+		err = e.adopt(s)
+	} else {
+		err = e.replay(s)
 	}
-	if err := e.replay(s); err != nil {
-		return err
-	}
-	if s.format < folderFormat {
+	if err == nil && s.format < folderFormat {
 		err = stampFormat(e.dir)
 	}
-	return errors.Join(err, e.checkReferences(nil))
+	if err == nil {
+		err = e.checkReferences(nil)
+	}
+	if err != nil {
+		return err
+	}
+	return e.long.removeStrays()
 }
 
 // adopt gives a format 1 folder its spare and journal. Until the stamp, it is still a format 1 folder.
@@ -118,10 +123,7 @@ func (e *Engine) adopt(s *survey) (err error) {
 	if err := errors.Join(os.RemoveAll(journal), os.Mkdir(journal, 0o700), syncFolder(e.dir)); err != nil {
 		return err
 	}
-	if err := e.startJournal(1, firstCommit, 1); err != nil {
-		return err
-	}
-	return stampFormat(e.dir)
+	return e.startJournal(1, firstCommit, 1)
 }
 
 // underived is the tables that a repair cannot rebuild.
@@ -150,11 +152,9 @@ func (e *Engine) replay(s *survey) (err error) {
 		if err := syncFile(journalPath(e.dir, file.number)); err != nil { // a killed process may not have
 			return err
 		}
-		for _, commit := range file.commits {
-			if commit.commit() > s.spare.commit {
-				if err := e.spare.append(recordOf(spared(commit.changes())).numbered(commit.commit())); err != nil {
-					return err
-				}
+		for _, commit := range file.after(s.spare.commit) {
+			if err := e.spare.append(recordOf(spared(commit.changes())).numbered(commit.commit())); err != nil {
+				return err
 			}
 		}
 		oldest, e.waiting, e.earlier = min(oldest, file.number), &checkpoint{journal: file.number, bytes: recentBytes}, file.recent()

@@ -84,7 +84,7 @@ func (r *ReadOnly) Check(ctx context.Context) error {
 		if long := referenceIn(want.Key, want.Value); long != nil && err == nil {
 			var pack []byte
 			if pack, err = r.snapshot.follow(want.Key, long); !bytes.Equal(fingerprint(pack), long.fingerprint()) {
-				damage = append(damage, Damage{long.path(r.survey.dir, want.Key), "fails its checksum"})
+				damage = append(damage, Damage{long.path(r.survey.dir, want.Key), isBruised})
 			}
 		}
 		return errors.Join(err, ctx.Err())

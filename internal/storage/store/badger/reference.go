@@ -75,8 +75,10 @@ func (s snapshot) follow(key, value []byte) ([]byte, error) {
 		return pack, nil
 	case s.skipsLost:
 		return nil, nil
+	case err != nil:
+		return nil, &DamageError{[]Damage{{path, isMissing}}}
 	default:
-		return nil, &DamageError{[]Damage{{path, "is missing or cut short"}}}
+		return nil, &DamageError{[]Damage{{path, hasOtherSize}}}
 	}
 }
 

@@ -107,14 +107,22 @@ func copyIfDamaged(ctx context.Context, dir string, marks []store.Entry, progres
 		progress(min(loaded.Bytes, total), total)
 		return nil
 	}}
-	add := func(key, value []byte) error { return loader.Add(ctx, key, value) }
+	// add takes references too, and nil for a pack that is lost.
+	add := func(key, value []byte) error {
+		value, err := from.snapshot.follow(key, value)
+		if value == nil {
+			salvage.LostPacks++
+			return err
+		}
+		return loader.Add(ctx, key, value)
+	}
 	switch s := from.survey; {
 	case s.spare.commit > 0:
-		salvage.LostPacks, err = from.copySpared(add)
+		err = from.copySpared(add)
 	case s.format1: // its upgrade may need more than a later format can derive
 		salvage.Unchecked, err = true, from.Scan(ctx, store.Range{}, add)
 	default:
-		salvage.Unchecked, err = len(damage.Files) > 1, from.Scan(ctx, underived, add)
+		salvage.Unchecked, err = len(damage.Files) > 1, from.snapshot.scanUnfollowed(underived, ctx.Err, add)
 	}
 	if err == nil {
 		err = errors.Join(loader.Flush(ctx), to.Write(ctx, &store.Batch{Changes: marks}))
@@ -123,7 +131,7 @@ func copyIfDamaged(ctx context.Context, dir string, marks []store.Entry, progres
 }
 
 // copySpared takes the truth from the spare, and each pack that it lists from wherever that still is.
-func (r *ReadOnly) copySpared(add func(key, value []byte) error) (lostPacks int, err error) {
+func (r *ReadOnly) copySpared(add func(key, value []byte) error) error {
 	var strays recent
 	for _, file := range r.survey.journal {
 		for _, commit := range file.strays() {
@@ -132,25 +140,17 @@ func (r *ReadOnly) copySpared(add func(key, value []byte) error) (lostPacks int,
 	}
 	logs, err := r.packsInLogs()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer logs.close()
 	certain := view{&packsLayout, &treeFiles{tables: r.packs.certain}}
 	places := []snapshot{r.snapshot, {packs: certain}, {packs: view{&packsLayout, logs}}, {packs: certain, latest: strays}}
-	err = r.eachSpared(func(want *store.Entry) error {
-		if !isPack(want.Key) {
+	return r.eachSpared(func(want *store.Entry) error {
+		if !isPack(want.Key) || referenceIn(want.Key, want.Value) != nil {
 			return add(want.Key, want.Value)
 		}
 		if bytes.Equal(want.Value, fingerprint(nil)) { // a seal
 			return add(want.Key, []byte{})
-		}
-		if referenceIn(want.Key, want.Value) != nil {
-			pack, err := r.snapshot.follow(want.Key, want.Value)
-			if pack == nil {
-				lostPacks++
-				return err
-			}
-			return add(want.Key, pack)
 		}
 		for _, s := range places {
 			pack, err := s.unfollowed(want.Key)
@@ -165,10 +165,8 @@ func (r *ReadOnly) copySpared(add func(key, value []byte) error) (lostPacks int,
 		if pack, err := r.snapshot.packs.get(want.Key); err != nil || pack != nil && r.packs.doubtful[string(want.Key)] {
 			return errors.Join(err, add(want.Key, pack))
 		}
-		lostPacks++
-		return nil
+		return add(want.Key, nil)
 	})
-	return lostPacks, err
 }
 
 func runOfPacks(changes run) (packs run) {

@@ -55,6 +55,10 @@ func surveyFolder(dir string, everyPack bool) (*survey, error) {
 	if exists(filepath.Join(dir, repairedFolder)) {
 		return nil, errors.New("a repair of it has not finished: run lenscol repair again")
 	}
+	long, err := os.Lstat(filepath.Join(dir, longFolder))
+	if err == nil && !long.IsDir() { // a repair would replace a link, and leave its packs where no erasure reaches
+		return nil, fmt.Errorf("%s must be a folder: to use another disk, link the whole data folder", filepath.Join(dir, longFolder))
+	}
 	journalErr := s.readJournal()
 	newer := fmt.Sprintf("says format %d, newer than this lenscol's %d: upgrade lenscol", format, folderFormat)
 	formatPath, sparePath := filepath.Join(dir, formatFile), filepath.Join(dir, spareFile)
@@ -63,6 +67,7 @@ func surveyFolder(dir string, everyPack bool) (*survey, error) {
 		return nil, fmt.Errorf("%s %s", formatPath, newer)
 	case journalErr != nil:
 		return nil, journalErr
+	case long != nil: // which no earlier format has
 	case format == 1 && s.lastCommit() <= firstCommit, format == 0 && len(s.journal) == 0 && !exists(sparePath):
 		*s = survey{dir: dir, format1: true}
 	}
@@ -160,7 +165,7 @@ func (s *survey) findLong() error {
 		case err != nil:
 			return err
 		case info.Size() != s.long[key].size():
-			s.note(path, failsChecksum)
+			s.note(path, hasOtherSize)
 		}
 	}
 	return nil
@@ -169,11 +174,7 @@ func (s *survey) findLong() error {
 // unspared returns the journal's commits that the spare lacks.
 func (s *survey) unspared() (commits []record) {
 	for _, file := range s.journal {
-		for _, commit := range file.commits {
-			if commit.commit() > s.spare.commit {
-				commits = append(commits, commit)
-			}
-		}
+		commits = append(commits, file.after(s.spare.commit)...)
 	}
 	return commits
 }
@@ -216,7 +217,7 @@ func (s *survey) readTree(l *layout, everyBlock bool) (t surveyedTree, err error
 		case file.state == broken:
 			s.note(path, failsChecksum)
 		case file.state == bruised:
-			s.bruises = append(s.bruises, Damage{path, "fails its checksum"})
+			s.bruises = append(s.bruises, Damage{path, isBruised})
 		}
 		t.files, checked = append(t.files, file), checked+file.size
 	}

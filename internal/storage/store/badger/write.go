@@ -3,7 +3,6 @@ package badger
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -52,7 +51,7 @@ func (e *Engine) submitWithFiles(ctx context.Context, batch *store.Batch, change
 	var paths []string
 	defer func() {
 		if err != nil && e.failed() == nil { // or else the journal may have the commit
-			err = errors.Join(err, e.long.remove(paths))
+			e.removeSoon(paths)
 		}
 	}()
 	for i, change := range changes {
@@ -156,9 +155,7 @@ func (e *Engine) commit(group []*request) error {
 	e.latest = s.latest
 	e.mu.Unlock()
 	for _, req := range accepted {
-		if e.long.commit(req.changes) {
-			e.tidy(e.keepRemoving)
-		}
+		e.removeSoon(e.long.replace(req.changes))
 	}
 	return nil
 }
