@@ -217,6 +217,8 @@ func fromBadTurnToFailedGate(t *testing.T, c cli) {
 }
 
 func ownAgents(t *testing.T, c cli) {
+	lenstest.NeedProgram(t, "cat")
+	lenstest.NeedProgram(t, "sleep")
 	c.fed(numberedItems(6)).run("datasets", "import", "set", "-")
 	script := `case "$(cat)" in *"question 1"*) echo broke >&2; exit 3;; *"question 2"*) exec sleep 60;; esac; echo "$TRACEPARENT $OTEL_RESOURCE_ATTRIBUTES"`
 	report := decodeAs[experiment.Report](t, []byte(c.run("eval", "--json", "--dataset", "set", "--name", "a b", "--timeout", "5s",
